@@ -105,7 +105,7 @@ def test_a_damaged_model_is_refused(run, damage, cause):
 
 
 def test_a_model_of_format_1_still_opens():
-    model = load(Path(__file__).with_name("format_1.json"))
+    model = load(Path(__file__).with_name("format_1") / "mux6.json")
     assert list(map(str, model.predict(INPUTS))) == LABELS
     assert model.partial_fit(INPUTS, list(map(int, LABELS))).state_.steps == 10_064
 
