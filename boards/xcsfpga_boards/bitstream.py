@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from xcsfpga.cache import fingerprint
 from xcsfpga.errors import ToolError
+from xcsfpga.storage.cache import fingerprint
 from xcsfpga_boards.board_top import BoardTop
 from xcsfpga_boards.platforms import open_platform
 from xcsfpga_boards.presets import Preset

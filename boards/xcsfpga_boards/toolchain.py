@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from xcsfpga.errors import ToolError
-from xcsfpga.tools import run_tool
+from xcsfpga.storage.tools import run_tool
 from xcsfpga_boards.platforms import is_ice40
 
 NAME = "top"

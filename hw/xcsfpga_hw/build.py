@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from xcsfpga import formats, protocol, sources
+from xcsfpga import formats, protocol
 from xcsfpga.errors import InputError
 from xcsfpga.protocol import Features
 
@@ -61,5 +61,5 @@ def _check_range(name: str, value: int, lowest: int, highest: int) -> None:
 
 def gateware_sources() -> list[Path]:
     """The files that decide what gateware a `Build` gives."""
-    shared = (Path(str(module.__file__)) for module in (formats, protocol, sources))
+    shared = (Path(str(module.__file__)) for module in (formats, protocol))
     return [*Path(__file__).parent.rglob("*.py"), *shared]

@@ -13,9 +13,9 @@ import xcsfpga_boards
 from xcsfpga.devices import open_board
 from xcsfpga.devices.cpu import Cpu, CpuLearner
 from xcsfpga.parameters import Parameters
-from xcsfpga.random_states import first_difference
+from xcsfpga.reference.random_states import first_difference
 from xcsfpga.sources import Multiplexer
-from xcsfpga.tools import run_tool
+from xcsfpga.storage.tools import run_tool
 from xcsfpga.training import Job, train
 from xcsfpga_boards.board_top import BoardTop
 from xcsfpga_boards.platforms import open_platform

@@ -16,7 +16,7 @@ from amaranth.lib import wiring
 from xcsfpga.errors import ToolError
 from xcsfpga.formats import Capacity
 from xcsfpga.protocol import CRC_BYTES, END, ESCAPE
-from xcsfpga.tools import run_tool
+from xcsfpga.storage.tools import run_tool
 from xcsfpga_boards.presets import PRESETS
 from xcsfpga_boards.toolchain import find_tool
 from xcsfpga_hw.catalogue import UNITS, wires

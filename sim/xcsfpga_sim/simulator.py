@@ -7,8 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from xcsfpga.cache import cache_dir, fingerprint
-from xcsfpga.tools import run_tool
+from xcsfpga.storage.cache import cache_dir, fingerprint
+from xcsfpga.storage.tools import run_tool
 from xcsfpga_hw.build import Build, gateware_sources
 from xcsfpga_sim.verilator import FLAGS, require_verilator
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from xcsfpga.cache import cache_dir
 from xcsfpga.errors import ToolError
-from xcsfpga.tools import run_tool
+from xcsfpga.storage.cache import cache_dir
+from xcsfpga.storage.tools import run_tool
 
 OLDEST = "5.036"
 # Amaranth's Verilog leaves widths implicit and cases open.

@@ -7,13 +7,13 @@ if TYPE_CHECKING:
     from xcsfpga.episodes.agent import XCSAgent
     from xcsfpga.errors import XcsfpgaError
     from xcsfpga.learners import load
-    from xcsfpga.learners.covering import BoostedCoveringClassifier, CoveringClassifier
+    from xcsfpga.learners.covering.classifier import BoostedCoveringClassifier, CoveringClassifier
     from xcsfpga.learners.gep.classifier import GEPClassifier
     from xcsfpga.learners.gep.regressor import GEPRegressor
-    from xcsfpga.learners.reducer import MinCostReducer
-    from xcsfpga.learners.three_way import ThreeWayClassifier
-    from xcsfpga.learners.tuning import RuleTuningClassifier
-    from xcsfpga.learners.xcs import XCSClassifier
+    from xcsfpga.learners.rough_sets.reducer import MinCostReducer
+    from xcsfpga.learners.rough_sets.three_way import ThreeWayClassifier
+    from xcsfpga.learners.tuning.classifier import RuleTuningClassifier
+    from xcsfpga.learners.xcs.classifier import XCSClassifier
     from xcsfpga.rules.ruleset import RuleSet
 
 __all__ = [
@@ -33,16 +33,16 @@ __all__ = [
 
 # Imported on first use, because scikit-learn alone takes longer than learning a small problem.
 _HOMES = {
-    "BoostedCoveringClassifier": "learners.covering",
-    "CoveringClassifier": "learners.covering",
-    "RuleTuningClassifier": "learners.tuning",
+    "BoostedCoveringClassifier": "learners.covering.classifier",
+    "CoveringClassifier": "learners.covering.classifier",
+    "RuleTuningClassifier": "learners.tuning.classifier",
     "GEPClassifier": "learners.gep.classifier",
     "GEPRegressor": "learners.gep.regressor",
-    "MinCostReducer": "learners.reducer",
-    "ThreeWayClassifier": "learners.three_way",
+    "MinCostReducer": "learners.rough_sets.reducer",
+    "ThreeWayClassifier": "learners.rough_sets.three_way",
     "RuleSet": "rules.ruleset",
     "XCSAgent": "episodes.agent",
-    "XCSClassifier": "learners.xcs",
+    "XCSClassifier": "learners.xcs.classifier",
     "XcsfpgaError": "errors",
     "load": "learners",
 }

@@ -21,8 +21,18 @@ HEADER_BYTES = 6
 MAX_CORES = 16
 MAX_TABLE_ROWS = 1 << 16
 GENERATOR_INPUTS = formats.SAMPLE_STREAM_BITS
+# The address bits of each multiplexer, by its inputs.
+MULTIPLEXERS = {bits + (1 << bits): bits for bits in range(1, 10)}
 COUNTER_BITS = 40
 UNMATCHED = 0x80
+
+
+class SourceKind(enum.IntEnum):
+    """What the chip's own feed does: the value of its `source_kind` register."""
+
+    TABLE = 0
+    MULTIPLEXER = 1
+    PARITY = 2
 
 
 class Opcode(enum.IntEnum):

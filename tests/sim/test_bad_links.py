@@ -12,10 +12,11 @@ from contextlib import closing
 
 import pytest
 
-from xcsfpga.devices import frames, open_board
+from xcsfpga.devices import open_board
 from xcsfpga.devices.cpu import Cpu
-from xcsfpga.devices.link import Request
-from xcsfpga.devices.port import Port
+from xcsfpga.devices.serial import frames
+from xcsfpga.devices.serial.link import Request
+from xcsfpga.devices.serial.port import Port
 from xcsfpga.errors import LinkError
 from xcsfpga.protocol import BAUD, Opcode
 from xcsfpga.sources import Multiplexer

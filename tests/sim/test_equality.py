@@ -8,12 +8,12 @@ import pytest
 from xcsfpga.devices import open_board, open_device
 from xcsfpga.devices.base import Feed, Supply
 from xcsfpga.devices.cpu import Cpu
+from xcsfpga.devices.selftest import run_selftest
 from xcsfpga.errors import InputError
 from xcsfpga.parameters import Parameters
-from xcsfpga.problems import find_problem
-from xcsfpga.random_states import first_difference
-from xcsfpga.selftest import run_selftest
+from xcsfpga.reference.random_states import first_difference
 from xcsfpga.sources import Multiplexer, Parity, Samples, Table
+from xcsfpga.sources.problems import find_problem
 from xcsfpga.training import Job, train
 from xcsfpga_boards.custom import custom_preset
 from xcsfpga_boards.presets import PRESETS

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from xcsfpga import documents, files, load
+from xcsfpga import load
 from xcsfpga.errors import InputError
+from xcsfpga.storage import documents, files
 
 EXAMPLES = Path(__file__).parents[2] / "sw/examples"
 INPUTS = list(itertools.product((0, 1), repeat=6))

@@ -10,8 +10,8 @@ from xcsfpga.bench import quality
 from xcsfpga.bits import unpack_rows
 from xcsfpga.devices.cpu import Cpu, CpuLearner
 from xcsfpga.formats import PAYOFF_MAX, RATE_MAX
-from xcsfpga.model.arithmetic import advance, approach, exp2, log2
 from xcsfpga.parameters import Parameters
+from xcsfpga.reference.arithmetic import advance, approach, exp2, log2
 from xcsfpga.sources import Multiplexer, Parity
 from xcsfpga.training import Job, accuracy, train
 

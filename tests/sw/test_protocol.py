@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xcsfpga import protocol
-from xcsfpga.devices import discovery, frames, requests
+from xcsfpga.devices.serial import discovery, frames, requests
 from xcsfpga.errors import LinkError
 from xcsfpga.parameters import Parameters
-from xcsfpga.random_states import random_state
+from xcsfpga.reference.random_states import random_state
 from xcsfpga.state import LearnerState
 from xcsfpga_boards.presets import PRESETS
 

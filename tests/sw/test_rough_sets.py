@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 
 from xcsfpga import MinCostReducer, ThreeWayClassifier, XCSClassifier
 from xcsfpga.errors import InputError
-from xcsfpga.learners import reducts
-from xcsfpga.learners.thresholds import Losses, Thresholds, ThresholdSearch, total_cost
+from xcsfpga.learners.rough_sets import reducts
+from xcsfpga.learners.rough_sets.thresholds import Losses, Thresholds, ThresholdSearch, total_cost
 
 
 @pytest.mark.parametrize(

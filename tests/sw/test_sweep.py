@@ -7,7 +7,7 @@ import pytest
 from distributed import LocalCluster
 
 from xcsfpga.bits import unpack_rows
-from xcsfpga.problems import find_problem
+from xcsfpga.sources.problems import find_problem
 from xcsfpga.sweep import plan
 
 SWEEP = (

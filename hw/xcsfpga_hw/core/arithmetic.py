@@ -1,4 +1,4 @@
-"""The fixed-point functions of `xcsfpga.model.arithmetic`, as logic."""
+"""The fixed-point functions of `xcsfpga.reference.arithmetic`, as logic."""
 
 from collections.abc import Sequence
 from typing import Any

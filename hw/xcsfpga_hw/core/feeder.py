@@ -5,8 +5,7 @@ from typing import Any
 from amaranth import Cat, Const, Module, Signal
 from amaranth.lib.wiring import In, Out
 
-from xcsfpga.protocol import GENERATOR_INPUTS
-from xcsfpga.sources import MULTIPLEXERS, Kind
+from xcsfpga.protocol import GENERATOR_INPUTS, MULTIPLEXERS, SourceKind
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.action_selector import SAMPLE
 from xcsfpga_hw.core.arithmetic import draw, mask_up_to
@@ -61,7 +60,7 @@ class Feeder(Unit):
 
         in_use = Signal(min(len(sample.situation), GENERATOR_INPUTS))
         m.d.sync += in_use.eq(~(Const(-1, len(in_use)) << self.inputs))
-        replaying = wire(m, self.source_kind == Kind.TABLE, "replaying")
+        replaying = wire(m, self.source_kind == SourceKind.TABLE, "replaying")
         with m.FSM():
             with m.State("WAIT"), m.If(self.busy & ~delivered):
                 m.next = "DRAW"
@@ -74,7 +73,7 @@ class Feeder(Unit):
                 m.next = "LABEL"
             with m.State("LABEL"):
                 m.d.sync += sample.label.eq(sample.situation.xor())
-                with m.If(self.source_kind == Kind.MULTIPLEXER):
+                with m.If(self.source_kind == SourceKind.MULTIPLEXER):
                     m.d.sync += sample.label.eq(self._multiplex(sample.situation))
                 with m.If(~replaying):
                     m.next = "OFFER"

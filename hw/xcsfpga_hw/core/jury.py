@@ -18,7 +18,7 @@ COUNTED_TOGETHER = 8
 
 
 class Jury(Unit):
-    """Lets each juror's best rule vote. `xcsfpga.model.jury` says how.
+    """Lets each juror's best rule vote. `xcsfpga.reference.jury` says how.
 
     In: `rules`, one set for all actions; `situation`, taken while `listening`.
     Out: `forecasts`, each action's votes, as `Prediction` gives them.

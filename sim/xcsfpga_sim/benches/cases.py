@@ -7,9 +7,9 @@ from typing import Any
 from xcsfpga.bits import to_words
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.formats import Capacity
-from xcsfpga.model.learner import Learner, rule_at
 from xcsfpga.parameters import Parameters, parameter_range
-from xcsfpga.random_states import random_state
+from xcsfpga.reference.learner import Learner, rule_at
+from xcsfpga.reference.random_states import random_state
 from xcsfpga.state import LearnerState
 
 

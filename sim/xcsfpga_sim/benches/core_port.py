@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from xcsfpga import protocol
-from xcsfpga.devices import requests
+from xcsfpga.devices.serial import requests
 from xcsfpga.state import LearnerState
 from xcsfpga_hw.core.population import read_latency
 from xcsfpga_sim.benches.probe import BUILD, Item, Probe

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xcsfpga import formats
 from xcsfpga.bits import Words
 from xcsfpga.devices.cpu import CpuLearner
-from xcsfpga.model import genetic, masks, matching, step, update
+from xcsfpga.reference import genetic, masks, matching, step, update
 from xcsfpga.state import LearnerState
 
 GOALS = {

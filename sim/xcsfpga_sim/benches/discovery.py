@@ -3,9 +3,9 @@
 from collections import Counter
 
 from xcsfpga.bits import from_words, to_words
-from xcsfpga.model import covering, genetic, masks, population
-from xcsfpga.model.arithmetic import log2
-from xcsfpga.model.learner import SWAP, to_state
+from xcsfpga.reference import covering, genetic, masks, population
+from xcsfpga.reference.arithmetic import log2
+from xcsfpga.reference.learner import SWAP, to_state
 from xcsfpga_sim.benches.cases import Case, case_of, random_case
 from xcsfpga_sim.benches.probe import BUILD, Item, Probe, as_set, bench, picked
 

@@ -7,8 +7,8 @@ import numpy as np
 from xcsfpga.devices.base import Policy
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.formats import DECISIVE, PAYOFF_MAX, RATE_BITS, Phase, Voting
-from xcsfpga.model import episode, prediction
-from xcsfpga.random_states import edgy
+from xcsfpga.reference import episode, prediction
+from xcsfpga.reference.random_states import edgy
 from xcsfpga_sim.benches.cases import case_of, random_case
 from xcsfpga_sim.benches.probe import BUILD, Probe, as_set, bench, picked
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xcsfpga.devices import frames, requests
+from xcsfpga.devices.serial import frames, requests
 from xcsfpga.protocol import (
     CRC_BYTES,
     END,

@@ -11,7 +11,7 @@ from xcsfpga.devices.base import Policy
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.formats import Phase
 from xcsfpga.parameters import Parameters
-from xcsfpga.random_states import edgy, first_difference, random_state
+from xcsfpga.reference.random_states import edgy, first_difference, random_state
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
 from xcsfpga_sim.benches import core_port, coverage

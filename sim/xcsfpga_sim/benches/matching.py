@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from xcsfpga.bits import to_words
 from xcsfpga.formats import PAYOFF_MAX
-from xcsfpga.model import matching, step
 from xcsfpga.parameters import Parameters
-from xcsfpga.random_states import random_rule, random_state
+from xcsfpga.reference import matching, step
+from xcsfpga.reference.random_states import random_rule, random_state
 from xcsfpga.sources import Multiplexer, Parity, Samples, Source, Table
 from xcsfpga.state import LearnerState
 from xcsfpga_hw.core.population import READERS, WRITERS

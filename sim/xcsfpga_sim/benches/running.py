@@ -6,7 +6,7 @@ from pathlib import Path
 from cocotb_tools.check_results import get_results
 
 from xcsfpga.errors import ToolError
-from xcsfpga.tools import run_tool
+from xcsfpga.storage.tools import run_tool
 from xcsfpga_sim.verilator import require_verilator
 
 BENCHES = ("matching", "updates", "discovery", "forecasts", "link", "lockstep", "learners")

@@ -1,9 +1,9 @@
 """Benches of the units that update an action set."""
 
 from xcsfpga.formats import PAYOFF_MAX
-from xcsfpga.model import genetic, update
-from xcsfpga.model.arithmetic import log2
-from xcsfpga.random_states import edgy
+from xcsfpga.reference import genetic, update
+from xcsfpga.reference.arithmetic import log2
+from xcsfpga.reference.random_states import edgy
 from xcsfpga_hw.ports import widths
 from xcsfpga_sim.benches.cases import Case, random_case
 from xcsfpga_sim.benches.probe import BUILD, Item, Probe, as_set, bench, picked

@@ -16,10 +16,10 @@ from sklearn.preprocessing import StandardScaler
 import xcsfpga
 from xcsfpga.bench.accuracy import Tables, read_tables
 from xcsfpga.bench.report import markdown
-from xcsfpga.learners.extraction import fit_source
-from xcsfpga.learners.intervals import Attributes
-from xcsfpga.learners.thresholds import OPTIMIZERS, ThresholdSearch, total_cost
-from xcsfpga.learners.tuning import default_sources
+from xcsfpga.learners.rough_sets.thresholds import OPTIMIZERS, ThresholdSearch, total_cost
+from xcsfpga.learners.tuning.classifier import default_sources
+from xcsfpga.learners.tuning.extraction import fit_source
+from xcsfpga.learners.tuning.intervals import Attributes
 from xcsfpga.rules.ruleset import Decision
 from xcsfpga.tables.columns import split_columns
 

@@ -3,8 +3,8 @@
 import math
 import statistics
 
-from xcsfpga.bench.textbook import TextbookXcs
 from xcsfpga.devices.cpu import CpuLearner
+from xcsfpga.reference.textbook import TextbookXcs
 from xcsfpga.sources import Multiplexer, Problem
 from xcsfpga.training import Job, accuracy
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from xcsfpga.bench.result import Result
 from xcsfpga.devices.base import Feed
-from xcsfpga.files import replacing
+from xcsfpga.storage.files import replacing
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

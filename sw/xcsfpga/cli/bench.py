@@ -9,8 +9,8 @@ import typer
 
 from xcsfpga.cli import console
 from xcsfpga.errors import InputError, XcsfpgaError
-from xcsfpga.files import check_writable
-from xcsfpga.problems import find_problem
+from xcsfpga.sources.problems import find_problem
+from xcsfpga.storage.files import check_writable
 from xcsfpga_boards.presets import PRESETS, find_preset
 
 PROBLEMS = ("mux6", "mux11", "mux20", "mux37")

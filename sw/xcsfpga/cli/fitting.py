@@ -10,20 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 import xcsfpga
-from xcsfpga import documents
 from xcsfpga.bits import unpack_rows
 from xcsfpga.cli import options
 from xcsfpga.cli.console import note
 from xcsfpga.cli.supervision import Supervisor
 from xcsfpga.errors import InputError, XcsfpgaError
 from xcsfpga.learners import CLASSIFIERS
-from xcsfpga.model_file import Model, XcsProgress
+from xcsfpga.learners.model_file import Model, XcsProgress
 from xcsfpga.parameters import Parameters
-from xcsfpga.random_states import first_difference
+from xcsfpga.reference.random_states import first_difference
 from xcsfpga.rules.compaction import compact
 from xcsfpga.rules.ruleset import RuleSet, best_first
-from xcsfpga.sources import EXHAUSTIVE_INPUTS, TEST_SAMPLES, Problem, Samples
+from xcsfpga.sources.base import EXHAUSTIVE_INPUTS, TEST_SAMPLES, Problem, Samples
 from xcsfpga.state import seed_stream
+from xcsfpga.storage import documents
 from xcsfpga.tables.encoder import Encoder
 from xcsfpga.training import Job, train
 

@@ -14,7 +14,7 @@ import typer
 
 from xcsfpga.cli import console
 from xcsfpga.errors import ToolError
-from xcsfpga.files import check_writable, write_text
+from xcsfpga.storage.files import check_writable, write_text
 from xcsfpga_boards.custom import custom_preset
 from xcsfpga_boards.flashing import Memory, loader_command
 from xcsfpga_boards.presets import PRESETS, Preset

@@ -8,7 +8,7 @@ from xcsfpga.errors import InputError
 
 def setup() -> None:
     """Fetch a suitable Verilator, if there is none."""
-    from xcsfpga.cache import cache_dir
+    from xcsfpga.storage.cache import cache_dir
     from xcsfpga_sim.verilator import find_verilator, install_verilator
 
     if not (verilator := find_verilator()):
@@ -21,7 +21,7 @@ def setup() -> None:
 
 def doctor() -> None:
     """List tools, versions and serial ports, and how to mend each lack."""
-    from xcsfpga.doctor import examine, versions
+    from xcsfpga.cli.doctor import examine, versions
 
     print(versions())
     for subject, state, mend in examine():
@@ -33,10 +33,10 @@ def doctor() -> None:
 
 def selftest(device: console.Device = "auto") -> None:
     """Test a board's link, memories and learning. The output is fit for a bug report."""
+    from xcsfpga.cli.doctor import versions
     from xcsfpga.devices import open_device
     from xcsfpga.devices.board import Board
-    from xcsfpga.doctor import versions
-    from xcsfpga.selftest import run_selftest
+    from xcsfpga.devices.selftest import run_selftest
 
     passed = True
     with open_device(device) as board:

@@ -22,7 +22,7 @@ def predict(
 ) -> None:
     """Print a CSV with a prediction for each row of a table."""
     from xcsfpga.learners import load
-    from xcsfpga.rules.spreadsheet import to_csv
+    from xcsfpga.storage.spreadsheet import to_csv
     from xcsfpga.tables.reader import read_prediction_table
 
     estimator = load(model)

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from xcsfpga.errors import InputError
-from xcsfpga.problems import NAMES, find_problem
 from xcsfpga.sources import Problem
+from xcsfpga.sources.problems import NAMES, find_problem
 
 
 class DecimalMark(enum.StrEnum):

@@ -8,16 +8,16 @@ from typing import Any
 
 import typer
 
-from xcsfpga.checkpoints import Checkpoints
 from xcsfpga.cli.console import note, progress_bar
-from xcsfpga.curves import Point, measure_point
 from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Feed
 from xcsfpga.errors import LinkError
-from xcsfpga.model_file import XcsProgress
+from xcsfpga.learners.model_file import XcsProgress
 from xcsfpga.protocol import Needs
 from xcsfpga.sources import Samples
 from xcsfpga.training import Job, Run, Watcher, train
+from xcsfpga.training.checkpoints import Checkpoints
+from xcsfpga.training.curves import Point, measure_point
 
 CURVE_POINTS = 40
 CURVE_SAMPLES = 500

@@ -103,8 +103,8 @@ def _table_study(
     """Every run learns from the same three quarters of the rows, and is tested on the rest."""
     from xcsfpga.cli.fitting import read_rows
     from xcsfpga.learners.checks import number_labels
-    from xcsfpga.learners.xcs import XCSClassifier
-    from xcsfpga.model_file import XcsProgress
+    from xcsfpga.learners.model_file import XcsProgress
+    from xcsfpga.learners.xcs.classifier import XCSClassifier
     from xcsfpga.sweep.plan import Study
     from xcsfpga.training import Job
 

@@ -8,8 +8,8 @@ import typer
 from xcsfpga.cli import console, options
 from xcsfpga.devices.base import Feed
 from xcsfpga.errors import InputError
-from xcsfpga.files import check_writable
 from xcsfpga.sources import Problem
+from xcsfpga.storage.files import check_writable
 
 PICTURES = (".png", ".svg", ".pdf")
 
@@ -54,7 +54,7 @@ def train(
     """Learn rules from a table or a built-in problem."""
     from xcsfpga.cli import fitting, reports
     from xcsfpga.cli.supervision import Supervisor
-    from xcsfpga.curves import plot_curve
+    from xcsfpga.training.curves import plot_curve
 
     found = options.find_source(source)
     for path in filter(None, (output, plot)):

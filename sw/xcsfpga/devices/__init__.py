@@ -8,8 +8,8 @@ from pathlib import Path
 
 from xcsfpga.devices.base import Device
 from xcsfpga.devices.board import Board
-from xcsfpga.devices.link import PATIENCE_SECONDS, Link
-from xcsfpga.devices.port import Port
+from xcsfpga.devices.serial.link import PATIENCE_SECONDS, Link
+from xcsfpga.devices.serial.port import Port
 from xcsfpga.errors import InputError
 from xcsfpga.formats import Capacity
 from xcsfpga.protocol import BAUD, Needs
@@ -33,7 +33,7 @@ def open_device(name: str, needs: Needs | None = None) -> Iterator[Device]:
         elif kind == "sim":
             yield _simulate(stack, preset, needs)
         elif kind == "auto" and not preset:
-            from xcsfpga.devices.discovery import find_board
+            from xcsfpga.devices.serial.discovery import find_board
 
             yield stack.enter_context(open_board(find_board()))
         else:

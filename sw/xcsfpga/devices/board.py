@@ -7,13 +7,13 @@ import numpy as np
 
 from xcsfpga import protocol
 from xcsfpga.bits import Words
-from xcsfpga.devices import requests
 from xcsfpga.devices.base import Device, Feed, Learner, Policy, Predictions, Progress, Supply
-from xcsfpga.devices.link import Link, Request
+from xcsfpga.devices.serial import requests
+from xcsfpga.devices.serial.link import Link, Request
 from xcsfpga.errors import InputError, LinkError
 from xcsfpga.formats import Capacity, Phase
-from xcsfpga.protocol import GENERATOR_INPUTS, UNMATCHED, Features, Needs, Opcode
-from xcsfpga.sources import Kind, Samples, Source, Table
+from xcsfpga.protocol import GENERATOR_INPUTS, UNMATCHED, Features, Needs, Opcode, SourceKind
+from xcsfpga.sources import Samples, Source, Table
 from xcsfpga.state import LearnerState
 
 # A full window of these outlasts a USB round trip, and one is soon over even in simulation.
@@ -71,7 +71,8 @@ class Board(Device):
         """The feeds that fit, fastest first."""
         rows = self.features.table_rows
         generated = (
-            source.kind in (Kind.MULTIPLEXER, Kind.PARITY) and source.inputs <= GENERATOR_INPUTS
+            source.kind in (SourceKind.MULTIPLEXER, SourceKind.PARITY)
+            and source.inputs <= GENERATOR_INPUTS
         )
         table_size = source.size + 1 if isinstance(source, Table) else 1 << source.inputs
         fits = {
@@ -105,7 +106,7 @@ class BoardLearner(Learner):
             registers["source_size"] = source.size if self.feed == Feed.GENERATOR else 0
             if self.feed == Feed.REPLAY:
                 rows = source.all_samples()
-                registers |= {"source_kind": Kind.TABLE, "source_size": len(rows.labels) - 1}
+                registers |= {"source_kind": SourceKind.TABLE, "source_size": len(rows.labels) - 1}
                 table = list(requests.sample_requests(Opcode.WRITE_TABLE, core, state, *rows))
         packed = protocol.pack(self._features.register_fields, registers)
         board.restore(core, (packed, requests.pack_state_rows(self._features, state)))

@@ -10,8 +10,8 @@ import numpy as np
 from xcsfpga.bits import Words, from_words, word_count
 from xcsfpga.devices.base import Device, Learner, Policy, Predictions, Progress, Supply
 from xcsfpga.formats import Phase, Voting
-from xcsfpga.model import episode, jury, matching, prediction, step
-from xcsfpga.model import learner as memory
+from xcsfpga.reference import episode, jury, matching, prediction, step
+from xcsfpga.reference import learner as memory
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
 

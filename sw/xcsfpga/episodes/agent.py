@@ -7,22 +7,23 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from gymnasium import spaces
 
-from xcsfpga import documents, formats
+from xcsfpga import formats
 from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Learner, Policy
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.episodes import maze  # noqa: F401
 from xcsfpga.episodes.senses import Senses
 from xcsfpga.errors import InputError
-from xcsfpga.files import PathLike
 from xcsfpga.formats import PAYOFF_MAX, RATE_BITS, RATE_MAX, Phase
 from xcsfpga.learners import checks
-from xcsfpga.model_file import Model
+from xcsfpga.learners.model_file import Model
 from xcsfpga.parameters import Parameters, chance
 from xcsfpga.protocol import Needs
 from xcsfpga.rules.listing import Listing
 from xcsfpga.rules.wording import describe
 from xcsfpga.state import LearnerState, seed_stream
+from xcsfpga.storage import documents
+from xcsfpga.storage.files import PathLike
 
 # Rewards are rare, so rules start specific and the GA and subsumption are slow to generalise.
 USUAL = Parameters(population_size=2000, mu=0.01, theta_ga=200, theta_sub=200, epsilon_0=0.005)

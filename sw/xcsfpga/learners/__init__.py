@@ -4,8 +4,8 @@ from typing import Any
 
 import xcsfpga
 from xcsfpga.errors import InputError
-from xcsfpga.files import PathLike
-from xcsfpga.model_file import read_model
+from xcsfpga.learners.model_file import read_model
+from xcsfpga.storage.files import PathLike
 
 # What `xcsfpga train --algorithm` offers.
 CLASSIFIERS = {

@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from xcsfpga.bits import Integers, Words
 from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import CapacityError, InputError
-from xcsfpga.files import PathLike
 from xcsfpga.formats import MAX_INPUTS, Voting
 from xcsfpga.learners import checks
-from xcsfpga.model_file import Model
+from xcsfpga.learners.model_file import Model
 from xcsfpga.rules.ruleset import Explanation, Label, RuleSet
 from xcsfpga.sources import Samples
 from xcsfpga.state import Rule
+from xcsfpga.storage.files import PathLike
 from xcsfpga.tables.columns import as_frame, column_names, known_columns, split_columns
 from xcsfpga.tables.encoder import Column, Encoder, Values, row_count
 from xcsfpga.tables.selection import choose_cuts

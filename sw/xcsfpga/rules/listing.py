@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from xcsfpga.files import PathLike
-from xcsfpga.rules import spreadsheet
+from xcsfpga.storage import spreadsheet
+from xcsfpga.storage.files import PathLike
 
 
 def first_lines(lines: list[str], total: int) -> list[str]:

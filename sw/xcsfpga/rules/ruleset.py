@@ -13,15 +13,15 @@ from xcsfpga.bits import Words, to_words
 from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import InputError
-from xcsfpga.files import PathLike
 from xcsfpga.formats import DECISIVE, FITNESS_MAX, PAYOFF_MAX, Voting
 from xcsfpga.parameters import Parameters
 from xcsfpga.protocol import Needs
-from xcsfpga.rules import spreadsheet
 from xcsfpga.rules.listing import first_lines
 from xcsfpga.rules.wording import describe
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState, Rule
+from xcsfpga.storage import spreadsheet
+from xcsfpga.storage.files import PathLike
 from xcsfpga.tables.encoder import Encoder
 
 if TYPE_CHECKING:
@@ -222,7 +222,7 @@ class RuleSet:
 
 
 def jury_rule(care: int, value: int, action: int, score: int, vote: int, juror: int = 0) -> Rule:
-    """A rule in the terms of `xcsfpga.model.jury`."""
+    """A rule in the terms of `xcsfpga.reference.jury`."""
     return Rule(care, value, action, score, 0, int(vote), juror, 0, 0, 1)
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from xcsfpga import documents
-from xcsfpga.curves import Point, measure_point
 from xcsfpga.devices.base import Device
 from xcsfpga.errors import InputError
 from xcsfpga.parameters import Parameters
 from xcsfpga.sources import Problem, Samples, Source
+from xcsfpga.storage import documents
 from xcsfpga.training import Job, Run, Watcher, train
+from xcsfpga.training.curves import Point, measure_point
 
 NAMES = (*Parameters.model_fields, "n_steps")
 MAX_RUNS = 100_000

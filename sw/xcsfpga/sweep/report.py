@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from xcsfpga.files import write_text
+from xcsfpga.storage.files import write_text
 from xcsfpga.sweep.plan import Record, Trial
 
 Groups = Mapping[str, Sequence[Record]]

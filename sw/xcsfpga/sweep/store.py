@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from xcsfpga import documents
 from xcsfpga.errors import InputError
-from xcsfpga.files import write_text
-from xcsfpga.rules.spreadsheet import to_csv
+from xcsfpga.storage import documents
+from xcsfpga.storage.files import write_text
+from xcsfpga.storage.spreadsheet import to_csv
 from xcsfpga.sweep.plan import Record, Trial
 
 COLUMNS = (

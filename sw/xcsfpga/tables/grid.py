@@ -20,7 +20,7 @@ import webencodings
 from numpy.typing import NDArray
 
 from xcsfpga.errors import InputError
-from xcsfpga.files import read_bytes
+from xcsfpga.storage.files import read_bytes
 from xcsfpga.tables.limits import MAX_FILE_BYTES, MAX_WORKBOOK_BYTES, check_shape
 
 # In the order that breaks a tie: a comma is the likeliest to be part of a value.

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from xcsfpga.errors import InputError
-from xcsfpga.files import read_bytes
+from xcsfpga.storage.files import read_bytes
 from xcsfpga.tables.encoder import Column, show_number
 from xcsfpga.tables.grid import Grid, fold, read_text_grid, read_workbook_grid
 from xcsfpga.tables.limits import MAX_FILE_BYTES, check_shape

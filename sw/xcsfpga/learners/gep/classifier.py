@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from xcsfpga import documents
 from xcsfpga.bits import pack_rows, unpack_rows
 from xcsfpga.devices.base import Predictions
 from xcsfpga.learners import checks
@@ -14,9 +13,10 @@ from xcsfpga.learners.base import RuleClassifier, plain_predictions
 from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.expression import Node
 from xcsfpga.learners.gep.settings import Search
-from xcsfpga.model_file import Model
+from xcsfpga.learners.model_file import Model
 from xcsfpga.rules.ruleset import ranked_rule
 from xcsfpga.rules.wording import describe
+from xcsfpga.storage import documents
 from xcsfpga.tables.encoder import Values
 from xcsfpga.tables.sampling import fair_sample
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga.bits import Integers, Words
-from xcsfpga.model.compiled import allocating, count_ones
+from xcsfpga.reference.compiled import allocating, count_ones
 
 Floats = NDArray[np.float64]
 

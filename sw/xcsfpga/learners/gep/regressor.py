@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
-from xcsfpga import documents
 from xcsfpga.errors import InputError
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import Estimator
@@ -16,8 +15,9 @@ from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.engine import Floats
 from xcsfpga.learners.gep.expression import Node
 from xcsfpga.learners.gep.settings import Search
-from xcsfpga.model_file import Model
+from xcsfpga.learners.model_file import Model
 from xcsfpga.rules.listing import Listing
+from xcsfpga.storage import documents
 from xcsfpga.tables.encoder import Categories, Column, Values, row_count
 from xcsfpga.tables.selection import describe_columns
 

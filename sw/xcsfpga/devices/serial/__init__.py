@@ -1,0 +1,1 @@
+"""The serial link to a board: the port, frames, requests and recovery."""

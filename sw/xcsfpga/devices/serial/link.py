@@ -1,0 +1,220 @@
+"""Requests carried out exactly once and in order, over a line that may damage them."""
+
+import math
+import secrets
+import struct
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xcsfpga import protocol
+from xcsfpga.devices.serial import frames
+from xcsfpga.devices.serial.port import Port
+from xcsfpga.errors import LinkError
+from xcsfpga.protocol import CRC_BYTES, HEADER_BYTES, IDENTITY_FIELDS, Opcode, Status
+
+PATIENCE_SECONDS = 3.5
+# The device is asked how far it got this many times before patience runs out.
+PROBES = 14
+# Under half of the sequence numbers, so that old and new ones cannot be confused.
+MOST_IN_FLIGHT = 120
+MOST_FRUITLESS_RETRIES = 40
+CREDIT_REGAINED = 48
+
+
+@dataclass(eq=False)
+class Request:
+    """One with a `reply_bytes` must change nothing: it is repeated if its reply is lost."""
+
+    opcode: Opcode
+    core: int = 0
+    start: int = 0
+    count: int = 0
+    payload: bytes = b""
+    reply_bytes: int = 0
+    reply: bytes = b""
+
+    def frame(self, sequence: int) -> bytes:
+        header = struct.pack(
+            "<BBHH", sequence, self.core << 4 | self.opcode, self.start, self.count
+        )
+        return frames.encode(header + self.payload)
+
+    @property
+    def cost(self) -> int:
+        """Its room in the device's buffer. Long replies count too, to spare the host's buffer."""
+        return HEADER_BYTES + max(len(self.payload), self.reply_bytes) + CRC_BYTES
+
+
+class Reply(NamedTuple):
+    sequence: int
+    payload: bytes
+    status: int
+
+
+class Link:
+    """Go-back-N within the device's credit. It gives up after `patience` seconds of silence."""
+
+    def __init__(self, port: Port, patience: float = PATIENCE_SECONDS) -> None:
+        self.port, self.patience = port, patience
+        self.retries = self.damaged_replies = 0
+        self._decoder = frames.Decoder()
+        self._replies: deque[Reply | None] = deque()
+        self._heard = time.monotonic()
+        self._garbled = False
+        # At random, so that an answer to a host that was killed is not taken for ours.
+        self._tag = secrets.randbelow(256)
+        self._in_flight: deque[Request] = deque()
+        self._again: deque[Request] = deque()
+        self._done: deque[Request] = deque()
+        self._oldest = 0
+        self.identity = self._ask(Opcode.OPEN)
+        self._oldest = self.identity["next_sequence"]
+        self._credit = self.identity["buffer_bytes"]
+        # Whatever came before the answer was meant for an earlier host.
+        self.damaged_replies = 0
+
+    def identify(self) -> dict[str, int]:
+        self._heard = time.monotonic()
+        return self._ask(Opcode.IDENTIFY)
+
+    def call(self, *requests: Request) -> bytes:
+        """Carry out requests, and give their replies joined in order."""
+        deque(self.exchange(requests), maxlen=0)
+        return b"".join(request.reply for request in requests)
+
+    def exchange(self, requests: Iterable[Request]) -> Iterator[Request]:
+        """Send requests ahead of their replies, and yield each once it has been carried out."""
+        if self._in_flight or self._again:
+            raise LinkError(f"An earlier exchange with {self.port.name} broke off. Open it again.")
+        waiting, fruitless = iter(requests), 0
+        self._heard = time.monotonic()
+        while True:
+            self._send(waiting)
+            if not self._in_flight:
+                return
+            reply = self._receive()
+            if reply is None or not self._settle(reply):
+                self._recover()
+                fruitless += 1
+            while self._done:
+                fruitless = 0
+                yield self._done.popleft()
+                self._heard = time.monotonic()
+            if fruitless > MOST_FRUITLESS_RETRIES:
+                raise LinkError(
+                    f"The link to {self.port.name} damages nearly every frame. "
+                    "Try another cable or USB port, or a build with a lower --baud."
+                )
+
+    def _send(self, waiting: Iterator[Request]) -> None:
+        used, batch = sum(request.cost for request in self._in_flight), []
+        while len(self._in_flight) < MOST_IN_FLIGHT:
+            request = self._again.popleft() if self._again else next(waiting, None)
+            if request is None:
+                break
+            used += request.cost
+            # With two in flight, the second one's refusal soon tells of the first one's loss.
+            limit = self._credit if len(self._in_flight) > 1 else self.identity["buffer_bytes"]
+            if self._in_flight and used > limit:
+                self._again.appendleft(request)
+                break
+            batch.append(request.frame((self._oldest + len(self._in_flight)) % 256))
+            self._in_flight.append(request)
+        if batch:
+            self.port.write(b"".join(batch))
+
+    def _receive(self) -> Reply | None:
+        """The next reply, or None if it is damaged or slow to come."""
+        started = time.monotonic()
+        while not self._replies:
+            for body in self._decoder.feed(data := self.port.read()):
+                self._replies.append(Reply(body[0], body[1:-1], body[-1]) if body else None)
+                self.damaged_replies += not body
+            self._garbled |= bool(data)
+            if any(self._replies):
+                self._heard, self._garbled = time.monotonic(), False
+            elif time.monotonic() - self._heard > self.patience:
+                raise self._silence()
+            elif time.monotonic() - started > self.patience / PROBES:
+                return None
+        return self._replies.popleft()
+
+    def _settle(self, reply: Reply) -> bool:
+        """Account for a reply. Say False if it tells of a lost request."""
+        age = (reply.sequence - self._oldest) % 256
+        if reply.status == Status.IDENTITY or age >= len(self._in_flight):
+            return True
+        if reply.status == Status.NOT_OPEN:
+            raise self._reset()
+        if reply.status == Status.OUT_OF_ORDER:
+            return False
+        request = self._in_flight[age]
+        if reply.status != Status.DONE or len(reply.payload) != request.reply_bytes:
+            raise LinkError(
+                f"{self.port.name} refused the request {request.opcode.name}. "
+                "Flash a bitstream built by this version of xcsfpga."
+            )
+        request.reply = reply.payload
+        self._retire(age + 1)
+        self._credit = min(self._credit + CREDIT_REGAINED, self.identity["buffer_bytes"])
+        return True
+
+    def _retire(self, count: int) -> None:
+        for _ in range(count):
+            request = self._in_flight.popleft()
+            self._oldest = (self._oldest + 1) % 256
+            (self._done if len(request.reply) == request.reply_bytes else self._again).append(
+                request
+            )
+
+    def _recover(self) -> None:
+        """Ask how far the device got, and queue the rest again."""
+        identity = self._ask(Opcode.IDENTIFY)
+        carried_out = (identity["next_sequence"] - self._oldest) % 256
+        if not identity["opened"] or carried_out > len(self._in_flight):
+            raise self._reset()
+        if self._in_flight:
+            self.retries += 1
+            self._credit //= 2
+        self._retire(carried_out)
+        self._again.extendleft(reversed(self._in_flight))
+        self._in_flight.clear()
+
+    def _ask(self, opcode: Opcode) -> dict[str, int]:
+        """Get the identity. Its reply comes after those of all earlier requests."""
+        self._tag = (self._tag + 1) % 256
+        asked = -math.inf
+        while True:
+            if time.monotonic() - asked >= self.patience / PROBES:
+                # The boundary ends whatever half frame the device holds.
+                self.port.write(frames.BOUNDARY + Request(opcode).frame(self._tag))
+                asked = time.monotonic()
+            if reply := self._receive():
+                if reply.status == Status.IDENTITY and reply.sequence == self._tag:
+                    return self._check(protocol.unpack(IDENTITY_FIELDS, reply.payload))
+                self._settle(reply)
+
+    def _check(self, identity: dict[str, int]) -> dict[str, int]:
+        if (identity["magic"], identity["version"]) != (protocol.MAGIC, protocol.VERSION):
+            raise LinkError(
+                f"{self.port.name} speaks protocol {identity['version']}, and this xcsfpga speaks "
+                f"{protocol.VERSION}. Flash a bitstream built by this version."
+            )
+        return identity
+
+    def _silence(self) -> LinkError:
+        symptom = "sends only bytes that make no sense" if self._garbled else "does not answer"
+        return LinkError(
+            f"{self.port.name} {symptom}. Likely causes: the board has no xcsfpga bitstream (run "
+            "`xcsfpga flash`); this is the wrong port (an iCEBreaker's UART is its second); the "
+            f"bitstream was not built for {self.port.baud} baud; or the cable is loose."
+        )
+
+    def _reset(self) -> LinkError:
+        return LinkError(
+            f"The board at {self.port.name} was reset, and has lost its population. "
+            "Check its power supply."
+        )

@@ -1,0 +1,1 @@
+"""Covering with balls, and its boosted ensemble."""

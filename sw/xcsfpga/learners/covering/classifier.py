@@ -1,0 +1,234 @@
+"""The covering classifiers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xcsfpga.bits import Integers, Words, from_words, pack_rows, unpack_rows
+from xcsfpga.devices.base import Predictions
+from xcsfpga.errors import InputError
+from xcsfpga.formats import DECISIVE, Voting
+from xcsfpga.learners import checks
+from xcsfpga.learners.base import RuleClassifier, plain_predictions
+from xcsfpga.learners.covering import covers
+from xcsfpga.learners.covering.covers import Cover, Member, Points
+from xcsfpga.learners.covering.sphere import Sphere
+from xcsfpga.learners.model_file import Model
+from xcsfpga.rules.listing import Listing
+from xcsfpga.rules.ruleset import Explanation, Label, jury_rule
+from xcsfpga.state import Rule
+from xcsfpga.storage import documents
+from xcsfpga.tables.encoder import Values, row_count
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    members: tuple[Member, ...]
+    sphere: Sphere | None  # None for Hamming balls
+    target: str
+    classes: tuple[Label, ...]
+
+
+class CoveringClassifier(RuleClassifier):
+    """Covers each class with balls. See docs/covering.md.
+
+    Parameters
+    ----------
+    encoding : "sphere", the published method, in software; or "binary", Hamming balls on the cuts.
+    scale : map each number to 0..1 first. For "sphere".
+    shift : move a centre to the mean of its points while that covers more.
+    max_bits : the most cuts. For "binary".
+    """
+
+    algorithm = "covering"
+
+    def __init__(
+        self,
+        *,
+        encoding: str = "sphere",
+        scale: bool = True,
+        shift: bool = True,
+        max_bits: int | None = None,
+        device: str = "cpu",
+        random_state: Any = None,
+    ) -> None:
+        self.encoding = encoding
+        self.scale = scale
+        self.shift = shift
+        self.max_bits = max_bits
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        checks.check_choice("encoding", self.encoding, ("sphere", "binary"))
+        for name in "scale", "shift":
+            checks.check_choice(name, getattr(self, name), (True, False))
+        random = np.random.RandomState(checks.seed_from(self.random_state) % 2**32)
+        if self.encoding == "sphere":
+            _refuse_device(self.device)
+            names, table = self._first_table(X)
+            labels, sphere = (
+                self._first_labels(y, row_count(table[0])),
+                Sphere.around(names, table, self.scale),
+            )
+            members = self._members(sphere.lift(table), labels, random)
+            self._show(Ensemble(members, sphere, self.target_, self._class_labels()))
+            return self
+        _, encoder, samples = self._first_samples(X, y)
+        members = self._members(
+            _signs(samples.situations, len(encoder.cuts)), samples.labels, random
+        )
+        self.ensemble_ = Ensemble(members, None, self.target_, self._class_labels())
+        lowered = [
+            _ball(cover, juror, member.vote)
+            for juror, member in enumerate(members)
+            for cover in member.covers
+        ]
+        return self._adopt(encoder, lowered, samples, Voting.NEAREST)
+
+    def _members(
+        self, points: Points, labels: Integers, random: np.random.RandomState
+    ) -> tuple[Member, ...]:
+        return (
+            Member(
+                covers.find_covers(points, labels, self.encoding == "binary", self.shift, random)
+            ),
+        )
+
+    @property
+    def covers_(self) -> tuple[Cover, ...]:
+        """The covers that decide a point inside them. A label is an index into `classes_`."""
+        return self.ensemble_.members[0].covers
+
+    def rejected(self, X: Any) -> NDArray[np.bool_]:
+        """True for each row that lies in no cover."""
+        return self.unmatched(X)
+
+    def explain(self, row: Any) -> Explanation:
+        if self.encoding == "sphere":
+            raise InputError(
+                'explain needs encoding="binary". For a sphere, see rules_ and rejected.'
+            )
+        return super().explain(row)
+
+    def used_columns(self) -> list[int]:
+        return list(range(len(self.columns_))) if self.ensemble_.sphere else super().used_columns()
+
+    def _predict_in_software(self, table: Sequence[Values]) -> Predictions:
+        if sphere := self.ensemble_.sphere:
+            points = sphere.lift(table)
+        else:
+            points = _signs(self.rules_.encoder.encode(table), len(self.rules_.encoder.cuts))
+        return plain_predictions(*covers.decide(self.ensemble_.members, points, len(self.classes_)))
+
+    def _predict_on(self, device: str, table: Sequence[Values], with_payoffs: bool) -> Predictions:
+        if self.ensemble_.sphere:
+            _refuse_device(device)
+        return super()._predict_on(device, table, with_payoffs)
+
+    def _rule_limit(self, rules: int) -> str:
+        return "fewer training rows or a smaller max_bits, either of which gives fewer covers"
+
+    def _show(self, ensemble: Ensemble) -> None:
+        assert ensemble.sphere
+        sphere, lines = ensemble.sphere, []
+        for number, member in enumerate(ensemble.members):
+            for cover in member.covers:
+                reach = np.sqrt(max(2 * (sphere.square_radius - cover.threshold), 0))
+                lines.append(
+                    f"IF within {reach:.3g} of ({sphere.describe(cover.centre)}) THEN "
+                    f"{ensemble.target} = "
+                    f"{ensemble.classes[cover.label]}" + (f" (member {number})" if number else "")
+                )
+        self.ensemble_, self.columns_ = ensemble, sphere.encoder.columns
+        self.rules_ = Listing(tuple(lines))  # type: ignore[assignment]
+
+    def to_model(self) -> Model:
+        return self._model_of_rules(documents.to_plain(self.ensemble_))
+
+    def _restore(self, model: Model) -> None:
+        self.ensemble_ = ensemble = documents.from_plain(Ensemble, model.learned)
+        if ensemble.sphere:
+            self.target_, self.classes_ = (
+                ensemble.target,
+                np.array(ensemble.classes, model.label_type),
+            )
+            self._show(ensemble)
+        else:
+            super()._restore(model)
+
+
+class BoostedCoveringClassifier(CoveringClassifier):
+    """Covering, with a boosted ensemble whose weighted vote decides the rejected points.
+
+    Parameters
+    ----------
+    n_estimators : the ensemble's members.
+    max_rules : with "binary", no member joins that would bring the covers above this.
+
+    The others are those of `CoveringClassifier`.
+    """
+
+    algorithm = "boosted-covering"
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 15,
+        max_rules: int = 5000,
+        encoding: str = "sphere",
+        scale: bool = True,
+        shift: bool = True,
+        max_bits: int | None = None,
+        device: str = "cpu",
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(
+            encoding=encoding,
+            scale=scale,
+            shift=shift,
+            max_bits=max_bits,
+            device=device,
+            random_state=random_state,
+        )
+        self.n_estimators = n_estimators
+        self.max_rules = max_rules
+
+    def _members(
+        self, points: Points, labels: Integers, random: np.random.RandomState
+    ) -> tuple[Member, ...]:
+        # So many votes of the greatest weight still fit the chip's tallies.
+        count = checks.check_whole("n_estimators", self.n_estimators, 1, 100)
+        most, binary = checks.check_whole("max_rules", self.max_rules, 1), self.encoding == "binary"
+        members = super()._members(points, labels, random)
+        for member in islice(covers.boost(points, labels, binary, self.shift, random), count):
+            if binary and sum(len(each.covers) for each in (*members, member)) > most:
+                break
+            members += (member,)
+        return members
+
+    def _rule_limit(self, rules: int) -> str:
+        return f"max_rules={rules}" if len(self.covers_) <= rules else super()._rule_limit(rules)
+
+
+def _signs(situations: Words, inputs: int) -> Points:
+    return 2.0 * unpack_rows(situations, inputs) - 1
+
+
+def _ball(cover: Cover, juror: int, vote: int) -> Rule:
+    inputs = len(cover.centre)
+    radius = int((inputs - cover.threshold) // 2)
+    centre = from_words(pack_rows([np.array(cover.centre) > 0])[0])
+    return jury_rule((1 << inputs) - 1, centre, cover.label, DECISIVE + radius, vote, juror)
+
+
+def _refuse_device(device: str) -> None:
+    if str(device).lower() != "cpu":
+        raise InputError(
+            f"Covers on a sphere are real-valued, so {device} cannot run them. "
+            'Fit with encoding="binary".'
+        )

@@ -1,0 +1,34 @@
+"""What a model file holds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from xcsfpga.rules.ruleset import RuleSet
+from xcsfpga.state import LearnerState
+from xcsfpga.storage import documents
+from xcsfpga.storage.files import PathLike
+
+
+@dataclass(frozen=True)
+class Model:
+    algorithm: str
+    settings: dict[str, Any]  # the estimator's parameters
+    named_columns: bool  # whether the training rows came with column names
+    label_type: str  # a NumPy dtype
+    rules: RuleSet | None
+    learned: Any  # whatever else the algorithm needs, as plain JSON
+
+    def save(self, path: PathLike) -> None:
+        documents.write_document(path, "model", self)
+
+
+@dataclass(frozen=True)
+class XcsProgress:
+    """`Model.learned` for XCS: all that it needs to go on learning."""
+
+    state: LearnerState
+    sample_stream: int
+
+
+def read_model(path: PathLike) -> Model:
+    return documents.read_document(path, "model", Model)

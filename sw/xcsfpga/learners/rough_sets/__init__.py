@@ -1,0 +1,1 @@
+"""Decision-theoretic rough sets: three-way decisions and reducts."""

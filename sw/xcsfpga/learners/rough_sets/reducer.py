@@ -1,0 +1,123 @@
+"""Feature selection by rough set reducts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from xcsfpga.bits import Integers
+from xcsfpga.learners import checks
+from xcsfpga.learners.base import Estimator
+from xcsfpga.learners.model_file import Model
+from xcsfpga.learners.rough_sets import reducts
+from xcsfpga.learners.rough_sets.thresholds import Losses
+from xcsfpga.storage import documents
+from xcsfpga.tables.encoder import Categories, Column, Values, row_count
+from xcsfpga.tables.selection import choose_cuts, describe_columns
+
+# A column with more values than this is first cut into ranges. Else it could tell every row apart.
+MOST_VALUES = 10
+
+
+@dataclass(frozen=True)
+class Reduct:
+    columns: tuple[Column, ...]
+    chosen: tuple[int, ...]
+    cost: float
+
+
+class MinCostReducer(SelectorMixin, Estimator):  # type: ignore[misc]
+    """Keeps a smallest set of columns that decides as well as all of them. See docs/three-way.md.
+
+    Parameters
+    ----------
+    reduct : "min-cost", of least decision cost; or "pawlak", which keeps the positive region.
+    method : "annealing" or "heuristic".
+    losses : (PP, BP, NP, PN, BN, NN), for "min-cost".
+    max_bits : the cuts shared among the columns that have many values.
+    n_jobs : threads for the annealing chains. They never change the result.
+    """
+
+    algorithm = "reducer"
+
+    def __init__(
+        self,
+        *,
+        reduct: str = "min-cost",
+        method: str = "annealing",
+        losses: Any = (0, 1, 4, 4, 1, 0),
+        max_bits: int = 32,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.reduct = reduct
+        self.method = method
+        self.losses = losses
+        self.max_bits = max_bits
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        checks.check_choice("reduct", self.reduct, ("min-cost", "pawlak"))
+        checks.check_choice("method", self.method, reducts.METHODS)
+        checks.check_whole("max_bits", self.max_bits, 1, 1024)
+        losses = Losses.checked(self.losses)
+        names, table = self._first_table(X)
+        labels = checks.check_labels(y, row_count(table[0]))
+        numbered = checks.number_labels(labels, checks.find_classes(labels))
+        criterion = (
+            reducts.outside_positive_region
+            if self.reduct == "pawlak"
+            else reducts.decision_cost(losses)
+        )
+        search = reducts.ReductSearch(self._codes(names, table, numbered), numbered, criterion)
+        chosen = search.solve(
+            self.method, checks.seed_from(self.random_state), checks.check_jobs(self.n_jobs)
+        )
+        self.reduct_ = Reduct(
+            describe_columns(names, table), chosen, search.cost(chosen) - search.price * len(chosen)
+        )
+        self.columns_ = self.reduct_.columns
+        return self
+
+    def _codes(self, names: list[str], table: Sequence[Values], labels: Integers) -> Integers:
+        raw = (values.codes if isinstance(values, Categories) else values for values in table)
+        codes = np.array([np.unique(values, return_inverse=True)[1] for values in raw], np.int32)
+        if len(rich := np.flatnonzero(codes.max(axis=1) >= MOST_VALUES).tolist()):
+            encoder = choose_cuts(
+                [names[i] for i in rich], [table[i] for i in rich], labels, self.max_bits
+            )
+            codes[rich] = 0
+            for cut in encoder.cuts:
+                column = rich[cut.column]
+                refined = 2 * codes[column] + encoder.passes(cut, table[column])
+                codes[column] = np.unique(refined, return_inverse=True)[1]
+        return codes
+
+    def transform(self, X: Any) -> Any:
+        """A data frame stays one, so that the next step's rules keep the columns' names."""
+        if hasattr(X, "iloc") and hasattr(self, "feature_names_in_"):
+            self._table(X)
+            return X[self.get_feature_names_out()]
+        return super().transform(X)
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        check_is_fitted(self)
+        return np.isin(np.arange(self.n_features_in_), self.reduct_.chosen)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def to_model(self) -> Model:
+        return self._model("", None, documents.to_plain(self.reduct_))
+
+    def _restore(self, model: Model) -> None:
+        self.reduct_ = documents.from_plain(Reduct, model.learned)
+        self.columns_ = self.reduct_.columns

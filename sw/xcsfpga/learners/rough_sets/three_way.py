@@ -1,0 +1,188 @@
+"""Three-way decisions with decision-theoretic rough sets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xcsfpga.bits import Words, from_words, unpack_rows
+from xcsfpga.devices.base import Predictions
+from xcsfpga.learners import checks
+from xcsfpga.learners.base import RuleClassifier
+from xcsfpga.learners.model_file import Model
+from xcsfpga.learners.rough_sets import reducts
+from xcsfpga.learners.rough_sets.thresholds import OPTIMIZERS, Losses, Thresholds, ThresholdSearch
+from xcsfpga.rules.ruleset import Decision, ranked_rule
+from xcsfpga.sources import Samples
+from xcsfpga.storage import documents
+from xcsfpga.tables.encoder import Values
+from xcsfpga.tables.sampling import fair_sample
+
+WORDS = np.array(["", *(decision.name.lower() for decision in Decision)])
+# In rows: a cut must gain more than noise would.
+CUT_PRICE = 0.5
+
+
+@dataclass(frozen=True)
+class RoughSets:
+    thresholds: Thresholds
+    losses: Losses
+    counts: dict[int, tuple[int, ...]]  # each equivalence class's rows, by label
+
+
+class ThreeWayClassifier(RuleClassifier):
+    """Accepts, defers or rejects each row, by the training rows that look the same.
+
+    With two classes the decision is about `classes_[1]`, and with more about the likeliest class.
+    See docs/three-way.md.
+
+    Parameters
+    ----------
+    losses : (PP, BP, NP, PN, BN, NN). Without them α and β are learned.
+    miss_cost : without `losses`, the cost of a wrong rejection; a wrong acceptance costs 1.
+    defer_cost : without `losses`, the least price of deferring, as a share of the cheaper mistake.
+    optimizer : "annealing", "plain-annealing" or "alcofa", for the thresholds.
+    max_bits : the most cuts, of which a reduct is kept.
+    n_jobs : threads for the annealing chains. They never change the result.
+    """
+
+    algorithm = "three-way"
+
+    def __init__(
+        self,
+        *,
+        losses: Any = None,
+        miss_cost: float = 1.0,
+        defer_cost: float = 0.25,
+        optimizer: str = "annealing",
+        max_bits: int | None = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        random_state: Any = None,
+    ) -> None:
+        self.losses = losses
+        self.miss_cost = miss_cost
+        self.defer_cost = defer_cost
+        self.optimizer = optimizer
+        self.max_bits = max_bits
+        self.n_jobs = n_jobs
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        losses = None if self.losses is None else Losses.checked(self.losses)
+        gamma = 1 / (1 + checks.check_real("miss_cost", self.miss_cost, 0.001, 1000))
+        checks.check_real("defer_cost", self.defer_cost, 0.001, 1)
+        checks.check_choice("optimizer", self.optimizer, OPTIMIZERS)
+        seed, jobs = checks.seed_from(self.random_state), checks.check_jobs(self.n_jobs)
+        table, encoder, (situations, labels) = self._first_samples(X, y)
+
+        rows = fair_sample(labels)
+        bits = unpack_rows(situations[rows], len(encoder.cuts)).T.astype(np.int32)
+        reduct = reducts.ReductSearch(bits, labels[rows], reducts.held_out_cost, CUT_PRICE).solve(
+            "annealing", seed, jobs
+        )
+        encoder = replace(encoder, cuts=tuple(encoder.cuts[bit] for bit in reduct))
+        samples = Samples(encoder.encode(table), labels)
+        keys, group = _equivalence_classes(samples.situations)
+        counts = np.zeros((len(keys), len(self.classes_)), int)
+        np.add.at(counts, (group, labels), 1)
+
+        if losses:
+            thresholds = losses.thresholds()
+        else:
+            search = ThresholdSearch(_probabilities(counts)[group], gamma, self._floor())
+            thresholds = search.solve(self.optimizer, seed, jobs)
+        known = dict(zip(keys, map(tuple, counts.tolist()), strict=True))
+        self.sets_ = RoughSets(thresholds, losses or Losses.implied_by(thresholds), known)
+        actions, decisions = self._verdicts(counts)
+        lowered = [
+            ranked_rule(
+                (1 << len(reduct)) - 1,
+                keys[i],
+                int(actions[i]),
+                counts[i, actions[i]] / counts[i].sum(),
+                decisions[i],
+            )
+            for i in np.argsort(-counts.sum(axis=1), kind="stable")
+        ]
+        self._adopt(encoder, lowered, samples)
+        self.rules_ = replace(self.rules_, three_way=True)
+        return self
+
+    @property
+    def thresholds_(self) -> Thresholds:
+        return self.sets_.thresholds
+
+    def decide(self, X: Any) -> NDArray[np.str_]:
+        """Say accept, defer or reject for each row. One like no training row is deferred."""
+        return WORDS[self._run(X, with_payoffs=True).payoffs.max(axis=1)]  # type: ignore[no-any-return]
+
+    def summary(self, X: Any, y: Any) -> dict[str, float]:
+        """Accuracy, the share deferred and the mean loss on these rows. They belong together."""
+        actions, _, votes = self._run(X, with_payoffs=True)
+        labels = checks.number_labels(checks.check_labels(y, len(actions)), self.classes_)
+        decisions, right = votes.max(axis=1), actions == labels
+        decided = decisions != Decision.DEFER
+        positive = labels == 1 if len(self.classes_) == 2 else right
+        risks = self.sets_.losses.risks(
+            positive.astype(float), self._floor() if self.losses is None else 0
+        )
+        return {
+            "accuracy when forced": float(right.mean()),
+            "accuracy of decisions": float(
+                ((decisions == Decision.ACCEPT) == positive)[decided].sum() / max(decided.sum(), 1)
+            ),
+            "share deferred": float(1 - decided.mean()),
+            "cost a row": float(np.choose(decisions - 1, risks).mean()),
+        }
+
+    def report(self, X: Any, device: str) -> tuple[dict[str, NDArray[Any]], int]:
+        actions, matched, votes = self._run(X, True, device)
+        return {"prediction": self.classes_[actions], "decision": WORDS[votes.max(axis=1)]}, int(
+            (~matched).sum()
+        )
+
+    def _floor(self) -> float:
+        return self.defer_cost * min(self.miss_cost, 1)
+
+    def _verdicts(self, counts: NDArray[np.int_]) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
+        p = _probabilities(counts)
+        actions = (
+            (p >= self.thresholds_.gamma).astype(int)
+            if counts.shape[1] == 2
+            else counts.argmax(axis=1)
+        )
+        return actions, self.thresholds_.decide(p)
+
+    def _predict_in_software(self, table: Sequence[Values]) -> Predictions:
+        keys, group = _equivalence_classes(self.rules_.encoder.encode(table))
+        counts = np.array([self.sets_.counts.get(key, (0,) * len(self.classes_)) for key in keys])
+        seen, (actions, decisions) = counts.sum(axis=1) > 0, self._verdicts(counts)
+        chosen = np.where(seen, actions, self.rules_.fallback).astype(np.int32)
+        votes = np.where(seen, decisions, Decision.DEFER).astype(np.int32)
+        return Predictions(chosen[group], seen[group], votes[group, None])
+
+    def _rule_limit(self, rules: int) -> str:
+        return f"max_bits={(rules - 1).bit_length() - 1}"
+
+    def to_model(self) -> Model:
+        return self._model_of_rules(documents.to_plain(self.sets_))
+
+    def _restore(self, model: Model) -> None:
+        super()._restore(model)
+        self.sets_ = documents.from_plain(RoughSets, model.learned)
+
+
+def _equivalence_classes(situations: Words) -> tuple[list[int], NDArray[np.intp]]:
+    distinct, group = np.unique(situations, axis=0, return_inverse=True)
+    return list(map(from_words, distinct)), group.ravel()
+
+
+def _probabilities(counts: NDArray[np.int_]) -> NDArray[np.float64]:
+    """Smoothed by one row, so that a lone row is not taken for certain."""
+    leading = counts[:, 1] if counts.shape[1] == 2 else counts.max(axis=1)
+    smoothed: NDArray[np.float64] = (leading + 1 / counts.shape[1]) / (counts.sum(axis=1) + 1)
+    return smoothed

@@ -1,0 +1,1 @@
+"""Rule sets from other learners, tuned by a GA."""

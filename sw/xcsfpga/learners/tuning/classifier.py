@@ -1,0 +1,180 @@
+"""Rule sets from other learners, tuned by a GA."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from xcsfpga.devices.base import Predictions
+from xcsfpga.errors import InputError
+from xcsfpga.learners import checks
+from xcsfpga.learners.base import RuleClassifier, plain_predictions
+from xcsfpga.learners.model_file import Model
+from xcsfpga.learners.tuning import rule_evolution
+from xcsfpga.learners.tuning.extraction import extract_rules, fit_source
+from xcsfpga.learners.tuning.intervals import Attributes, IntervalRule
+from xcsfpga.rules.ruleset import ranked_rule
+from xcsfpga.rules.wording import describe
+from xcsfpga.storage import documents
+from xcsfpga.tables.encoder import Values
+from xcsfpga.tables.sampling import fair_sample
+
+
+@dataclass(frozen=True)
+class Tuning:
+    rules: tuple[IntervalRule, ...]  # the best first
+    source_accuracy: dict[str, float]
+    changes: tuple[tuple[str, IntervalRule, IntervalRule | None], ...]
+
+
+class RuleTuningClassifier(RuleClassifier):
+    """Takes rules from other classifiers, then evolves whole sets of them. See docs/tuned-rules.md.
+
+    Parameters
+    ----------
+    estimators : a scikit-learn classifier or a list; by default a tree and a neural network.
+    population_size, n_generations : the GA's budget.
+    rule_price : what a rule must earn to stay, in training rows. It guards against overfitting.
+    max_rules : the most rules that the sources may give.
+    max_bits : the most distinct cuts.
+
+    Attributes
+    ----------
+    source_accuracy_ : each source's accuracy on the training rows.
+    changes_ : a data frame of each rule before and after.
+    """
+
+    algorithm = "tuned-rules"
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        population_size: int = 20,
+        n_generations: int = 1000,
+        rule_price: float = 1.5,
+        max_rules: int = 999,
+        max_bits: int | None = None,
+        device: str = "cpu",
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.population_size = population_size
+        self.n_generations = n_generations
+        self.rule_price = rule_price
+        self.max_rules = max_rules
+        self.max_bits = max_bits
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        size = checks.check_whole("population_size", self.population_size, 2, 10_000)
+        generations = checks.check_whole("n_generations", self.n_generations, 0)
+        price = checks.check_real("rule_price", self.rule_price, 0)
+        most, seed = (
+            checks.check_whole("max_rules", self.max_rules, 2, 30_000),
+            checks.seed_from(self.random_state) % 2**32,
+        )
+        estimators = self._estimators()
+        table, encoder, samples = self._first_samples(X, y)
+        attributes = Attributes(encoder)
+        all_levels, rows = attributes.levels(table), fair_sample(samples.labels)
+        levels, labels = all_levels[rows], samples.labels[rows]
+
+        accuracy, sources = {}, {}
+        for number, estimator in enumerate(estimators, 1):
+            name, source = (
+                f"{number}: {type(estimator).__name__}",
+                fit_source(estimator, attributes, levels, labels, seed),
+            )
+            accuracy[name] = float(
+                np.mean(source.predict(attributes.to_bits(levels).astype(float)) == labels)
+            )
+            found = extract_rules(source, attributes, levels, seed)
+            sources[name] = sorted(found, key=lambda rule: -rule.fires(levels).sum())[
+                : max(most // len(estimators), 1)
+            ]
+        index = rule_evolution.index_rows(levels, labels, attributes.tops)
+        tuned = rule_evolution.evolve(index, list(sources.values()), size, generations, price, seed)
+
+        def precision(rule: IntervalRule) -> float:
+            firing = rule.fires(levels)
+            return float((np.sum(labels[firing] == rule.label) + 1) / (firing.sum() + 2))
+
+        kept = sorted(dict.fromkeys(filter(None, tuned)), key=lambda rule: -precision(rule))
+        before = [(name, rule) for name, rules in sources.items() for rule in rules]
+        self.tuning_ = Tuning(
+            tuple(kept),
+            accuracy,
+            tuple((*b, after) for b, after in zip(before, tuned, strict=True)),
+        )
+        lowered = [
+            ranked_rule(*attributes.ternary(rule), rule.label, precision(rule)) for rule in kept
+        ]
+        return self._adopt(encoder, lowered, samples)
+
+    def _estimators(self) -> list[Any]:
+        if self.estimators is None:
+            return default_sources()
+        given = (
+            list(self.estimators)
+            if isinstance(self.estimators, list | tuple)
+            else [self.estimators]
+        )
+        if not given or not all(
+            hasattr(each, "fit") and not isinstance(each, type) and is_classifier(each)
+            for each in given
+        ):
+            raise InputError(
+                f"estimators must be scikit-learn classifiers, not {self.estimators!r}."
+            )
+        return given
+
+    def _predict_in_software(self, table: Sequence[Values]) -> Predictions:
+        levels = Attributes(self.rules_.encoder).levels(table)
+        actions = np.full(len(levels), -1, np.int32)
+        for rule in reversed(self.tuning_.rules):
+            actions[rule.fires(levels)] = rule.label
+        return plain_predictions(np.where(actions < 0, self.rules_.fallback, actions), actions >= 0)
+
+    @property
+    def source_accuracy_(self) -> dict[str, float]:
+        return self.tuning_.source_accuracy
+
+    @property
+    def changes_(self) -> pd.DataFrame:
+        attributes = Attributes(self.rules_.encoder)
+
+        def words(rule: IntervalRule | None) -> str:
+            return describe(attributes.encoder, *attributes.ternary(rule)) if rule else "(dropped)"
+
+        rows = [
+            (name, self.classes_[old.label], words(old), words(new))
+            for name, old, new in self.tuning_.changes
+        ]
+        return pd.DataFrame(rows, columns=["source", "class", "before", "after"])
+
+    def summary(self, X: Any, y: Any) -> dict[str, float]:
+        return {
+            f"training accuracy of source {name}": share
+            for name, share in self.source_accuracy_.items()
+        }
+
+    def to_model(self) -> Model:
+        return self._model_of_rules(documents.to_plain(self.tuning_))
+
+    def _restore(self, model: Model) -> None:
+        super()._restore(model)
+        self.tuning_ = documents.from_plain(Tuning, model.learned)
+
+
+def default_sources() -> list[Any]:
+    return [
+        DecisionTreeClassifier(max_leaf_nodes=128),
+        MLPClassifier((32,), solver="lbfgs", alpha=1, max_iter=100),
+    ]

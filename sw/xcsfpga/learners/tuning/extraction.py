@@ -1,0 +1,58 @@
+"""Rules from any scikit-learn classifier."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
+
+from xcsfpga.bits import Integers
+from xcsfpga.learners.tuning.intervals import Attributes, IntervalRule, Levels
+
+IMITATION_LEAVES = 32
+IMITATION_ROWS = 2000
+
+
+def fit_source(
+    estimator: Any, attributes: Attributes, levels: Levels, labels: Integers, seed: int
+) -> Any:
+    """A fitted copy. It learns from the cuts, so that its rules need no rounding."""
+    source = clone(estimator)
+    unseeded = [
+        n
+        for n, value in source.get_params().items()
+        if n.endswith("random_state") and value is None
+    ]
+    source.set_params(**dict.fromkeys(unseeded, seed))
+    # On matrices this small BLAS's threads only wait for each other, for long on a busy machine.
+    with warnings.catch_warnings(), threadpool_limits(1, "blas"):
+        # A source is only a starting point.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return source.fit(attributes.to_bits(levels).astype(float), labels)
+
+
+def extract_rules(
+    source: Any, attributes: Attributes, levels: Levels, seed: int
+) -> list[IntervalRule]:
+    """A tree's paths. A small tree imitates anything else, on the rows and blends of them."""
+    if not isinstance(source, DecisionTreeClassifier):
+        random = np.random.RandomState(seed)
+        first, second = levels[random.randint(len(levels), size=(2, IMITATION_ROWS))]
+        blends = np.where(random.rand(*first.shape) < 0.8, first, second)
+        questions = attributes.to_bits(np.vstack([levels, blends])).astype(float)
+        imitator = DecisionTreeClassifier(max_leaf_nodes=IMITATION_LEAVES, random_state=seed)
+        source = imitator.fit(questions, source.predict(questions))
+    tree = source.tree_
+
+    def paths(node: int, answers: list[tuple[int, bool]]) -> Iterator[IntervalRule]:
+        if tree.children_left[node] < 0:
+            yield attributes.from_answers(answers, int(source.classes_[tree.value[node].argmax()]))
+        else:
+            yield from paths(tree.children_left[node], [*answers, (tree.feature[node], False)])
+            yield from paths(tree.children_right[node], [*answers, (tree.feature[node], True)])
+
+    return list(paths(0, []))

@@ -1,0 +1,1 @@
+"""XCS as a scikit-learn estimator."""

@@ -1,0 +1,59 @@
+"""GENERATE PREDICTION ARRAY, and the greedy half of SELECT ACTION."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xcsfpga.bits import Integers, Words
+from xcsfpga.formats import FITNESS_MAX, INITIAL_PREDICTION
+from xcsfpga.reference.compiled import compiled
+from xcsfpga.reference.learner import Learner
+from xcsfpga.reference.matching import generate_action_set, generate_match_set
+
+
+@compiled
+def predict_payoff(learner: Learner, count: int) -> int:
+    """The fitness-weighted mean prediction of the action set."""
+    if count == 0:
+        return INITIAL_PREDICTION
+    weighted = total = 0
+    for member in range(count):
+        rule = learner.rules[learner.action_set[member]]
+        weight = min(rule.fitness * rule.numerosity, FITNESS_MAX) | 1
+        weighted += weight * rule.prediction
+        total += weight
+    return weighted // total
+
+
+@compiled
+def generate_prediction_array(learner: Learner, situation: Words, payoffs: Integers) -> bool:
+    """Fill in each action's payoff. Say whether any rule matched."""
+    generate_match_set(learner, situation)
+    matched = False
+    for action in range(len(payoffs)):
+        count = generate_action_set(learner, action)
+        payoffs[action] = predict_payoff(learner, count)
+        matched |= count > 0
+    return matched
+
+
+@compiled
+def best_action(payoffs: Integers) -> int:
+    """The lowest action wins a tie."""
+    best = 0
+    for action in range(len(payoffs)):
+        if payoffs[action] > payoffs[best]:
+            best = action
+    return best
+
+
+@compiled
+def predict(
+    learner: Learner,
+    situations: Words,
+    payoffs: Integers,
+    actions: Integers,
+    matched: NDArray[np.bool_],
+) -> None:
+    for row in range(len(situations)):
+        matched[row] = generate_prediction_array(learner, situations[row], payoffs[row])
+        actions[row] = best_action(payoffs[row])

@@ -1,0 +1,7 @@
+"""Where training samples come from: the built-in problems, and tables."""
+
+from xcsfpga.sources.base import Problem, Samples, Source
+from xcsfpga.sources.problems import Multiplexer, Parity, find_problem
+from xcsfpga.sources.table import Table
+
+__all__ = ["Multiplexer", "Parity", "Problem", "Samples", "Source", "Table", "find_problem"]

@@ -1,0 +1,85 @@
+"""What every source of training samples can do."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from xcsfpga import formats
+from xcsfpga.bits import Integers, Words, word_count
+from xcsfpga.parameters import Parameters
+from xcsfpga.protocol import SourceKind
+from xcsfpga.state import seed_stream
+
+# Problems up to this wide are scored on every input, wider ones on a fixed random sample.
+EXHAUSTIVE_INPUTS = 12
+TEST_SAMPLES = 2000
+
+
+class Samples(NamedTuple):
+    situations: Words
+    labels: Integers
+
+
+class Source(ABC):
+    """An endless, repeatable supply of labelled situations."""
+
+    name: str
+    inputs: int
+    actions: int = 2
+    kind: SourceKind | None = None  # if the chip has a feed of its own for it
+    tabular = True  # whether a situation always has the same label
+    size: int = 0  # the chip's `source_size` register
+
+    @abstractmethod
+    def draw(self, stream: int, count: int) -> tuple[Samples, int]:
+        """The next samples of a sample stream, and the stream's state after them."""
+
+    @abstractmethod
+    def all_samples(self) -> Samples:
+        """A table from which `replay` draws the same samples."""
+
+    def test_samples(self) -> Samples:
+        """The samples on which a learning curve is scored."""
+        return self.all_samples()
+
+    def digest(self) -> str:
+        """Differs between any two sources that give different samples."""
+        return self.name
+
+    @abstractmethod
+    def usual_settings(self) -> tuple[Parameters, int]:
+        """Parameters, and a number of steps, that suit this source."""
+
+
+class Problem(Source):
+    """A Boolean function of uniformly random inputs."""
+
+    @abstractmethod
+    def label(self, situations: Words) -> Integers: ...
+
+    def draw(self, stream: int, count: int) -> tuple[Samples, int]:
+        from xcsfpga.reference.samples import draw_situations
+
+        state = np.array([stream], np.uint64)
+        situations = np.empty((count, word_count(self.inputs)), np.uint64)
+        draw_situations(state, self.inputs, situations)
+        return Samples(situations, self.label(situations)), int(state[0])
+
+    def test_samples(self) -> Samples:
+        if self.inputs > EXHAUSTIVE_INPUTS:
+            return self.draw(seed_stream(0, "test", formats.SAMPLE_STREAM_BITS), TEST_SAMPLES)[0]
+        return self.all_samples()
+
+    def all_samples(self) -> Samples:
+        situations = np.arange(1 << self.inputs, dtype=np.uint64)[:, None]
+        return Samples(situations, self.label(situations))
+
+    def optimal_rules(self) -> set[tuple[int, int, int]]:
+        """The (care, value, action) of the most general accurate rules, if they are known."""
+        return set()
+
+    @property
+    def solved_at(self) -> float:
+        """The test accuracy at which the problem counts as solved."""
+        return 0.995 if self.inputs > EXHAUSTIVE_INPUTS else 1.0

@@ -1,0 +1,164 @@
+"""The built-in problems, and their names."""
+
+import re
+
+import numpy as np
+
+from xcsfpga import formats
+from xcsfpga.bits import Integers, Words
+from xcsfpga.errors import InputError
+from xcsfpga.parameters import Parameters
+from xcsfpga.protocol import MULTIPLEXERS, SourceKind
+from xcsfpga.sources.base import Problem, Samples
+
+MAX_INPUTS = 64
+NAMES = (
+    "mux6, mux11, mux20, mux37, parity5, hidden-parity5-20, count-ones7-20, "
+    "majority7 and mux6-noise10"
+)
+_NAME = re.compile(
+    r"(mux|parity|hidden-parity|count-ones|majority)(\d{1,9})(?:-(\d{1,9}))?(?:-noise(\d{1,9}))?"
+)
+
+
+class Multiplexer(Problem):
+    """The first inputs, high bit first, are the address of the input that is the label."""
+
+    kind = SourceKind.MULTIPLEXER
+
+    def __init__(self, address_bits: int) -> None:
+        self.size = address_bits
+        self.inputs = address_bits + (1 << address_bits)
+        self.name = f"mux{self.inputs}"
+        self._positions = np.array([self._position(low) for low in range(1 << address_bits)])
+
+    def _position(self, low_bits: int) -> int:
+        return self.size + int(f"{low_bits:0{self.size}b}"[::-1], 2)
+
+    def label(self, situations: Words) -> Integers:
+        position = self._positions[situations[:, 0].view(np.int64) & (1 << self.size) - 1]
+        words = np.take_along_axis(situations.view(np.int64), position[:, None] >> 6, 1)[:, 0]
+        labels: Integers = (words >> (position & 63) & 1).astype(np.int32)
+        return labels
+
+    def optimal_rules(self) -> set[tuple[int, int, int]]:
+        """The (care, value, action) of each rule that tests only an address and its input."""
+        address_mask = (1 << self.size) - 1
+        return {
+            (address_mask | 1 << self._position(low), low | bit << self._position(low), action)
+            for low in range(1 << self.size)
+            for bit in (0, 1)
+            for action in (0, 1)
+        }
+
+    def usual_settings(self) -> tuple[Parameters, int]:
+        rules, p_hash, mu, steps = {
+            1: (400, 0.33, 0.04, 10_000),
+            2: (400, 0.33, 0.04, 10_000),
+            3: (800, 0.33, 0.04, 20_000),
+            4: (2000, 0.5, 0.04, 60_000),
+            5: (5000, 0.8, 0.01, 300_000),
+        }.get(self.size, (20_000, round(1 - 8 / self.inputs, 2), 0.01, 1_000_000))
+        return Parameters(population_size=rules, p_hash=p_hash, mu=mu), steps
+
+
+class Parity(Problem):
+    """The label is 1 if an odd number of inputs are."""
+
+    kind = SourceKind.PARITY
+
+    def __init__(self, inputs: int) -> None:
+        self.inputs = inputs
+        self.name = f"parity{inputs}"
+
+    def label(self, situations: Words) -> Integers:
+        labels: Integers = np.bitwise_count(situations).sum(axis=1, dtype=np.int32) & 1
+        return labels
+
+    def usual_settings(self) -> tuple[Parameters, int]:
+        # No rule can generalise, so each input and action is a niche. A busy GA would evict some.
+        rules = min(max(400, 25 << self.inputs >> 1), formats.MAX_POPULATION)
+        theta_ga = min(12 << self.inputs, 4095)
+        return Parameters(population_size=rules, p_hash=0, mu=0.01, theta_ga=theta_ga), 25 * rules
+
+
+class Counting(Problem):
+    """The label depends on how many of the first `relevant` inputs are 1: odd, or over half."""
+
+    def __init__(self, name: str, relevant: int, inputs: int, parity: bool) -> None:
+        self.name, self.relevant, self.inputs, self.parity = name, relevant, inputs, parity
+
+    def label(self, situations: Words) -> Integers:
+        ones = np.bitwise_count(situations[:, 0] & np.uint64((1 << self.relevant) - 1))
+        labels: Integers = (ones & 1 if self.parity else ones > self.relevant // 2).astype(np.int32)
+        return labels
+
+    def usual_settings(self) -> tuple[Parameters, int]:
+        rules = min(max(800, (100 if self.parity else 30) << min(self.relevant, 16)), 20_000)
+        return Parameters(
+            population_size=rules, p_hash=round(1 - min(0.67, 5 / self.inputs), 2)
+        ), 50 * rules
+
+
+class Noisy(Problem):
+    """Another problem with a share of its training labels flipped. Its test labels stay true."""
+
+    def __init__(self, clean: Problem, percent: int) -> None:
+        self.clean, self.share, self.inputs = clean, percent / 100, clean.inputs
+        self.name, self.tabular = f"{clean.name}-noise{percent}", False
+
+    def label(self, situations: Words) -> Integers:
+        return self.clean.label(situations)
+
+    def draw(self, stream: int, count: int) -> tuple[Samples, int]:
+        # The inputs take a draw's low bits, and the noise takes the word that is scrambled from it.
+        wide, stream = Parity(64 * (self.inputs // 64 + 2)).draw(stream, count)
+        situations = wide.situations[:, : -(-self.inputs // 64)].copy()
+        situations[:, -1] &= np.uint64(2**64 - 1 >> -self.inputs % 64)
+        flipped = wide.situations[:, -1] < self.share * 2**64
+        return Samples(situations, self.label(situations) ^ flipped), stream
+
+    def test_samples(self) -> Samples:
+        return self.clean.test_samples()
+
+    def optimal_rules(self) -> set[tuple[int, int, int]]:
+        return self.clean.optimal_rules()
+
+    def usual_settings(self) -> tuple[Parameters, int]:
+        # Even a right rule now errs, and must average over more samples.
+        parameters, steps = self.clean.usual_settings()
+        unavoidable = 2 * self.share * (1 - self.share)
+        return parameters.updated(
+            {"beta": 0.05, "epsilon_0": max(round(unavoidable, 3), 0.01)}
+        ), 3 * steps
+
+
+def find_problem(name: str) -> Problem | None:
+    """The built-in problem of this name, or None if the name is not of that form."""
+    if not (match := _NAME.fullmatch(name.lower())):
+        return None
+    family, size, total, noise = match.groups()
+    problem = _clean_problem(name, family, int(size), total and int(total))
+    if noise is not None and int(noise) >= 50:
+        raise InputError(f"There is no {name}: the noise is a percentage under 50.")
+    return problem if noise is None else Noisy(problem, int(noise))
+
+
+def _clean_problem(name: str, family: str, size: int, total: int | str | None) -> Problem:
+    if (total is None) == (family in ("hidden-parity", "count-ones")):
+        raise InputError(f"There is no {name}. The problems have names such as {NAMES}.")
+    if family == "mux":
+        if size not in MULTIPLEXERS:
+            names = ", ".join(f"mux{width}" for width in MULTIPLEXERS)
+            raise InputError(f"There is no {name}: the multiplexers are {names}.")
+        return Multiplexer(MULTIPLEXERS[size])
+    inputs = size if total is None else int(total)
+    if not 1 <= size <= inputs <= MAX_INPUTS:
+        raise InputError(
+            f"There is no {name}: {family} counts from 1 to all of at most {MAX_INPUTS} inputs."
+        )
+    if family == "parity":
+        return Parity(size)
+    return Counting(
+        f"{family}{size}" + f"-{inputs}" * bool(total), size, inputs, family == "hidden-parity"
+    )

@@ -1,0 +1,1 @@
+"""Files on disk: guarded writing, versioned documents, the cache and external tools."""

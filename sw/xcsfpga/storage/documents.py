@@ -1,0 +1,58 @@
+"""Versioned JSON files with a checksum: models and checkpoints."""
+
+import hashlib
+import json
+from typing import Any, TypeVar
+
+import pydantic
+
+from xcsfpga.errors import InputError
+from xcsfpga.storage.files import PathLike, read_bytes, write_text
+
+VERSION = 1
+MAX_BYTES = 1 << 29
+
+Content = TypeVar("Content")
+
+
+def to_plain(content: Any) -> Any:
+    return pydantic.TypeAdapter(type(content)).dump_python(content, mode="json")
+
+
+def from_plain(kind: type[Content], plain: Any) -> Content:
+    return pydantic.TypeAdapter(kind).validate_python(plain)
+
+
+def checksum(plain: Any) -> str:
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
+
+
+def write_document(path: PathLike, noun: str, content: Any) -> None:
+    plain = to_plain(content)
+    header = {"format": f"xcsfpga {noun}", "version": VERSION, "sha256": checksum(plain)}
+    write_text(path, json.dumps({**header, noun: plain}, allow_nan=False) + "\n")
+
+
+def read_document(path: PathLike, noun: str, kind: type[Content]) -> Content:
+    data = read_bytes(path, MAX_BYTES)
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError):
+        raise InputError(
+            f"{path} is not an xcsfpga {noun}, or is cut short: it is not JSON."
+        ) from None
+    if not isinstance(document, dict) or document.get("format") != f"xcsfpga {noun}":
+        raise InputError(f"{path} is not an xcsfpga {noun}.")
+    if (version := document.get("version")) != VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this xcsfpga reads "
+            f"{VERSION}. Upgrade xcsfpga."
+        )
+    if document.get("sha256") != checksum(document.get(noun)):
+        raise InputError(f"{path} is damaged: its contents do not match its checksum.")
+    try:
+        return from_plain(kind, document.get(noun))
+    except pydantic.ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise InputError(f"{path} is damaged at {where or noun}: {problem['msg']}") from None

@@ -1,0 +1,45 @@
+"""Learning curves: measuring them, and drawing one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from xcsfpga.devices.base import Learner
+from xcsfpga.formats import PAYOFF_MAX
+from xcsfpga.sources import Samples
+from xcsfpga.storage.files import replacing
+
+
+class Point(NamedTuple):
+    steps: int
+    accuracy: float
+    system_error: float  # how far the chosen action's predicted payoff is from its real one
+    rules: int
+
+
+def measure_point(learner: Learner, steps: int, samples: Samples) -> Point:
+    actions, _, payoffs = learner.predict(samples.situations, with_payoffs=True)
+    right = actions == samples.labels
+    error = np.abs(payoffs.max(axis=1) / PAYOFF_MAX - right).mean()
+    return Point(steps, float(right.mean()), float(error), learner.rule_count())
+
+
+def plot_curve(points: Sequence[Point], title: str, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    steps, accuracy, error, rules = zip(*points, strict=True)
+    figure = Figure(figsize=(7, 5), layout="constrained")
+    upper, lower = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+    upper.plot(steps, accuracy, label="accuracy")
+    upper.plot(steps, error, label="system error")
+    upper.set_ylim(-0.03, 1.03)
+    upper.set_title(title, parse_math=False)
+    upper.legend(loc="center right")
+    lower.plot(steps, rules, color="C2")
+    lower.set(xlabel="steps", ylabel="rules", ylim=(0, None))
+    for axes in upper, lower:
+        axes.grid(alpha=0.3)
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=120, format=path.suffix[1:].lower() or "png")
