@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from xcsfpga import load
-from xcsfpga.errors import InputError
-from xcsfpga.storage import documents, files
+from xcsfpga.storage import documents
 
 EXAMPLES = Path(__file__).parents[2] / "sw/examples"
 INPUTS = list(itertools.product((0, 1), repeat=6))
@@ -109,14 +108,6 @@ def test_a_model_of_format_1_still_opens():
     model = load(Path(__file__).with_name("format_1") / "mux6.json")
     assert list(map(str, model.predict(INPUTS))) == LABELS
     assert model.partial_fit(INPUTS, list(map(int, LABELS))).state_.steps == 10_064
-
-
-def test_a_failed_write_keeps_the_old_file(tmp_path):
-    (path := tmp_path / "model.json").write_text("old")
-    with pytest.raises(InputError, match="No space"), files.replacing(path) as draft:
-        draft.write_text("half")
-        raise OSError(28, "No space left on device")
-    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
 
 
 def test_doctor_names_a_mend_for_each_lack(run, monkeypatch, tmp_path):

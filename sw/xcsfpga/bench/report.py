@@ -5,7 +5,7 @@ from pathlib import Path
 
 from xcsfpga.bench.result import Result
 from xcsfpga.devices.base import Feed
-from xcsfpga.storage.files import replacing
+from xcsfpga.storage.plots import write_plot
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -62,7 +62,7 @@ def tables(results: Sequence[Result]) -> str:
     )
 
 
-def plot(results: Sequence[Result], path: Path) -> None:
+def plot(results: Sequence[Result], path: Path, force: bool = False) -> None:
     from matplotlib.figure import Figure
 
     problems = list(dict.fromkeys(result.problem for result in results))
@@ -81,5 +81,4 @@ def plot(results: Sequence[Result], path: Path) -> None:
         "Learning steps a second. Blue: simulated cycles at the routed clock; no physical board.",
         fontsize=10,
     )
-    with replacing(path) as draft:
-        figure.savefig(draft, dpi=110)
+    write_plot(path, figure, 110, force)

@@ -10,7 +10,7 @@ import typer
 from xcsfpga.cli import console
 from xcsfpga.errors import InputError, XcsfpgaError
 from xcsfpga.sources.problems import find_problem
-from xcsfpga.storage.files import check_writable
+from xcsfpga.storage.plots import check_plot
 from xcsfpga_boards.presets import PRESETS, find_preset
 
 PROBLEMS = ("mux6", "mux11", "mux20", "mux37")
@@ -22,6 +22,7 @@ def bench(
         list[str] | None, typer.Option(help="Only these presets; `none` for none.")
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the rates in this PNG file.")] = None,
+    force: console.Force = False,
     as_json: console.Json = False,
 ) -> None:
     """Measure learning and prediction speed: other libraries, cpu, and each preset."""
@@ -38,7 +39,7 @@ def bench(
     problems = list(filter(None, map(find_problem, problem or PROBLEMS)))
     presets = [find_preset(name) for name in preset or PRESETS if name != "none"]
     if plot:
-        check_writable(plot)
+        check_plot(plot, force)
     peers = {"skXCS": software.measure_scikit_xcs, "xcsf": software.measure_xcsf}
     if absent := [name for name in peers if not find_spec(name)]:
         console.note(
@@ -84,6 +85,6 @@ def bench(
                 f"{stream_rate:,.0f} samples/s."
             )
     if plot:
-        report.plot(results, plot)
+        report.plot(results, plot, force)
     if any(result.equals_cpu is False for result in results):
         raise XcsfpgaError("A preset's population differed from cpu's.")

@@ -12,6 +12,9 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Let an output replace a file of another kind.")
+]
 Device = Annotated[
     str,
     typer.Option(help="cpu, sim, sim:PRESET, auto, or a serial port (PORT@BAUD for another rate)."),

@@ -49,6 +49,7 @@ def rules(
     csv: Annotated[
         Path | None, typer.Option(help="Write them all to this CSV file instead.")
     ] = None,
+    force: console.Force = False,
 ) -> None:
     """Print a model's rules, the best first."""
     from xcsfpga.learners import load
@@ -61,4 +62,4 @@ def rules(
     elif csv.exists() and csv.samefile(model):
         raise InputError(f"{csv} is the model itself. Choose another name for the CSV.")
     else:
-        found.to_csv(csv)
+        found.to_csv(csv, force=force)

@@ -37,10 +37,11 @@ def sweep(
     target: options.Target = None,
     decimal: options.Decimal = None,
     exact_case: options.ExactCase = False,
+    force: console.Force = False,
 ) -> None:
     """Run XCS on a grid of parameters times seeds. Started again, it runs only what is missing."""
     from xcsfpga.sweep import plan, report, workers
-    from xcsfpga.sweep.store import Store
+    from xcsfpga.sweep.store import Store, Subject
 
     boards = [] if device in (None, ["cpu"]) else list(device or ())
     if boards and scheduler:
@@ -52,12 +53,15 @@ def sweep(
     if both := set(axes) & set(fixed):
         raise InputError(f"{both.pop()} is both in the grid and fixed.")
     found = options.find_source(source)
+    store, name = Store(output, force), Path(source).name
+    if isinstance(found, Path) and store.results.exists() and store.results.samefile(found):
+        raise InputError(f"The results would replace the table {found}. Choose another folder.")
     if isinstance(found, Problem):
         study = plan.Study(found, found.test_samples(), points)
     else:
         study = _table_study(found, target, decimal and decimal.character, exact_case, points)
-    trials, store = study.trials(axes, fixed, seeds), Store(output)
-    store.open()
+    trials = study.trials(axes, fixed, seeds)
+    store.open(Subject(name, study.source.digest()), trials)
     records = store.finished(trials)
     missing = [trial for trial in trials if trial.key not in records]
     console.note(f"{len(missing):,} of {len(trials):,} runs to do.")
@@ -77,10 +81,8 @@ def sweep(
                 records[trial.key] = record
                 advance(1)
     store.write_results(trials, records)
-    report.write_report(
-        output / "report.html", f"XCS on {Path(source).name}", report.group(trials, records)
-    )
-    print(f"Wrote {output / 'results.csv'} and {output / 'report.html'}")
+    report.write_report(store.report, f"XCS on {name}", report.group(trials, records), force)
+    print(f"Wrote {store.results} and {store.report}")
     if errors := [record.error for record in records.values() if record.error]:
         raise XcsfpgaError(
             f"{len(errors):,} runs failed; repeat the command to try them again. "

@@ -10,8 +10,7 @@ from xcsfpga.devices.base import Feed
 from xcsfpga.errors import InputError
 from xcsfpga.sources import Problem
 from xcsfpga.storage.files import check_writable
-
-PICTURES = (".png", ".svg", ".pdf")
+from xcsfpga.storage.plots import check_plot
 
 
 def train(
@@ -49,20 +48,25 @@ def train(
     checkpoint_seconds: Annotated[
         float, typer.Option(min=0, help="Time between checkpoints.")
     ] = 30,
+    force: console.Force = False,
     as_json: console.Json = False,
 ) -> None:
     """Learn rules from a table or a built-in problem."""
     from xcsfpga.cli import fitting, reports
     from xcsfpga.cli.supervision import Supervisor
+    from xcsfpga.storage.documents import document_kind
     from xcsfpga.training.curves import plot_curve
 
     found = options.find_source(source)
     for path in filter(None, (output, plot)):
-        check_writable(path)
         if isinstance(found, Path) and path.exists() and path.samefile(found):
             raise InputError(f"{path} is the table itself. Choose another name for the output.")
-    if plot and (plot.suffix.lower() not in PICTURES or plot == output):
-        raise InputError(f"--plot needs a name of its own that ends in {', '.join(PICTURES)}.")
+    if output:
+        check_writable(output, document_kind("model"), force)
+    if plot:
+        check_plot(plot, force)
+        if output and plot.resolve() == output.resolve():
+            raise InputError("--plot needs a name of its own, not the model's.")
     xcs_options = {
         "--steps": steps is not None,
         "--feed": feed,
@@ -87,9 +91,9 @@ def train(
         outcome = fitting.fit_rows(estimator, rows, trainer)
 
     if output:
-        outcome.model.save(output)
+        outcome.model.save(output, force=force)
     if plot:
-        plot_curve(supervisor.curve, f"XCS on {Path(source).name}, seed {seed}", plot)
+        plot_curve(supervisor.curve, f"XCS on {Path(source).name}, seed {seed}", plot, force)
     if algorithm == "xcs":
         supervisor.checkpoints.discard()
     facts = {"algorithm": algorithm, "steps": None, **outcome.facts, **supervisor.facts}

@@ -206,8 +206,9 @@ class XCSAgent:
             )
         )
 
-    def save(self, path: PathLike) -> None:
-        Model(self.algorithm, {}, False, "", None, documents.to_plain(self.mind)).save(path)
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        model = Model(self.algorithm, {}, False, "", None, documents.to_plain(self.mind))
+        model.save(path, force=force)
 
     @classmethod
     def from_model(cls, model: Model) -> Self:

@@ -38,10 +38,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     algorithm: ClassVar[str]
     columns_: tuple[Column, ...]
 
-    def save(self, path: PathLike) -> None:
-        """Write a JSON file that `xcsfpga.load` reads. It is written whole or not at all."""
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write a JSON file that `xcsfpga.load` reads. Only `force` lets it replace a non-model."""
         check_is_fitted(self)
-        self.to_model().save(path)
+        self.to_model().save(path, force=force)
 
     def to_model(self) -> Model:
         raise NotImplementedError

@@ -18,8 +18,8 @@ class Model:
     rules: RuleSet | None
     learned: Any  # whatever else the algorithm needs, as plain JSON
 
-    def save(self, path: PathLike) -> None:
-        documents.write_document(path, "model", self)
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        documents.write_document(path, "model", self, force)
 
 
 @dataclass(frozen=True)

@@ -23,5 +23,5 @@ class Listing:
     def __repr__(self) -> str:
         return self.text()
 
-    def to_csv(self, path: PathLike) -> None:
-        spreadsheet.write_csv(path, ["rule"], zip(self.lines))
+    def to_csv(self, path: PathLike, *, force: bool = False) -> None:
+        spreadsheet.write_csv(path, ["rule"], zip(self.lines), force)

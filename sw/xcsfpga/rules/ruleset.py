@@ -217,8 +217,8 @@ class RuleSet:
 
         return pd.DataFrame(list(self), columns=list(Line._fields))
 
-    def to_csv(self, path: PathLike) -> None:
-        spreadsheet.write_csv(path, Line._fields, self)
+    def to_csv(self, path: PathLike, *, force: bool = False) -> None:
+        spreadsheet.write_csv(path, Line._fields, self, force)
 
 
 def jury_rule(care: int, value: int, action: int, score: int, vote: int, juror: int = 0) -> Rule:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import pydantic
 
 from xcsfpga.errors import InputError
-from xcsfpga.storage.files import PathLike, read_bytes, write_text
+from xcsfpga.storage.files import FileKind, PathLike, read_bytes, write_file
 
 VERSION = 1
 MAX_BYTES = 1 << 29
@@ -27,10 +27,15 @@ def checksum(plain: Any) -> str:
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
 
 
-def write_document(path: PathLike, noun: str, content: Any) -> None:
+def document_kind(noun: str) -> FileKind:
+    return FileKind(f"an xcsfpga {noun}", rb'\s*\{\s*"format":\s*"xcsfpga %b"' % noun.encode())
+
+
+def write_document(path: PathLike, noun: str, content: Any, force: bool = False) -> None:
     plain = to_plain(content)
     header = {"format": f"xcsfpga {noun}", "version": VERSION, "sha256": checksum(plain)}
-    write_text(path, json.dumps({**header, noun: plain}, allow_nan=False) + "\n")
+    text = json.dumps({**header, noun: plain}, allow_nan=False) + "\n"
+    write_file(path, text, document_kind(noun), force)
 
 
 def read_document(path: PathLike, noun: str, kind: type[Content]) -> Content:

@@ -5,8 +5,9 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
-from xcsfpga.storage.files import PathLike, write_text
+from xcsfpga.storage.files import FileKind, PathLike, write_file
 
+RULES_CSV = FileKind("a CSV of rules", rb"(\xef\xbb\xbf)?(condition,conclusion[,\r\n]|rule[\r\n])")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -25,6 +26,8 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return text.getvalue()
 
 
-def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    # The byte-order mark makes Excel read UTF-8.
-    write_text(path, "\ufeff" + to_csv(header, rows))
+def write_csv(
+    path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]], force: bool = False
+) -> None:
+    """Write rules. The byte-order mark makes Excel read UTF-8."""
+    write_file(path, "\ufeff" + to_csv(header, rows), RULES_CSV, force)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from xcsfpga.storage.files import write_text
+from xcsfpga.storage.files import FileKind, write_file
 from xcsfpga.sweep.plan import Record, Trial
 
 Groups = Mapping[str, Sequence[Record]]
@@ -32,6 +32,7 @@ th:first-child, td:first-child {{text-align: left}}
 {figures}
 </html>
 """
+REPORT = FileKind("a sweep's report", rb"<!doctype html>.*</h1>\s*<h2>Steps to solve</h2>")
 HEADER = (
     "Settings",
     "Runs",
@@ -94,7 +95,7 @@ def draw(groups: Groups) -> Figure:
     return figure
 
 
-def write_report(path: Path, title: str, groups: Groups) -> None:
+def write_report(path: Path, title: str, groups: Groups, force: bool = False) -> None:
     rows = [("th", HEADER), *(("td", summary(*each)) for each in groups.items())]
     table = "\n".join(
         "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) for tag, row in rows
@@ -107,4 +108,5 @@ def write_report(path: Path, title: str, groups: Groups) -> None:
         )
         encoded = base64.b64encode(picture.getvalue()).decode()
         figures.append(f'<img alt="Learning curves" src="data:image/png;base64,{encoded}">')
-    write_text(path, PAGE.format(title=escape(title), table=table, figures="\n".join(figures)))
+    page = PAGE.format(title=escape(title), table=table, figures="\n".join(figures))
+    write_file(path, page, REPORT, force)

@@ -1,23 +1,36 @@
 """A sweep's folder. Each finished run has a file of its own, so a sweep can be resumed."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from xcsfpga.errors import InputError
 from xcsfpga.storage import documents
-from xcsfpga.storage.files import write_text
+from xcsfpga.storage.files import FileKind, check_writable, write_file
 from xcsfpga.storage.spreadsheet import to_csv
 from xcsfpga.sweep.plan import Record, Trial
+from xcsfpga.sweep.report import REPORT
 
 COLUMNS = (
     "seed accuracy system_error rules optimal_share steps steps_to_solve "
     "population_sha256 seconds error"
 )
+RESULTS = FileKind("a sweep's results", rb"([^\n]*,)?%b\r?\n" % COLUMNS.replace(" ", ",").encode())
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a folder's sweep learns from."""
+
+    name: str
+    digest: str
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self._runs = folder, folder / "runs"
+    def __init__(self, folder: Path, force: bool = False) -> None:
+        self.folder, self._force = folder, force
+        self.results, self.report = folder / "results.csv", folder / "report.html"
+        self._runs, self._subject = folder / "runs", folder / "sweep.json"
 
     def finished(self, trials: Sequence[Trial]) -> dict[str, Record]:
         """By key. A damaged file counts as a run not done."""
@@ -31,22 +44,38 @@ class Store:
                 continue
         return records
 
-    def open(self) -> None:
-        ours = self._runs.is_dir()
-        if not ours and any(
-            (self.folder / name).exists() for name in ("results.csv", "report.html")
-        ):
-            raise InputError(
-                f"{self.folder} holds results that no sweep wrote. Choose another folder."
-            )
+    def open(self, subject: Subject, trials: Sequence[Trial]) -> None:
+        """Claim the folder for this source, before any run starts."""
+        if self.folder.is_dir():
+            check_writable(self.results, RESULTS, self._force)
+            check_writable(self.report, REPORT, self._force)
+            check_writable(self._subject, documents.document_kind("sweep"), self._force)
+            if not self._force and (other := self._other_source(subject, trials)):
+                raise InputError(
+                    f"{self.folder} holds a sweep of {other}. Choose another folder, "
+                    "or replace its results with --force."
+                )
         try:
             self._runs.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot make the folder {self._runs}: {error.strerror}.") from None
+        documents.write_document(self._subject, "sweep", subject, self._force)
+
+    def _other_source(self, subject: Subject, trials: Sequence[Trial]) -> str | None:
+        try:
+            earlier = documents.read_document(self._subject, "sweep", Subject)
+        except InputError:
+            # With no note of the source, only a run in common shows that it is the same.
+            unknown = self.results.exists() and not self.finished(trials)
+            return "an unknown source" if unknown else None
+        if earlier.digest == subject.digest:
+            return None
+        return earlier.name + " with other rows or labels" * (earlier.name == subject.name)
 
     def keep(self, trial: Trial, record: Record) -> None:
         if not record.error:
-            documents.write_document(self._runs / f"{trial.key}.json", "run", record)
+            # The name is this run's own, so whatever else lies there is a damaged record.
+            documents.write_document(self._runs / f"{trial.key}.json", "run", record, force=True)
 
     def write_results(self, trials: Sequence[Trial], records: Mapping[str, Record]) -> None:
         def row(trial: Trial) -> list[object]:
@@ -61,7 +90,5 @@ class Store:
             )
             return [*trial.point.values(), trial.seed, *scores, optimal, steps, *rest]
 
-        write_text(
-            self.folder / "results.csv",
-            to_csv([*trials[0].point, *COLUMNS.split()], map(row, trials)),
-        )
+        text = to_csv([*trials[0].point, *COLUMNS.split()], map(row, trials))
+        write_file(self.results, text, RESULTS, self._force)

@@ -56,7 +56,8 @@ class Checkpoints:
         if run:
             self._latest = Checkpoint(self._key, run.learner.state(), run.learner.sample_stream())
         if self.steps >= self._steps_on_disk():
-            documents.write_document(self.path, "checkpoint", self._latest)
+            # The name is this job's own, so whatever else lies there is a damaged checkpoint.
+            documents.write_document(self.path, "checkpoint", self._latest, force=True)
         self._saved_at = time.monotonic()
 
     def discard(self) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from xcsfpga.devices.base import Learner
 from xcsfpga.formats import PAYOFF_MAX
 from xcsfpga.sources import Samples
-from xcsfpga.storage.files import replacing
+from xcsfpga.storage.plots import write_plot
 
 
 class Point(NamedTuple):
@@ -26,7 +26,7 @@ def measure_point(learner: Learner, steps: int, samples: Samples) -> Point:
     return Point(steps, float(right.mean()), float(error), learner.rule_count())
 
 
-def plot_curve(points: Sequence[Point], title: str, path: Path) -> None:
+def plot_curve(points: Sequence[Point], title: str, path: Path, force: bool = False) -> None:
     from matplotlib.figure import Figure
 
     steps, accuracy, error, rules = zip(*points, strict=True)
@@ -41,5 +41,4 @@ def plot_curve(points: Sequence[Point], title: str, path: Path) -> None:
     lower.set(xlabel="steps", ylabel="rules", ylim=(0, None))
     for axes in upper, lower:
         axes.grid(alpha=0.3)
-    with replacing(path) as draft:
-        figure.savefig(draft, dpi=120, format=path.suffix[1:].lower() or "png")
+    write_plot(path, figure, 120, force)
