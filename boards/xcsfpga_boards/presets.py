@@ -23,11 +23,11 @@ _SMALL = Build(
     capacity=Capacity(inputs=8, rules=400, actions=2),
     table_rows=0,
     stage_counters=False,
-    jury=False,
+    ensemble=False,
     multi_step=False,
     lanes=8,
     chunk_bits=3,
-    deep=False,
+    pipelined=False,
     clock_hz=24_000_000,
     buffer_bytes=1024,
 )
@@ -35,11 +35,11 @@ _LARGE = Build(
     capacity=Capacity(inputs=40, rules=5000, actions=16),
     table_rows=8192,
     stage_counters=True,
-    jury=True,
+    ensemble=True,
     multi_step=True,
     lanes=64,
     chunk_bits=2,
-    deep=True,
+    pipelined=True,
     clock_hz=84_375_000,
     buffer_bytes=8192,
 )
@@ -59,7 +59,7 @@ _QUAD = replace(
     chunk_bits=3,
     cores=4,
     clock_hz=90_000_000,
-    jury=False,
+    ensemble=False,
     multi_step=False,
 )
 _ULX3S_85F = "amaranth_boards.ulx3s:ULX3S_85F_Platform"
@@ -108,15 +108,13 @@ def smallest_preset(needs: Needs) -> Preset | None:
 
 def check_fit(needs: Needs, device: str, features: Features) -> None:
     fitting = smallest_preset(needs)
-    mend = (
+    fix = (
         f"The preset {fitting.name} would fit it."
         if fitting
         else "No preset fits it: use the cpu device, or build a larger size."
     )
     if option := features.lack(needs):
-        raise InputError(
-            f"This job needs the build option --{option}, which {device} lacks. {mend}"
-        )
+        raise InputError(f"This job needs the build option --{option}, which {device} lacks. {fix}")
     if not features.capacity.holds(needs.capacity):
-        message = f"This job needs {needs.capacity}, but {device} holds {features.capacity}. {mend}"
+        message = f"This job needs {needs.capacity}, but {device} holds {features.capacity}. {fix}"
         raise CapacityError(message, needs.capacity, features.capacity)

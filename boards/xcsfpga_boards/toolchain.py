@@ -22,13 +22,13 @@ RELAX_MEMORIES = (
 
 def find_tool(name: str, system: bool = False) -> str:
     if system:
-        path, mend = shutil.which(name), "Install it, or leave out --system-tools."
+        path, fix = shutil.which(name), "Install it, or leave out --system-tools."
     else:
         beside_python = shutil.which(f"yowasp-{name}", path=sysconfig.get_path("scripts"))
         path = beside_python or shutil.which(f"yowasp-{name}")
-        mend = 'Install it with: pip install "xcsfpga[bitstream]"'
+        fix = 'Install it with: pip install "xcsfpga[bitstream]"'
     if not path:
-        raise ToolError(f"{name} is not installed. {mend}")
+        raise ToolError(f"{name} is not installed. {fix}")
     return path
 
 

@@ -23,7 +23,7 @@ class UnitReport:
     cells: dict[str, int]  # of the unit alone
 
 
-class Jig(Elaboratable):
+class TimingWrapper(Elaboratable):
     """A register on every wire of a unit, chained to two pins so that none is optimised away."""
 
     def __init__(self, unit: wiring.Component, clock_hz: int) -> None:
@@ -56,7 +56,7 @@ def synthesise_unit(
     if name not in UNITS:
         raise InputError(f"There is no unit {name!r}. Choose from {', '.join(UNITS)}.")
     tools = Toolchain(open_platform(preset.platform), folder, system_tools)
-    tools.prepare(Jig(UNITS[name](preset.build), preset.build.clock_hz))
+    tools.prepare(TimingWrapper(UNITS[name](preset.build), preset.build.clock_hz))
     tools.synthesise(first=f"setattr -mod -set keep_hierarchy 1 {NAME}.unit")
     unit = json.loads((folder / f"{NAME}.json").read_text())["modules"][f"{NAME}.unit"]
     cells = Counter(cell["type"] for cell in unit["cells"].values() if cell["type"] != "$scopeinfo")

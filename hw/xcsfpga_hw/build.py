@@ -15,12 +15,12 @@ MAX_BAUD_ERROR = 0.02
 class Build(Features):
     lanes: int  # rules matched each cycle
     chunk_bits: int  # inputs that address one memory of the match index
-    deep: bool  # more pipeline registers: a faster clock for more area and latency
+    pipelined: bool  # more pipeline registers: a faster clock for more area and latency
     clock_hz: int
     buffer_bytes: int
     cores: int = 1
     baud: int = protocol.BAUD
-    # For benches: a memory that is read where it is being written gives rubbish, as a chip's may.
+    # For benches: reading an address while it is written gives wrong data, as it may on a chip.
     poison_collisions: bool = False
 
     def __post_init__(self) -> None:
@@ -51,7 +51,7 @@ class Build(Features):
 
     @property
     def ram_latency(self) -> int:
-        return 2 if self.deep else 1
+        return 2 if self.pipelined else 1
 
 
 def _check_range(name: str, value: int, lowest: int, highest: int) -> None:

@@ -7,20 +7,20 @@ from amaranth import Signal, Value
 from amaranth.lib import wiring
 
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.absorber_search import AbsorberSearch
 from xcsfpga_hw.core.agent import Agent
 from xcsfpga_hw.core.breeder import Breeder
 from xcsfpga_hw.core.core import PARTS, Core
+from xcsfpga_hw.core.ensemble_vote import EnsembleVote
 from xcsfpga_hw.core.feeder import Feeder
-from xcsfpga_hw.core.jury import Jury
+from xcsfpga_hw.core.merge_search import MergeSearch
 from xcsfpga_hw.core.tournament import Tournament
+from xcsfpga_hw.link.command_handler import CommandHandler
 from xcsfpga_hw.link.deframer import Deframer
+from xcsfpga_hw.link.deserialiser import Deserialiser
 from xcsfpga_hw.link.dispatcher import Dispatcher
 from xcsfpga_hw.link.framer import Framer
-from xcsfpga_hw.link.reporter import Reporter
-from xcsfpga_hw.link.station import Station
+from xcsfpga_hw.link.serialiser import Serialiser
 from xcsfpga_hw.link.uart import UartReceiver, UartTransmitter
-from xcsfpga_hw.link.unpacker import Unpacker
 from xcsfpga_hw.ports import Unit
 
 UNITS: dict[str, Callable[[Build], Unit]] = {
@@ -28,9 +28,9 @@ UNITS: dict[str, Callable[[Build], Unit]] = {
     **{name: part for name, part in PARTS.items() if name != "genetic"},
     "tournament": Tournament,
     "breeder": Breeder,
-    "search": AbsorberSearch,
+    "search": MergeSearch,
     "feeder": Feeder,
-    "jury": Jury,
+    "ensemble": EnsembleVote,
     "agent": Agent,
     "core": Core,
     "receiver": UartReceiver,
@@ -38,9 +38,9 @@ UNITS: dict[str, Callable[[Build], Unit]] = {
     "deframer": Deframer,
     "framer": Framer,
     "dispatcher": Dispatcher,
-    "unpacker": Unpacker,
-    "reporter": Reporter,
-    "station": Station,
+    "deserialiser": Deserialiser,
+    "serialiser": Serialiser,
+    "command_handler": CommandHandler,
 }
 
 

@@ -11,7 +11,8 @@ class Stage:
     """The values that belong to one item at one point. Any earlier value can be named too."""
 
     def __init__(self, m: Module, values: dict[str, Any]) -> None:
-        # A module of its own, so that a value first named under an `If` is not held by it.
+        # Values are carried forward on first use. In a module of their own, those assignments
+        # do not fall under whatever `If` the caller has open at the time.
         self._m = Module()
         m.submodules += self._m
         self._values = values

@@ -18,7 +18,7 @@ from xcsfpga_hw.build import Build
 LOG_BITS = 9
 FLAGS = (
     "end last predict directed any_action alive fresh due up emptied second varied single matched "
-    "absorbed_0 absorbed_1 able_0 able_1"
+    "merged_0 merged_1 could_subsume_0 could_subsume_1"
 )
 
 
@@ -29,7 +29,7 @@ def widths(build: Build) -> dict[str, int]:
     groups = {
         FLAGS: 1,
         "byte": 8,
-        "slot place parent_0 parent_1 absorber_0 absorber_1": capacity.slot_bits,
+        "slot index parent_0 parent_1 merge_slot_0 merge_slot_1": capacity.slot_bits,
         "situation care_0 care_1 mask_0 mask_1 swap": capacity.inputs,
         "label": capacity.action_bits,
         "phase voting": 2,
@@ -59,14 +59,14 @@ def flow(build: Build, names: str = "") -> wiring.Signature:
     return streams.Signature(layout(build, names), always_ready=True)
 
 
-def kept(build: Build, name: str) -> wiring.Member:
-    """A register that its unit changes, and that the host can load while the core is idle."""
+def csr(build: Build, name: str) -> wiring.Member:
+    """A control and status register: its unit changes it, and the host may load it when idle."""
     bits = widths(build)[name]
     return Out(wiring.Signature({"value": Out(bits), "load": In(1), "loaded": In(bits)}))
 
 
-def keep(m: Module, *registers: Any) -> None:
-    """Let the host's load win over all that `m` has assigned so far."""
+def load_csrs(m: Module, *registers: Any) -> None:
+    """Let the host load these CSRs. Call it last, since Amaranth's last assignment wins."""
     for register in registers:
         with m.If(register.load):
             m.d.sync += register.value.eq(register.loaded)
@@ -115,8 +115,8 @@ def merge(m: Module, sources: list[Any], sink: Any) -> None:
             m.d.comb += source.ready.eq(sink.ready)
 
 
-def moves(port: Any) -> Any:
-    """Whether an item passes in this cycle."""
+def fires(port: Any) -> Any:
+    """Whether the handshake completes in this cycle."""
     return port.valid & port.ready
 
 

@@ -8,7 +8,7 @@ from amaranth.lib.memory import Memory
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.pipeline import Stage
 
-# Of an ECP5 block, when it is narrow.
+# The bits in an ECP5 block RAM that is under 9 bits wide.
 BLOCK_BITS = 1 << 14
 DEEPEST_STACK = 4096
 

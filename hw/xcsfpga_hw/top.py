@@ -6,10 +6,10 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib.wiring import In, Out
 
 from xcsfpga_hw.build import Build
+from xcsfpga_hw.link.command_handler import CommandHandler
 from xcsfpga_hw.link.deframer import Deframer
 from xcsfpga_hw.link.dispatcher import Dispatcher
 from xcsfpga_hw.link.framer import Framer
-from xcsfpga_hw.link.station import Station
 from xcsfpga_hw.link.uart import UartReceiver, UartTransmitter
 from xcsfpga_hw.ports import Unit, join
 
@@ -39,11 +39,11 @@ class Top(Unit):
         join(m, dispatcher.replies, framer.replies)
         join(m, framer.octets, transmitter.octets)
 
-        stations = [Station(build) for _ in range(build.cores)]
-        for number, station in enumerate(stations):
-            m.submodules[f"station_{number}"] = station
-            join(m, dispatcher.to_core[number], station.requests)
-            join(m, station.replies, dispatcher.from_core[number])
+        handlers = [CommandHandler(build) for _ in range(build.cores)]
+        for number, handler in enumerate(handlers):
+            m.submodules[f"handler_{number}"] = handler
+            join(m, dispatcher.to_core[number], handler.requests)
+            join(m, handler.replies, dispatcher.from_core[number])
 
         m.d.comb += [
             receiver.line.eq(self.rx),
@@ -52,7 +52,7 @@ class Top(Unit):
         ]
         odd_damage = Signal()
         m.d.sync += [
-            self.learning.eq(Cat(station.busy for station in stations).any()),
+            self.learning.eq(Cat(handler.busy for handler in handlers).any()),
             self.busy.eq(deframer.busy | dispatcher.busy | self.learning),
             odd_damage.eq(deframer.damaged[0]),
             self.fault.eq(odd_damage != deframer.damaged[0]),

@@ -1,6 +1,6 @@
 """Simulators of what Yosys makes of the design, and of the design with no initial values.
 
-python -m xcsfpga_sim.netlist PRESET... trains each one's netlist, and compares it with the model.
+python -m xcsfpga_sim.netlist PRESET... trains each netlist and checks it against the reference.
 """
 
 import sys
@@ -81,7 +81,7 @@ def uninitialised_simulator(build: Build) -> Path:
     return simulator(build, None, write, SOURCES, "uninitialised")
 
 
-def difference_from_model(
+def difference_from_reference(
     program: Path, build: Build, seed: int = 1, steps: int = 1500
 ) -> str | None:
     """Train and predict through the UART, starting from random contents."""
@@ -107,6 +107,6 @@ def difference_from_model(
 
 if __name__ == "__main__":
     for preset in map(find_preset, sys.argv[1:]):
-        if difference := difference_from_model(netlist_simulator(preset), preset.build):
+        if difference := difference_from_reference(netlist_simulator(preset), preset.build):
             sys.exit(f"{preset.name}: the netlist is wrong: {difference}")
-        print(f"{preset.name}: the netlist learns and predicts as the model does")
+        print(f"{preset.name}: the netlist learns and predicts as the reference does")

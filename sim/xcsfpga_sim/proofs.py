@@ -21,8 +21,8 @@ from xcsfpga_boards.presets import PRESETS
 from xcsfpga_boards.toolchain import find_tool
 from xcsfpga_hw.catalogue import UNITS, wires
 from xcsfpga_hw.link.deframer import Deframer
-from xcsfpga_hw.link.relay import Relay
-from xcsfpga_hw.ports import Unit, moves
+from xcsfpga_hw.link.register_slice import RegisterSlice
+from xcsfpga_hw.ports import Unit, fires
 
 # The stubs wrongly demand a message.
 Assert: Any = hdl.Assert
@@ -91,9 +91,9 @@ def search() -> Design:
     owed = Signal()
     with m.If(unit.rules.valid & unit.rules.payload.end):
         m.d.sync += owed.eq(1)
-    with m.Elif(moves(unit.absorbers)):
+    with m.Elif(fires(unit.merges)):
         m.d.sync += owed.eq(0)
-    m.d.comb += [Assume(~(owed & unit.rules.valid)), Assert(owed | ~unit.absorbers.valid)]
+    m.d.comb += [Assume(~(owed & unit.rules.valid)), Assert(owed | ~unit.merges.valid)]
     return m, unit
 
 
@@ -105,8 +105,8 @@ def answered_late(unit: Unit, ports: Callable[[Unit], tuple[Any, Any]]) -> Desig
     return m, unit
 
 
-def unpacker() -> Design:
-    m, unit = handshakes(UNITS["unpacker"](BUILD), settings="enabled labelled")
+def deserialiser() -> Design:
+    m, unit = handshakes(UNITS["deserialiser"](BUILD), settings="enabled labelled")
     # This makes it inductive.
     m.d.comb += Assert(~(unit.samples.valid & unit.octets.ready))
     return m, unit
@@ -126,7 +126,7 @@ def credits(slack: int = 0) -> Design:
         (unit.head - unit.checked)[: len(unit.head)],
         (unit.head - unit.tail)[: len(unit.head)],
     )
-    refund = unit.accepting * (CRC_BYTES - 1) + unit.dropping * unchecked + moves(unit.requests)
+    refund = unit.accepting * (CRC_BYTES - 1) + unit.dropping * unchecked + fires(unit.requests)
     m.d.sync += spent.eq(spent + sending - refund)
     m.d.comb += [
         Assume(~sending | (spent < size + slack)),
@@ -146,13 +146,13 @@ def _unit(name: str, **options: str) -> Design:
     return handshakes(UNITS[name](BUILD), **options)
 
 
-PLAIN_UNITS = "match victims prediction feeder framer sequencer station"
+PLAIN_UNITS = "match deletion prediction feeder framer sequencer command_handler"
 PROOFS: dict[str, Callable[[], Design]] = {
     "credits": credits,
-    "relay": lambda: handshakes(Relay(BUILD, "byte end")),
+    "register_slice": lambda: handshakes(RegisterSlice(BUILD, "byte end")),
     "selector": partial(_unit, "selector", passes="samples trials"),
-    "reporter": partial(_unit, "reporter", passes="forecasts octets", settings="with_payoffs"),
-    "unpacker": unpacker,
+    "serialiser": partial(_unit, "serialiser", passes="forecasts octets", settings="with_payoffs"),
+    "deserialiser": deserialiser,
     "covering": partial(_unit, "covering", settings="masks_ready"),
     "agent": lambda: answered_late(UNITS["agent"](BUILD), lambda u: (u.samples, u.forecasts)),
     "dispatcher": lambda: answered_late(

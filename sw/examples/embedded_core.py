@@ -14,12 +14,12 @@ from xcsfpga_boards.custom import custom_preset
 from xcsfpga_hw.core.core import Core
 from xcsfpga_hw.starter import Starter
 
-LESSONS = 320
+STEPS = 320
 BUILD = custom_preset("icebreaker", inputs=4, rules=64).build
 
 
 class Alarm(Elaboratable):
-    """Learns from LESSONS readings. Then bit n of `verdicts` is its answer for the reading n."""
+    """Learns from STEPS readings. Then bit n of `verdicts` is its answer for the reading n."""
 
     def __init__(self) -> None:
         self.verdicts, self.done = Signal(16), Signal()
@@ -33,13 +33,13 @@ class Alarm(Elaboratable):
         m.submodules.starter = starter = Starter(BUILD, start)
         m.d.comb += [core.shift.eq(starter.shift), core.byte_in.eq(starter.byte)]
 
-        sent, answered = Signal(range(LESSONS + 17)), Signal(range(17))
-        sample, reading = core.samples.payload, (sent - LESSONS)[:4]
+        sent, answered = Signal(range(STEPS + 17)), Signal(range(17))
+        sample, reading = core.samples.payload, (sent - STEPS)[:4]
         m.d.comb += [
-            core.samples.valid.eq(starter.done & (sent < LESSONS + 16)),
+            core.samples.valid.eq(starter.done & (sent < STEPS + 16)),
             sample.situation.eq(reading),
             sample.label.eq(reading >= 12),
-            sample.predict.eq(sent >= LESSONS),
+            sample.predict.eq(sent >= STEPS),
             core.forecasts.ready.eq(1),
             self.done.eq(answered == 16),
         ]

@@ -4,7 +4,7 @@ from xcsfpga.formats import Capacity
 
 
 class XcsfpgaError(Exception):
-    """Names the cause and the mend. The command line prints it without a traceback."""
+    """Names the cause and the fix. The command line prints it without a traceback."""
 
 
 class InputError(XcsfpgaError, ValueError):

@@ -1,4 +1,4 @@
-"""Number formats, rule fields and registers, shared by the model, the gateware and the driver.
+"""Number formats, rule fields and registers, shared by reference, gateware and driver.
 
 docs/algorithm.md is the specification that these constants belong to.
 """
@@ -25,23 +25,27 @@ SET_SIZE_FRACTION = 4
 SET_SIZE_MAX = 2047
 RATE_BITS = 10
 RATE_MAX = (1 << RATE_BITS) - 1
+# A probability is compared with this many random bits.
 CHANCE_BITS = 12
 CHANCE_MASK = (1 << CHANCE_BITS) - 1
-STREAM_BITS = 32
-SAMPLE_STREAM_BITS = 64
+RNG_BITS = 32
+SAMPLE_RNG_BITS = 64
 
 INITIAL_PREDICTION = round(0.01 * PAYOFF_MAX)
 INITIAL_ERROR = 0
 INITIAL_FITNESS = round(0.01 * FITNESS_MAX)
 CHILD_FITNESS_SHIFT = 3
+# Deletion's roulette is among this many micro-classifiers.
 DELETION_WINDOW = 8
 MIN_POPULATION = 2 * DELETION_WINDOW
 
 # Logarithms are to base 2, in units of 1/32.
 LOG_FRACTION = 5
 LOG_ONE = 1 << LOG_FRACTION
+# A penalty is an accuracy κ held as -32 log2 κ.
 PENALTY_BITS = 13
 PENALTY_LIMIT = 1 << PENALTY_BITS
+# The bits that the sum of accuracies keeps below its largest term.
 ACCURACY_SUM_POINT = 11
 NOISE_BITS = 6
 NOISE_MASK = (1 << NOISE_BITS) - 1
@@ -51,21 +55,22 @@ LOG_TABLE = tuple(round(LOG_ONE * math.log2(1 + i / LOG_ONE)) for i in range(LOG
 EXP_TABLE = tuple(round(LOG_ONE * 2 ** (i / LOG_ONE)) for i in range(LOG_ONE))
 # 1/n for a rule's nth update, indexed by the updates before it.
 AVERAGING_RATES = tuple(min(RATE_MAX, round((1 << RATE_BITS) / n)) for n in range(1, 65))
-# Quantiles of -log2(E), E exponential. Among logs plus this noise, the largest is a roulette draw.
+# Quantiles of the Gumbel distribution. Adding this noise to each weight's log and taking the
+# largest picks in proportion to weight, with no sum and no division (the Gumbel-max trick).
 NOISE_TABLE = tuple(
     NOISE_OFFSET - round(LOG_ONE * math.log2(-math.log((i + 0.5) / (1 << NOISE_BITS))))
     for i in range(1 << NOISE_BITS)
 )
-# A jury's first member settles the matter alone with a score of this or more.
-DECISIVE = 1 << PAYOFF_BITS - 1
+# If an ensemble's first voter has a rule that scores this or more, no other voter is asked.
+EARLY_EXIT_SCORE = 1 << PAYOFF_BITS - 1
 
 
 class Voting(enum.IntEnum):
     """How rules make a prediction. Only a population with MEAN can learn."""
 
     MEAN = 0  # XCS's prediction array
-    BEST = 1  # a jury of the rules that match
-    NEAREST = 2  # a jury of all rules, by Hamming distance
+    BEST = 1  # each voter's best matching rule votes
+    NEAREST = 2  # each voter's nearest rule votes, by Hamming distance
 
 
 class Phase(enum.IntEnum):
@@ -91,7 +96,7 @@ class Capacity:
 
     @property
     def count_bits(self) -> int:
-        # Two children are counted in before their victims are counted out.
+        # A numerosity may pass N by 2: merged children are added before deletion makes room.
         return (self.rules + 2).bit_length()
 
     @property
@@ -120,7 +125,7 @@ VOTING_FIELD = Field("voting", 2, "0 is XCS's mean, 1 the best matching rule, 2 
 AGENT_FIELDS = (
     Field("gamma", RATE_BITS, f"γ × {RATE_MAX + 1}"),
     Field("p_explore", CHANCE_BITS + 1, f"the chance of a random action × {1 << CHANCE_BITS}"),
-    Field("explore_stream", STREAM_BITS, "random stream for exploring"),
+    Field("explore_rng", RNG_BITS, "RNG state for exploring"),
 )
 
 
@@ -182,8 +187,8 @@ def state_fields(capacity: Capacity) -> tuple[Field, ...]:
         Field("slots_used", capacity.count_bits, "slots that have ever held a rule"),
         Field("free_count", capacity.count_bits, "slots on the free stack"),
         Field("cursor", capacity.slot_bits, "where the next deletion window starts"),
-        Field("action_stream", STREAM_BITS, "random stream for actions"),
-        Field("mask_stream", STREAM_BITS, "random stream for covering, crossover and mutation"),
-        Field("selection_stream", STREAM_BITS, "random stream for tournaments"),
-        Field("deletion_stream", STREAM_BITS, "random stream for deletion"),
+        Field("action_rng", RNG_BITS, "RNG state for actions"),
+        Field("mask_rng", RNG_BITS, "RNG state for covering, crossover and mutation"),
+        Field("selection_rng", RNG_BITS, "RNG state for tournaments"),
+        Field("deletion_rng", RNG_BITS, "RNG state for deletion"),
     )

@@ -20,7 +20,7 @@ CRC_BYTES = 4
 HEADER_BYTES = 6
 MAX_CORES = 16
 MAX_TABLE_ROWS = 1 << 16
-GENERATOR_INPUTS = formats.SAMPLE_STREAM_BITS
+GENERATOR_INPUTS = formats.SAMPLE_RNG_BITS
 # The address bits of each multiplexer, by its inputs.
 MULTIPLEXERS = {bits + (1 << bits): bits for bits in range(1, 10)}
 COUNTER_BITS = 40
@@ -75,7 +75,7 @@ IDENTITY_FIELDS = (
     Field("buffer_bytes", 16, "the host's credit"),
     Field("table_rows", 20, "rows that `replay` holds; 0 if the chip has no feeds of its own"),
     Field("stage_counters", 1, "1 if the build has them"),
-    Field("jury", 1, "1 if it has the votings BEST and NEAREST"),
+    Field("ensemble", 1, "1 if it has the votings BEST and NEAREST"),
     Field("multi_step", 1, "1 if it can learn from episodes"),
     Field("opened", 1, "0 from a reset until the next OPEN"),
     Field("next_sequence", 8, "the sequence number that the device waits for"),
@@ -85,7 +85,7 @@ IDENTITY_FIELDS = (
 FEED_FIELDS = (
     Field("source_kind", 2, "0 replays the table, 1 is a multiplexer, 2 is parity"),
     Field("source_size", 16, "the table's last row, or the multiplexer's address bits"),
-    Field("sample_stream", formats.SAMPLE_STREAM_BITS, "random stream for samples"),
+    Field("sample_rng", formats.SAMPLE_RNG_BITS, "RNG state for samples"),
 )
 
 CYCLES = Field("cycles", COUNTER_BITS, "cycles in which any stage had work")
@@ -96,7 +96,7 @@ STAGE_COUNTERS = tuple(
         "update_cycles": "waiting for the updates",
         "cover_cycles": "covering",
         "select_cycles": "finishing the updates and choosing parents, when the GA runs",
-        "search_cycles": "looking for the children's subsumers and twins",
+        "search_cycles": "looking for the children's subsumers and duplicates",
         "insert_cycles": "deleting, and inserting the children",
         "ga_runs": "steps that ran the GA",
         "set_members": "rules updated",
@@ -120,13 +120,13 @@ class Features:
     capacity: Capacity
     table_rows: int
     stage_counters: bool
-    jury: bool
+    ensemble: bool
     multi_step: bool
 
     def lack(self, needs: Needs) -> str | None:
         """The build option that a job needs and this core does not have."""
-        if needs.voting != formats.Voting.MEAN and not self.jury:
-            return "jury"
+        if needs.voting != formats.Voting.MEAN and not self.ensemble:
+            return "ensemble"
         return "multi-step" if needs.multi_step and not self.multi_step else None
 
     @property
@@ -140,7 +140,7 @@ class Features:
             + formats.state_fields(self.capacity)
             + self.counter_fields
             + (FEED_FIELDS if self.table_rows else ())
-            + ((formats.VOTING_FIELD,) if self.jury else ())
+            + ((formats.VOTING_FIELD,) if self.ensemble else ())
             + (formats.AGENT_FIELDS if self.multi_step else ())
         )
 
@@ -148,7 +148,7 @@ class Features:
     def row_fields(self) -> tuple[Field, ...]:
         return (
             *formats.rule_fields(self.capacity),
-            Field("owner", self.capacity.slot_bits, "the slot of this micro-classifier"),
+            Field("micro_slot", self.capacity.slot_bits, "the slot of this micro-classifier"),
             Field("free", self.capacity.slot_bits, "this entry of the free stack"),
         )
 
@@ -158,10 +158,12 @@ def byte_count(fields: Iterable[Field]) -> int:
 
 
 def pack(fields: tuple[Field, ...], values: Mapping[str, int]) -> bytes:
-    """The fields side by side, the first one lowest. A field with no value is 0."""
+    """The fields side by side, the first one lowest. Each must have a value."""
+    if missing := [field.name for field in fields if field.name not in values]:
+        raise ValueError(f"There is no value for {', '.join(missing)}.")
     packed = 0
     for name, bits, _ in reversed(fields):
-        value = values.get(name, 0)
+        value = values[name]
         if not 0 <= value < 1 << bits:
             raise OverflowError(f"{name} = {value} does not fit {bits} bits")
         packed = packed << bits | value

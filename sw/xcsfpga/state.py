@@ -5,12 +5,19 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from xcsfpga import formats
+from xcsfpga import formats, protocol
 from xcsfpga.errors import InputError
 from xcsfpga.formats import Capacity, Voting
 from xcsfpga.parameters import Parameters
 
-STREAMS = ("action_stream", "mask_stream", "selection_stream", "deletion_stream")
+# Each random number generator's register, and the label that is hashed with the seed to start it.
+# The labels are part of the algorithm: another label would give another population.
+RNGS = {
+    "action_rng": "action_stream",
+    "mask_rng": "mask_stream",
+    "selection_rng": "selection_stream",
+    "deletion_rng": "deletion_stream",
+}
 MAX_SEED = 2**64 - 1
 
 
@@ -28,6 +35,28 @@ class Rule(NamedTuple):
     time_stamp: int
     numerosity: int
 
+    # A rule that votes (`Voting.BEST` or `NEAREST`) never learns, so the same memory holds
+    # other numbers. `xcsfpga.reference.ensemble` says what they do.
+
+    @classmethod
+    def voting(
+        cls, care: int, value: int, action: int, score: int, vote: int, voter: int = 0
+    ) -> Self:
+        blank = cls(care, value, action, 0, 0, 0, 0, 0, 0, numerosity=1)
+        return blank._replace(prediction=score, fitness=int(vote), experience=voter)
+
+    @property
+    def score(self) -> int:
+        return self.prediction
+
+    @property
+    def vote(self) -> int:
+        return self.fitness
+
+    @property
+    def voter(self) -> int:
+        return self.experience
+
     def condition(self, inputs: int) -> str:
         """The condition in XCS's usual notation, such as `01#1##`."""
         return "".join(
@@ -35,11 +64,14 @@ class Rule(NamedTuple):
         )
 
 
-def seed_stream(seed: int, name: str, bits: int) -> int:
-    """The start of a named random stream. It is never 0, where xorshift would stay."""
+NO_RULE = Rule(*[0] * len(Rule._fields))  # what a free slot holds
+
+
+def seed_rng(seed: int, label: str, bits: int) -> int:
+    """The first state of the RNG with this label. It is never 0, where xorshift would stay."""
     if not 0 <= seed <= MAX_SEED:
         raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED}, not {seed}.")
-    digest = hashlib.sha256(f"{name} {seed}".encode()).digest()
+    digest = hashlib.sha256(f"{label} {seed}".encode()).digest()
     return int.from_bytes(digest[: bits // 8], "big") or 1
 
 
@@ -52,33 +84,33 @@ class LearnerState:
     parameters: Parameters
     steps: int
     cursor: int
-    streams: dict[str, int]
+    rngs: dict[str, int]
     rules: dict[int, Rule]  # by slot
-    owners: tuple[int, ...]  # the slot of each micro-classifier
+    micro_slots: tuple[int, ...]  # the micro-classifier table: each one's rule, by slot
     free: tuple[int, ...]  # a stack, top last
     voting: Voting = Voting.MEAN
 
     @classmethod
     def empty(cls, inputs: int, actions: int, parameters: Parameters, seed: int) -> Self:
-        streams = {name: seed_stream(seed, name, formats.STREAM_BITS) for name in STREAMS}
-        return cls(inputs, actions, parameters, 0, 0, streams, {}, (), ())
+        rngs = {name: seed_rng(seed, label, formats.RNG_BITS) for name, label in RNGS.items()}
+        return cls(inputs, actions, parameters, 0, 0, rngs, {}, (), ())
 
     def __post_init__(self) -> None:
         if not 1 <= self.inputs <= formats.MAX_INPUTS:
             raise InputError(f"XCS takes 1 to {formats.MAX_INPUTS} inputs, not {self.inputs}.")
         if not 2 <= self.actions <= formats.MAX_ACTIONS:
             raise InputError(f"XCS takes 2 to {formats.MAX_ACTIONS} classes, not {self.actions}.")
-        limit = self.parameters.population_size
-        if len(self.owners) > limit:
+        size, limit = len(self.micro_slots), self.parameters.population_size
+        if size > limit:
             raise InputError(
-                f"population_size is {limit}, but the population already holds {len(self.owners)}."
+                f"population_size is {limit}, but the population already holds {size}."
             )
         if self.steps < 0 or not 0 <= self.cursor < limit:
             raise InputError("The step count or the deletion cursor is out of range.")
-        if set(self.streams) != set(STREAMS) or not all(
-            0 < value < 1 << formats.STREAM_BITS for value in self.streams.values()
+        if set(self.rngs) != set(RNGS) or not all(
+            0 < value < 1 << formats.RNG_BITS for value in self.rngs.values()
         ):
-            raise InputError("A random stream is missing or out of range.")
+            raise InputError("An RNG state is missing or out of range.")
         self._check_rules()
 
     def _check_rules(self) -> None:
@@ -90,10 +122,10 @@ class LearnerState:
             if rule.action >= self.actions or rule.value & ~rule.care:
                 raise InputError(f"Rule {slot} has an impossible action or condition.")
         numerosities = {slot: rule.numerosity for slot, rule in self.rules.items()}
-        if dict(Counter(self.owners)) != numerosities:
-            raise InputError("The rules' numerosities disagree with the list of their owners.")
+        if dict(Counter(self.micro_slots)) != numerosities:
+            raise InputError("The numerosities disagree with the micro-classifier table.")
         slots = sorted([*self.rules, *self.free])
-        if slots != list(range(len(slots))) or len(slots) > len(self.owners):
+        if slots != list(range(len(slots))) or len(slots) > len(self.micro_slots):
             raise InputError("The rules' slots disagree with the list of free slots.")
 
     @property
@@ -101,17 +133,32 @@ class LearnerState:
         return Capacity(self.inputs, self.parameters.population_size, self.actions)
 
     def registers(self) -> dict[str, int]:
+        """A value for every register that any build has.
+
+        The counters, and the registers of the chip's feeds and of the agent, are no part of a
+        state. They are 0 here, and a host that uses them sets them.
+        """
+        unused = (
+            protocol.CYCLES,
+            *protocol.STAGE_COUNTERS,
+            *protocol.FEED_FIELDS,
+            *formats.AGENT_FIELDS,
+        )
+        zeros = {field.name: 0 for field in unused}
+        return zeros | {"voting": self.voting} | self.learning_registers()
+
+    def learning_registers(self) -> dict[str, int]:
         """The values of `formats.setting_fields` and `formats.state_fields`."""
         return {
             "inputs": self.inputs,
             "last_action": self.actions - 1,
             **self.parameters.registers(),
             "time": self.steps % 2**32,
-            "size": len(self.owners),
+            "size": len(self.micro_slots),
             "slots_used": len(self.rules) + len(self.free),
             "free_count": len(self.free),
             "cursor": self.cursor,
-            **self.streams,
+            **self.rngs,
         }
 
     def population_sha256(self) -> str:

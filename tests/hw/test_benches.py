@@ -1,6 +1,6 @@
 import pytest
 
-from xcsfpga_sim.benches.rack import FLAVOURS
+from xcsfpga_sim.benches.bench_top import FLAVOURS
 from xcsfpga_sim.benches.running import BENCHES, run_bench
 
 

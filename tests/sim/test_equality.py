@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from xcsfpga.devices import open_board, open_device
-from xcsfpga.devices.base import Feed, Supply
+from xcsfpga.devices.base import Feed, Sampler
 from xcsfpga.devices.cpu import Cpu
 from xcsfpga.devices.selftest import run_selftest
 from xcsfpga.errors import InputError
@@ -17,7 +17,7 @@ from xcsfpga.sources.problems import find_problem
 from xcsfpga.training import Job, train
 from xcsfpga_boards.custom import custom_preset
 from xcsfpga_boards.presets import PRESETS
-from xcsfpga_sim.netlist import difference_from_model, uninitialised_simulator
+from xcsfpga_sim.netlist import difference_from_reference, uninitialised_simulator
 
 # Nothing in it is a preset's size.
 ODD = custom_preset(
@@ -27,7 +27,7 @@ ODD = custom_preset(
 
 def finish(job, device):
     learner = next(train([job], device)).learner
-    return learner.state(), learner.sample_stream()
+    return learner.state(), learner.rng_state()
 
 
 def table(inputs, rows, actions):
@@ -67,7 +67,7 @@ def test_the_feed_changes_nothing(source, feeds):
     with open_device("sim:ulx3s-12f") as board:
         assert set(board.feeds_for(source)) == set(feeds)
         for feed in Feed:
-            fed = replace(job, supply=replace(job.supply, feed=feed))
+            fed = replace(job, sampler=replace(job.sampler, feed=feed))
             if feed in feeds:
                 assert finish(fed, board) == finish(job, Cpu())
             else:
@@ -77,7 +77,7 @@ def test_the_feed_changes_nothing(source, feeds):
 
 def test_a_run_moves_between_devices():
     whole = Job.new(Multiplexer(2), Parameters(population_size=200), 3000)
-    state, stream = whole.state, whole.supply.stream
+    state, rng = whole.state, whole.sampler.rng
     for stop, name in (
         (700, "sim:icebreaker"),
         (1400, "cpu"),
@@ -85,8 +85,8 @@ def test_a_run_moves_between_devices():
         (3000, "sim:icebreaker"),
     ):
         with open_device(name) as device:
-            state, stream = finish(Job(state, Supply(whole.supply.source, stream), stop), device)
-    assert (state, stream) == finish(whole, Cpu())
+            state, rng = finish(Job(state, Sampler(whole.sampler.source, rng), stop), device)
+    assert (state, rng) == finish(whole, Cpu())
 
 
 def test_jobs_spread_over_the_cores_of_an_odd_build(simulate):
@@ -105,7 +105,7 @@ def test_jobs_spread_over_the_cores_of_an_odd_build(simulate):
 def test_the_cycle_counter_agrees_with_the_harness(simulate):
     simulated, job = simulate(PRESETS["ulx3s-12f"].build), Job.new(Multiplexer(3), steps=40_000)
     with open_board(simulated.port, patience=300) as board:
-        learner = board.start(job.state, job.supply)
+        learner = board.start(job.state, job.sampler)
         before = simulated.cycles()
         board.advance({learner: job.last_step}, lambda steps: None)
         elapsed, counters = simulated.cycles() - before, learner.counters()
@@ -117,7 +117,7 @@ def test_the_cycle_counter_agrees_with_the_harness(simulate):
 def test_reset_alone_puts_the_design_in_order():
     build = custom_preset("ulx3s-12f", inputs=6, rules=100, actions=2, baud=11_250_000).build
     program = uninitialised_simulator(build)
-    assert [difference_from_model(program, build, seed, steps=400) for seed in range(1, 5)] == [
+    assert [difference_from_reference(program, build, seed, steps=400) for seed in range(1, 5)] == [
         None
     ] * 4
 

@@ -2,7 +2,7 @@ import pytest
 from amaranth import Module
 
 from xcsfpga.errors import ToolError
-from xcsfpga_hw.link.relay import Relay
+from xcsfpga_hw.link.register_slice import RegisterSlice
 from xcsfpga_sim.proofs import BUILD, credits, handshakes, prove
 
 
@@ -13,7 +13,7 @@ def test_the_credit_rule_holds_and_one_byte_more_would_not(tmp_path):
 
 
 def test_a_unit_that_ignores_a_stall_is_not_proved(tmp_path):
-    class Careless(Relay):
+    class Careless(RegisterSlice):
         def elaborate(self, platform):
             m = Module()
             m.d.sync += self.sink.valid.eq(~self.sink.valid)

@@ -48,15 +48,15 @@ def test_frozen_lake_is_solved(seed):
 
 def test_sim_learns_as_cpu_does():
     assert (
-        trained(maze(), 8, population_size=100, device="sim").mind
-        == trained(maze(), 8, population_size=100).mind
+        trained(maze(), 8, population_size=100, device="sim").agent_state
+        == trained(maze(), 8, population_size=100).agent_state
     )
 
 
 def test_a_saved_agent_goes_on_as_if_unbroken(tmp_path):
     trained(maze(), 30).save(tmp_path / "agent.json")
     agent = pickle.loads(pickle.dumps(load(tmp_path / "agent.json").learn(maze(), 20)))
-    assert agent.mind == trained(maze(), 50).mind and "is worth" in str(agent.rules_)
+    assert agent.agent_state == trained(maze(), 50).agent_state and "is worth" in str(agent.rules_)
 
 
 class Corridor(gymnasium.Env):

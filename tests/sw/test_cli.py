@@ -23,7 +23,7 @@ def test_the_demo(run):
     report = run(
         "train", "mux6", "--device", "sim", "--verify", "--plot", "curve.png", "-o", "mux6.json"
     ).out
-    assert "64 of 64" in report and "equals the software model" in report
+    assert "64 of 64" in report and "equals the reference" in report
     assert Path("curve.png").read_bytes().startswith(b"\x89PNG")
     assert "IF x0 = 0 AND x1 = 1 AND x3 = 1 THEN class = 1" in run("rules", "mux6.json").out
     write_inputs()
@@ -84,7 +84,7 @@ def test_bad_input_gets_one_message_and_leaves_nothing(run, tmp_path, arguments,
 
 def forged(text):
     document = json.loads(text)
-    document["model"]["learned"]["state"]["owners"].pop()
+    document["model"]["learned"]["state"]["micro_slots"].pop()
     return json.dumps(document | {"sha256": documents.checksum(document["model"])})
 
 
@@ -93,7 +93,10 @@ def forged(text):
     [
         (lambda text: text[:500], "cut short"),
         (lambda text: "[]", "not an xcsfpga model"),
-        (lambda text: text.replace('"version": 1', '"version": 99'), "format version 99"),
+        (
+            lambda text: text.replace(f'"version": {documents.VERSION}', '"version": 99'),
+            "format version 99",
+        ),
         (lambda text: text.replace('"fallback": 0', '"fallback": 1'), "checksum"),
         (forged, "damaged"),
     ],
@@ -114,7 +117,7 @@ def test_doctor_names_a_mend_for_each_lack(run, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("XCSFPGA_CACHE", str(tmp_path))
     report = run("doctor").out
-    assert "mend: xcsfpga setup" in report and "apt install openfpgaloader" in report
+    assert "fix: xcsfpga setup" in report and "apt install openfpgaloader" in report
     assert "xcsfpga setup" in run("train", "mux6", "--device", "sim", status=1).err
 
 

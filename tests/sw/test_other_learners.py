@@ -63,7 +63,10 @@ def test_sim_predicts_as_cpu_does(run, algorithm):
     assert cpu == sim and cpu.startswith(
         "prediction,decision" if algorithm == "three-way" else "prediction\n"
     )
-    assert "--jury" in run("predict", "m.json", "t.csv", "--device", "sim:icebreaker", status=1).err
+    assert (
+        "--ensemble"
+        in run("predict", "m.json", "t.csv", "--device", "sim:icebreaker", status=1).err
+    )
 
 
 def test_the_published_covering_example():

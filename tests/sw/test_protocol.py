@@ -10,8 +10,9 @@ from xcsfpga.devices.serial import discovery, frames, requests
 from xcsfpga.errors import LinkError
 from xcsfpga.parameters import Parameters
 from xcsfpga.reference.random_states import random_state
-from xcsfpga.state import LearnerState
+from xcsfpga.state import LearnerState, Rule
 from xcsfpga_boards.presets import PRESETS
+from xcsfpga_hw.core import population
 
 bodies = st.lists(st.sampled_from(b"\xc0\xdb\xdc\xdd\x00a"), min_size=1).map(bytes) | st.binary(
     min_size=1
@@ -76,3 +77,18 @@ def test_auto_opens_only_a_supported_boards_uart(monkeypatch, simulate):
     ports.append(Listed(device=first, vid=0x0403, pid=0x6015, location="1-4"))
     with pytest.raises(LinkError, match="Choose one"):
         discovery.find_board()
+
+
+def test_packing_refuses_a_missing_field():
+    with pytest.raises(ValueError, match="no value for source_size, sample_rng"):
+        protocol.pack(protocol.FEED_FIELDS, {"source_kind": 0})
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_state_fills_every_register_and_rows_have_one_order(name):
+    build = PRESETS[name].build
+    state = LearnerState.empty(inputs=6, actions=2, parameters=Parameters(), seed=0)
+    packed = protocol.pack(build.register_fields, state.registers())
+    assert protocol.unpack(build.register_fields, packed).items() <= state.registers().items()
+    order = [*Rule._fields, "micro_slot", "free"]
+    assert [field.name for field in build.row_fields] == order == population.ROW.split()

@@ -16,8 +16,8 @@ class AccuracySum(Unit):
     """Adds up κ times numerosity in floating point.
 
     In: `accuracies`, a set. Out: `log_sum`, which holds until the next set starts.
-    Latency: 3 cycles from the end of the set, or 6 if deep: as long as `ActionSet` takes to bring
-    the first rule back. Throughput: a rule a cycle.
+    Latency: 3 cycles from the end of the set, or 6 if pipelined, which is just when `ActionSet`
+    brings the first rule back. Throughput: a rule a cycle.
     """
 
     def __init__(self, build: Build) -> None:
@@ -29,7 +29,7 @@ class AccuracySum(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        deep = self.build.deep
+        pipelined = self.build.pipelined
         stage = pipeline(m, self.accuracies)
         first = Signal(init=1)
         with m.If(stage.valid):
@@ -50,14 +50,14 @@ class AccuracySum(Unit):
         )
 
         addend = Cat(Const(0, ACCURACY_SUM_POINT - LOG_FRACTION), stage.mantissa) >> stage.drop
-        stage = stage.then(deep, addend=addend)
+        stage = stage.then(pipelined, addend=addend)
 
         total = Signal(len(addend) + self.build.capacity.slot_bits, reset_less=True)
         with m.If(stage.member):
             m.d.sync += total.eq((total >> stage.rise) + stage.addend)
 
-        result = Stage(m, {}).then(deep, total=normalise(m, total))
-        result = result.then(deep, log=log2(result.total))
+        result = Stage(m, {}).then(pipelined, total=normalise(m, total))
+        result = result.then(pipelined, log=log2(result.total))
         m.d.sync += self.log_sum.eq(result.log + (exponent - ACCURACY_SUM_POINT) * LOG_ONE)
         return m
 

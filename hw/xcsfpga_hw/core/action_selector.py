@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.arithmetic import draw, mask_up_to
-from xcsfpga_hw.ports import Unit, fill, kept, moves, stream, wire
+from xcsfpga_hw.ports import Unit, csr, fill, fires, stream, wire
 
 SAMPLE = "situation label predict directed reward"
 TRIAL = "situation action reward predict last"
@@ -27,7 +27,7 @@ class ActionSelector(Unit):
         super().__init__(
             build,
             "last_action",
-            action_stream=kept(build, "action_stream"),
+            action_rng=csr(build, "action_rng"),
             samples=In(stream(build, SAMPLE)),
             one_trial=In(1),
             trials=Out(stream(build, TRIAL)),
@@ -39,8 +39,8 @@ class ActionSelector(Unit):
         action, turn = Signal.like(self.last_action), Signal.like(self.last_action)
         choosing = wire(m, self.samples.valid & ~self.trials.valid, "choosing")
         directed = sample.directed & self.build.multi_step
-        draw(m, self.action_stream, choosing & ~sample.predict & ~directed)
-        drawn = self.action_stream.value[: len(action)] & mask_up_to(self.last_action)
+        draw(m, self.action_rng, choosing & ~sample.predict & ~directed)
+        drawn = self.action_rng.value[: len(action)] & mask_up_to(self.last_action)
         choice = wire(m, Mux(sample.predict, turn, Mux(directed, sample.label, drawn)), "choice")
         with m.If(choosing):
             m.d.sync += [action.eq(choice), self.trials.valid.eq(choice <= self.last_action)]
@@ -50,7 +50,7 @@ class ActionSelector(Unit):
             directed, sample.reward, (action == sample.label).replicate(len(sample.reward))
         )
         m.d.comb += fill(self.trials, self.samples, action=action, reward=reward, last=last)
-        with m.If(moves(self.trials)):
+        with m.If(fires(self.trials)):
             m.d.comb += self.samples.ready.eq(last)
             m.d.sync += [self.trials.valid.eq(0), turn.eq(Mux(last, 0, turn + 1))]
         return m

@@ -15,7 +15,7 @@ from xcsfpga_hw.ram import Ram
 class ActionSet(Unit):
     """Records a set and, once it has ended, plays it back. It holds a whole population.
 
-    In: `members`. Out: `again`. Latency: 2 cycles from the end, or 3 if deep.
+    In: `members`. Out: `again`. Latency: 2 cycles from the end, or 3 if pipelined.
     Throughput: a rule a cycle.
     """
 
@@ -46,6 +46,6 @@ class ActionSet(Unit):
             with m.If(played == recorded):
                 m.d.sync += [playing.eq(0), played.eq(0), recorded.eq(0)]
 
-        stage = Stage(m, {"valid": playing, "end": played == recorded}).then().then(build.deep)
+        stage = Stage(m, {"valid": playing, "end": played == recorded}).then().then(build.pipelined)
         stage.drive(self.again, slot=ram.data.slot, penalty=ram.data.penalty)
         return m

@@ -10,15 +10,15 @@ from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.action_selector import SAMPLE
 from xcsfpga_hw.core.arithmetic import draw, mask_up_to
 from xcsfpga_hw.pipeline import Stage
-from xcsfpga_hw.ports import Unit, fill, flow, kept, smaller, stream, wire
+from xcsfpga_hw.ports import Unit, csr, fill, flow, smaller, stream, wire
 
 OBSERVATION = "situation reward phase"
 
 
 class Agent(Unit):
-    """Pays the previous action its reward and the discounted best forecast, and picks the next.
+    """Rewards the previous action with its reward plus γ × the best payoff, and picks the next.
 
-    In: `observations`; `forecasts`, which are its own while it is `consulting`.
+    In: `observations`; `forecasts`, which answer its own query while it is `predicting`.
     Out: `samples`; `action`, which is valid once it is no longer `busy`.
     Latency: a prediction and about 8 cycles. The learning step goes on after that.
     """
@@ -27,11 +27,11 @@ class Agent(Unit):
         super().__init__(
             build,
             "last_action gamma p_explore",
-            explore_stream=kept(build, "explore_stream"),
+            explore_rng=csr(build, "explore_rng"),
             observations=In(stream(build, OBSERVATION)),
             samples=Out(stream(build, SAMPLE)),
             forecasts=In(flow(build, "payoff last action")),
-            consulting=Out(1),
+            predicting=Out(1),
             action=Out(build.capacity.action_bits),
             busy=Out(1),
         )
@@ -41,11 +41,11 @@ class Agent(Unit):
         seen, forecast, bits = (
             self.observations.payload,
             self.forecasts.payload,
-            self.explore_stream.value,
+            self.explore_rng.value,
         )
         previous, greedy = Signal(len(seen.situation), reset_less=True), Signal.like(self.action)
         best, drawing = Signal(PAYOFF_BITS), Signal()
-        draw(m, self.explore_stream, drawing)
+        draw(m, self.explore_rng, drawing)
         discounted = Stage(m, {}).then(product=best * self.gamma).product[RATE_BITS:]
 
         def send(**values: Any) -> None:
@@ -62,13 +62,13 @@ class Agent(Unit):
                 m.next = "DISCOUNT"
                 with m.If(seen.phase != Phase.TERMINATE):
                     send(situation=seen.situation, predict=1, reward=0)
-                    m.d.sync += self.consulting.eq(1)
-                    m.next = "CONSULT"
-            with m.State("CONSULT"), m.If(self.forecasts.valid):
+                    m.d.sync += self.predicting.eq(1)
+                    m.next = "PREDICT"
+            with m.State("PREDICT"), m.If(self.forecasts.valid):
                 with m.If(forecast.payoff > best):
                     m.d.sync += best.eq(forecast.payoff)
                 with m.If(forecast.last):
-                    m.d.sync += [greedy.eq(forecast.action), self.consulting.eq(0)]
+                    m.d.sync += [greedy.eq(forecast.action), self.predicting.eq(0)]
                     m.next = "DISCOUNT"
             with m.State("DISCOUNT"):
                 m.next = "PAY"

@@ -22,7 +22,10 @@ def look_up(table: Sequence[int], index: Any) -> Any:
 
 
 def normalise(m: Module, value: Any) -> Any:
-    """The five bits after the leading one, and above them its position. 0 counts as 1."""
+    """A value as a small float: the five bits after its leading one, then that one's position.
+
+    It is the first half of a logarithm, and `log2` the second. 0 counts as 1.
+    """
     groups = (len(value) + 3) // 4
     padded = wire(m, Cat(Const(0, LOG_FRACTION), value, Const(0, 4 * groups - len(value))))
     window = padded[: LOG_FRACTION + 4]
@@ -52,31 +55,31 @@ def noise(draw: Any) -> Any:
     return look_up(formats.NOISE_TABLE, draw)
 
 
-def approach(stage: Stage, deep: bool, **moves: tuple[Any, Any]) -> Stage:
-    """Move each named value towards a (target, rate). It takes 2 cycles, or 3 if `deep`.
+def approach(stage: Stage, pipelined: bool, **targets: tuple[Any, Any]) -> Stage:
+    """Move each named value towards a (target, rate). It takes 2 cycles, or 3 if `pipelined`.
 
     The last two steps have the form of a multiply-add, so that they fit in one iCE40 DSP.
     """
     operands: dict[str, Any] = {}
-    for name, (target, rate) in moves.items():
+    for name, (target, rate) in targets.items():
         value = getattr(stage, name)
         operands |= {
             f"{name}_gap": (target - value)[: len(value) + 1].as_signed(),
             f"{name}_rate": rate,
         }
-    stage = stage.then(deep, **operands)
+    stage = stage.then(pipelined, **operands)
     nudged = {}
-    for name in moves:
+    for name in targets:
         value, gap = getattr(stage, name), getattr(stage, f"{name}_gap")
         nudged[name] = (value + (~gap[-1] & gap.any()))[: len(value)]
-    stage = stage.then(not deep, **nudged)
+    stage = stage.then(not pipelined, **nudged)
     products = {
         f"{name}_change": getattr(stage, f"{name}_gap") * getattr(stage, f"{name}_rate")
-        for name in moves
+        for name in targets
     }
-    stage = stage.then(deep, **products)
+    stage = stage.then(pipelined, **products)
     results = {}
-    for name in moves:
+    for name in targets:
         value = getattr(stage, name)
         total = getattr(stage, f"{name}_change") + Cat(Const(0, RATE_BITS), value, 0).as_signed()
         results[name] = total[RATE_BITS:][: len(value)]
@@ -87,18 +90,18 @@ def mask_up_to(last: Any) -> Any:
     return Cat(last[bit:].any() for bit in range(len(last)))
 
 
-def advance(m: Module, stream: Any) -> Any:
+def advance(m: Module, rng: Any) -> Any:
     """The state after a draw: Marsaglia's xorshift, of 32 or 64 bits."""
-    left, right, left_again = {32: (13, 17, 5), 64: (13, 7, 17)}[len(stream)]
-    state = wire(m, stream ^ stream.shift_left(left)[: len(stream)])
+    left, right, left_again = {32: (13, 17, 5), 64: (13, 7, 17)}[len(rng)]
+    state = wire(m, rng ^ rng.shift_left(left)[: len(rng)])
     state = wire(m, state ^ state.shift_right(right))
-    return state ^ state.shift_left(left_again)[: len(stream)]
+    return state ^ state.shift_left(left_again)[: len(rng)]
 
 
-def draw(m: Module, stream: Any, taken: Any) -> None:
-    """Make `stream` a random stream that moves on when a draw is `taken`."""
-    following = advance(m, stream.value)
-    with m.If(stream.load):
-        m.d.sync += stream.value.eq(stream.loaded)
+def draw(m: Module, rng: Any, taken: Any) -> None:
+    """Make the CSR `rng` an RNG, which advances in each cycle in which a draw is `taken`."""
+    following = advance(m, rng.value)
+    with m.If(rng.load):
+        m.d.sync += rng.value.eq(rng.loaded)
     with m.Elif(taken):
-        m.d.sync += stream.value.eq(following)
+        m.d.sync += rng.value.eq(following)

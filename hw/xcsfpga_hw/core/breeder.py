@@ -12,11 +12,11 @@ from xcsfpga_hw.core.population import answer, request
 from xcsfpga_hw.core.tournament import PARENTS
 from xcsfpga_hw.ports import Unit, flow, layout, wire
 
-CHILDREN = "care_0 care_1 prediction error fitness able_0 able_1"
+CHILDREN = "care_0 care_1 prediction error fitness could_subsume_0 could_subsume_1"
 
 
 class Breeder(Unit):
-    """Reads two parents and makes two children. `able_N` says that parent N could subsume.
+    """Reads two parents and makes two children. It also says whether each parent could subsume.
 
     In: `parents`; `rules`, the answers to `read`; `masks`.
     Out: `children`, which hold until the next parents; `fetched`, a pulse with the second read.
@@ -67,6 +67,6 @@ class Breeder(Unit):
         for side in range(2):
             m.d.comb += [
                 children[f"care_{side}"].eq(cares[side] ^ swapped ^ self.masks[f"mask_{side}"]),
-                children[f"able_{side}"].eq(able[side]),
+                children[f"could_subsume_{side}"].eq(able[side]),
             ]
         return m

@@ -13,22 +13,22 @@ from xcsfpga_hw.core.action_set import ActionSet
 from xcsfpga_hw.core.agent import OBSERVATION, Agent
 from xcsfpga_hw.core.counters import Counters
 from xcsfpga_hw.core.covering import Covering
+from xcsfpga_hw.core.deletion_selector import DeletionSelector
+from xcsfpga_hw.core.ensemble_vote import EnsembleVote
 from xcsfpga_hw.core.feeder import TABLE_ROW, Feeder
 from xcsfpga_hw.core.ga_trigger import GaTrigger
 from xcsfpga_hw.core.genetic import Genetic
 from xcsfpga_hw.core.insertion import Insertion
-from xcsfpga_hw.core.jury import Jury
 from xcsfpga_hw.core.masks import Masks
 from xcsfpga_hw.core.match import Match
 from xcsfpga_hw.core.population import ROW, Population
 from xcsfpga_hw.core.prediction import FORECAST, Prediction
 from xcsfpga_hw.core.registers import chain_registers
 from xcsfpga_hw.core.sequencer import Sequencer
-from xcsfpga_hw.core.tally import Tally
 from xcsfpga_hw.core.update_fitness import UpdateFitness
+from xcsfpga_hw.core.update_numerosity import UpdateNumerosity
 from xcsfpga_hw.core.update_set import UpdateSet
-from xcsfpga_hw.core.victim_selector import VictimSelector
-from xcsfpga_hw.ports import Unit, fill, join, layout, merge, moves, stream
+from xcsfpga_hw.ports import Unit, fill, fires, join, layout, merge, stream
 
 PARTS = {
     "selector": ActionSelector,
@@ -44,8 +44,8 @@ PARTS = {
     "masks": Masks,
     "genetic": Genetic,
     "covering": Covering,
-    "victims": VictimSelector,
-    "tally": Tally,
+    "deletion": DeletionSelector,
+    "numerosity": UpdateNumerosity,
     "insertion": Insertion,
     "counters": Counters,
 }
@@ -67,8 +67,8 @@ class Core(Unit):
         self.parts: dict[str, Any] = {name: part(build) for name, part in PARTS.items()}
         if build.table_rows:
             self.parts["feeder"] = Feeder(build)
-        if build.jury:
-            self.parts["jury"] = Jury(build)
+        if build.ensemble:
+            self.parts["ensemble"] = EnsembleVote(build)
         if build.multi_step:
             self.parts["agent"] = Agent(build)
         super().__init__(
@@ -138,29 +138,29 @@ class Core(Unit):
         )
         join(m, sequencer.to_predict, population.read_prediction)
         join(m, population.for_prediction, prediction.rules)
-        voters, answered = [prediction.forecasts], moves(prediction.forecasts)
-        if jury := self.parts.get("jury"):
-            sitting = Signal()
-            join(m, population.for_prediction, jury.rules)
-            m.d.sync += sitting.eq(self._voting != Voting.MEAN)
+        predictors, answered = [prediction.forecasts], fires(prediction.forecasts)
+        if ensemble := self.parts.get("ensemble"):
+            by_vote = Signal()
+            join(m, population.for_prediction, ensemble.rules)
+            m.d.sync += by_vote.eq(self._voting != Voting.MEAN)
             m.d.comb += [
-                selector.one_trial.eq(sitting),
-                prediction.rules.valid.eq(population.for_prediction.valid & ~sitting),
-                jury.rules.valid.eq(population.for_prediction.valid & sitting),
-                jury.situation.eq(sequencer.trial.situation),
-                jury.listening.eq(sequencer.to_predict.valid),
+                selector.one_trial.eq(by_vote),
+                prediction.rules.valid.eq(population.for_prediction.valid & ~by_vote),
+                ensemble.rules.valid.eq(population.for_prediction.valid & by_vote),
+                ensemble.situation.eq(sequencer.trial.situation),
+                ensemble.capture.eq(sequencer.to_predict.valid),
             ]
-            voters.append(jury.forecasts)
-            answered |= moves(jury.forecasts) & jury.forecasts.payload.last
+            predictors.append(ensemble.forecasts)
+            answered |= fires(ensemble.forecasts) & ensemble.forecasts.payload.last
         forecasts = stream(self.build, FORECAST).create()
-        merge(m, voters, forecasts)
+        merge(m, predictors, forecasts)
         join(m, forecasts, self.forecasts)
         if agent := self.parts.get("agent"):
             m.d.comb += [
                 agent.forecasts.valid.eq(forecasts.valid),
                 *fill(agent.forecasts, forecasts),
             ]
-            with m.If(agent.consulting):
+            with m.If(agent.predicting):
                 m.d.comb += [self.forecasts.valid.eq(0), forecasts.ready.eq(1)]
         candidates = self.parts["fitness"].candidates
         m.d.comb += sequencer.finished.eq(answered | candidates.valid & candidates.payload.end)
@@ -187,8 +187,8 @@ class Core(Unit):
         sequencer, population, trigger, fitness = self._parts(
             "sequencer population trigger fitness"
         )
-        masks, genetic, covering, victims, tally, insertion = self._parts(
-            "masks genetic covering victims tally insertion"
+        masks, genetic, covering, deletion, numerosity, insertion = self._parts(
+            "masks genetic covering deletion numerosity insertion"
         )
         join(m, sequencer.mask_order, masks.order)
         join(m, fitness.candidates, genetic.candidates)
@@ -197,17 +197,17 @@ class Core(Unit):
         join(m, population.for_parent, genetic.for_parent)
         join(m, sequencer.to_search, population.read_search)
         join(m, population.for_search, genetic.for_search)
-        merge(m, [genetic.brood, covering.brood], insertion.brood)
-        join(m, insertion.victim_order, victims.order)
-        join(m, victims.read, population.read_owner)
-        join(m, population.owner, population.read_vote)
-        join(m, population.for_vote, victims.rules)
-        join(m, victims.victims, insertion.victims)
-        join(m, insertion.tally, tally.order)
-        join(m, tally.read, population.read_tally)
-        join(m, population.for_tally, tally.rules)
-        join(m, tally.updated, population.write_tally)
-        join(m, tally.counted_out, insertion.counted_out)
+        merge(m, [genetic.offspring, covering.offspring], insertion.offspring)
+        join(m, insertion.deletion_order, deletion.order)
+        join(m, deletion.read, population.read_micro_slot)
+        join(m, population.micro_slot, population.read_vote)
+        join(m, population.for_vote, deletion.rules)
+        join(m, deletion.deletions, insertion.deletions)
+        join(m, insertion.recount, numerosity.order)
+        join(m, numerosity.read, population.read_numerosity)
+        join(m, population.for_numerosity, numerosity.rules)
+        join(m, numerosity.updated, population.write_numerosity)
+        join(m, numerosity.counted_out, insertion.counted_out)
         m.d.comb += [
             genetic.due.eq(trigger.verdict.payload.due),
             genetic.set_size.eq(trigger.verdict.payload.set_size),
@@ -217,13 +217,13 @@ class Core(Unit):
             covering.masks_ready.eq(masks.ready),
             insertion.situation.eq(sequencer.trial.situation),
             insertion.expect.eq(genetic.chosen),
-            insertion.tally_busy.eq(tally.busy),
+            insertion.recount_busy.eq(numerosity.busy),
             insertion.free_top.eq(population.free_top),
-            sequencer.brood_action.eq(masks.drawn.action),
+            sequencer.offspring_action.eq(masks.drawn.action),
             sequencer.action_ready.eq(masks.action_ready),
             sequencer.masks_ready.eq(masks.ready),
             sequencer.fetched.eq(genetic.fetched),
-            sequencer.inserted.eq(insertion.brood.ready),
+            sequencer.inserted.eq(insertion.offspring.ready),
         ]
 
     def _join_host(self, m: Module) -> None:
@@ -239,7 +239,7 @@ class Core(Unit):
         ]
 
         join(m, insertion.write_rule, population.write_rule)
-        join(m, insertion.write_owner, population.write_owner)
+        join(m, insertion.write_micro_slot, population.write_micro_slot)
         join(m, insertion.write_free, population.write_free)
         join(m, insertion.edit, match.edit)
         row, slot = self.write_row.payload, self.host_row
@@ -256,8 +256,8 @@ class Core(Unit):
             )
             for port, values in (
                 (population.write_rule, {"slot": slot}),
-                (population.write_owner, {"place": slot, "slot": row.owner}),
-                (population.write_free, {"place": slot, "slot": row.free}),
+                (population.write_micro_slot, {"index": slot, "slot": row.micro_slot}),
+                (population.write_free, {"index": slot, "slot": row.free}),
             ):
                 m.d.comb += [
                     port.valid.eq(self.write_row.valid),
@@ -267,7 +267,7 @@ class Core(Unit):
         working = selector.samples.valid | self._feeding | sequencer.busy | insertion.edit.valid
         if agent := self.parts.get("agent"):
             working |= agent.busy
-        # The counters lag, and must be still before the chain shifts.
+        # The counters run a cycle late, so stay busy for one more: the host may then read them.
         lately = Signal()
         m.d.sync += lately.eq(working)
         m.d.comb += [

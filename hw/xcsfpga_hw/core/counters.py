@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In
 
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.sequencer import EVENTS
-from xcsfpga_hw.ports import Unit, keep, kept
+from xcsfpga_hw.ports import Unit, csr, load_csrs
 
 
 class Counters(Unit):
@@ -17,7 +17,7 @@ class Counters(Unit):
     """
 
     def __init__(self, build: Build) -> None:
-        counters = {field.name: kept(build, field.name) for field in build.counter_fields}
+        counters = {field.name: csr(build, field.name) for field in build.counter_fields}
         super().__init__(build, "", working=In(1), events=In(EVENTS), **counters)
 
     def elaborate(self, platform: Any) -> Module:
@@ -27,5 +27,5 @@ class Counters(Unit):
             m.d.sync += happened.eq(self.working if name == "cycles" else self.events[name])
             with m.If(happened):
                 m.d.sync += counter.value.eq(counter.value + 1)
-            keep(m, counter)
+            load_csrs(m, counter)
         return m

@@ -9,7 +9,7 @@ from xcsfpga.protocol import GENERATOR_INPUTS, MULTIPLEXERS, SourceKind
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.action_selector import SAMPLE
 from xcsfpga_hw.core.arithmetic import draw, mask_up_to
-from xcsfpga_hw.ports import Unit, flow, kept, layout, moves, stream, wire
+from xcsfpga_hw.ports import Unit, csr, fires, flow, layout, stream, wire
 from xcsfpga_hw.ram import Ram
 
 TABLE_ROW = "count situation label"
@@ -26,7 +26,7 @@ class Feeder(Unit):
         super().__init__(
             build,
             "inputs source_kind source_size",
-            sample_stream=kept(build, "sample_stream"),
+            sample_rng=csr(build, "sample_rng"),
             run=In(stream(build, "count")),
             table=In(flow(build, TABLE_ROW)),
             samples=Out(stream(build, SAMPLE)),
@@ -35,7 +35,7 @@ class Feeder(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        build, sample, bits = self.build, self.samples.payload, self.sample_stream.value
+        build, sample, bits = self.build, self.samples.payload, self.sample_rng.value
         m.submodules.rows = rows = Ram(build, layout(build, "situation label"), build.table_rows)
         row = Signal.like(self.source_size)
         m.d.comb += [
@@ -47,12 +47,12 @@ class Feeder(Unit):
         ]
 
         pending, drawing = Signal(len(self.run.payload.count) + 1), Signal()
-        draw(m, self.sample_stream, drawing)
+        draw(m, self.sample_rng, drawing)
         m.d.sync += self.run.ready.eq(
             self.run.valid & ~self.run.ready & (pending <= self.run.payload.count)
         )
         delivered = Signal()
-        with m.If(moves(self.run)):
+        with m.If(fires(self.run)):
             m.d.sync += pending.eq(pending + self.run.payload.count)
         with m.Elif(delivered):
             m.d.sync += [pending.eq(pending - 1), delivered.eq(0)]

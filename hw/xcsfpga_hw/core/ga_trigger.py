@@ -37,7 +37,7 @@ class GaTrigger(Unit):
         stage = stage.then(lateness=age - self.theta_ga)
         stage = stage.then(weighted=stage.lateness * stage.numerosity)
 
-        # Starting from -1 turns "above zero" into the sign bit.
+        # The sum starts at -1, so that the test "sum > 0" needs only the sign bit.
         overdue = Signal(signed(len(stage.weighted)), init=-1)
         m.d.sync += self.verdict.valid.eq(stage.ending)
         with m.If(stage.ending):

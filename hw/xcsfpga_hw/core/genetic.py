@@ -6,10 +6,10 @@ from amaranth import Module
 from amaranth.lib.wiring import In, Out
 
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.absorber_search import AbsorberSearch
 from xcsfpga_hw.core.breeder import Breeder
-from xcsfpga_hw.core.insertion import BROOD
+from xcsfpga_hw.core.insertion import OFFSPRING
 from xcsfpga_hw.core.masks import MASKS
+from xcsfpga_hw.core.merge_search import MergeSearch
 from xcsfpga_hw.core.population import answer, change, request
 from xcsfpga_hw.core.tournament import Tournament
 from xcsfpga_hw.core.update_fitness import CANDIDATE
@@ -21,7 +21,7 @@ class Genetic(Unit):
 
     In: `candidates`, which count only while the GA is `due`; `set_size`; `masks`; the answers to
     its reads. Out: `stamp`, the set's new time stamps; `chosen` and `fetched`, pulses with the two
-    reads of the parents; `brood`. Latency and throughput: those of its parts.
+    reads of the parents; `offspring`. Latency and throughput: those of its parts.
     """
 
     def __init__(self, build: Build) -> None:
@@ -40,14 +40,14 @@ class Genetic(Unit):
             for_search=In(answer(build, "search")),
             chosen=Out(1),
             fetched=Out(1),
-            brood=Out(stream(build, BROOD)),
+            offspring=Out(stream(build, OFFSPRING)),
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.tournament = tournament = self.tournament
         m.submodules.breeder = breeder = self.breeder
-        m.submodules.search = search = AbsorberSearch(self.build)
+        m.submodules.search = search = MergeSearch(self.build)
 
         entering = self.candidates.valid & self.due
         m.d.comb += [
@@ -69,8 +69,8 @@ class Genetic(Unit):
         m.d.comb += [search.family[name].eq(family[name]) for name, _ in search.family.shape()]
         join(
             m,
-            search.absorbers,
-            self.brood,
+            search.merges,
+            self.offspring,
             **children,
             single=0,
             action=self.masks.action,

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from xcsfpga.formats import CHANCE_BITS
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.arithmetic import draw, mask_up_to
-from xcsfpga_hw.ports import Unit, flow, kept, layout, wire
+from xcsfpga_hw.ports import Unit, csr, flow, layout, wire
 
 MASKS = "mask_0 mask_1 swap action"
 
@@ -25,7 +25,7 @@ class Masks(Unit):
         super().__init__(
             build,
             "inputs last_action chi mu p_care",
-            mask_stream=kept(build, "mask_stream"),
+            mask_rng=csr(build, "mask_rng"),
             order=In(flow(build, "varied action")),
             drawn=Out(layout(build, MASKS)),
             action_ready=Out(1),
@@ -34,12 +34,12 @@ class Masks(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        drawn, bits = self.drawn, self.mask_stream.value
+        drawn, bits = self.drawn, self.mask_rng.value
         varied, crossing, left = Signal(), Signal(), Signal.like(self.inputs)
         low, high = bits[:CHANCE_BITS], bits[CHANCE_BITS : 2 * CHANCE_BITS]
         chance = wire(m, Mux(varied, self.mu, self.p_care), "chance")
         high_hit = wire(m, high < chance, "high_hit")
-        draw(m, self.mask_stream, ~self.ready)
+        draw(m, self.mask_rng, ~self.ready)
 
         with m.FSM():
             with m.State("READY"):

@@ -36,9 +36,9 @@ class Match(Unit):
         join(m, self.edit, index.edit)
         m.d.comb += [index.slots_used.eq(self.slots_used), self.busy.eq(index.busy)]
 
-        # Deep builds are for chips with LUT RAM; the others must use block RAM.
+        # Pipelined builds are for the ECP5, which has LUT RAM. The iCE40 must use block RAM.
         entry = Cat(index.bits, index.page, index.last)
-        kind, depth = (SyncFIFO, 16) if self.build.deep else (SyncFIFOBuffered, 33)
+        kind, depth = (SyncFIFO, 16) if self.build.pipelined else (SyncFIFOBuffered, 33)
         queue: Any = kind(width=len(entry), depth=depth)
         m.submodules.queue = queue
         m.d.comb += [
@@ -49,7 +49,7 @@ class Match(Unit):
 
         bits, page = Signal(len(index.bits), reset_less=True), Signal.like(index.page)
         last, holding = Signal(), Signal()
-        some, several, lowest = _survey(m, bits)
+        some, several, lowest = _priority_encode(m, bits)
         advancing = wire(m, ~self.hits.valid | self.hits.ready, "advancing")
         with m.If(advancing):
             m.d.sync += [
@@ -64,12 +64,12 @@ class Match(Unit):
         return m
 
 
-def _survey(m: Module, bits: Any) -> tuple[Any, Any, Any]:
+def _priority_encode(m: Module, bits: Any) -> tuple[Any, Any, Any]:
     """Whether any bit is set, whether several are, and the lowest one's position."""
     if len(bits) == 1:
         return bits, Const(0), Const(0, 0)
-    low, several_low, lowest_low = _survey(m, bits[: len(bits) // 2])
-    high, several_high, lowest_high = _survey(m, bits[len(bits) // 2 :])
+    low, several_low, lowest_low = _priority_encode(m, bits[: len(bits) // 2])
+    high, several_high, lowest_high = _priority_encode(m, bits[len(bits) // 2 :])
     some = wire(m, low | high, "some")
     return (
         some,

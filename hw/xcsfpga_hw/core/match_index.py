@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.pipeline import Stage
-from xcsfpga_hw.ports import Unit, moves, stream, wire
+from xcsfpga_hw.ports import Unit, fires, stream, wire
 from xcsfpga_hw.ram import Ram
 
 QUERY = "situation action"
@@ -33,7 +33,8 @@ class MatchIndex(Unit):
     use: the first of a page clears the page, so the memories never need erasing.
     A rule written with `any_action` is found whatever the query's action.
     Out: `found`, `bits`, `page` and `last` for each page in use, paused while there is no `room`.
-    Latency: 3 cycles, or 4 if deep. Throughput: a page a cycle; an edit takes 2^chunk_bits + 1.
+    Latency: 3 cycles, or 4 if pipelined. Throughput: a page a cycle. An edit takes
+    2^chunk_bits + 1 cycles.
     """
 
     def __init__(self, build: Build) -> None:
@@ -59,7 +60,8 @@ class MatchIndex(Unit):
         rams = [Ram(build, build.lanes, pages << size, latency=1) for _ in range(chunks)]
         m.submodules += rams
 
-        # An edit borrows the key to step every memory through all of a page's words.
+        # `key` addresses the memories. It holds the query, or during an edit counts through
+        # every value of a chunk.
         key, page = Signal(chunks * size, reset_less=True), Signal.like(self.page)
         scanning, editing = Signal(), Signal()
         row = key[:size]
@@ -82,7 +84,7 @@ class MatchIndex(Unit):
         with m.Elif(self.edit.valid):
             m.d.sync += [key.eq(0), page.eq(edit.slot[lane_bits:]), editing.eq(1)]
         with m.Else():
-            m.d.sync += [key.eq(self.query.payload), page.eq(0), scanning.eq(moves(self.query))]
+            m.d.sync += [key.eq(self.query.payload), page.eq(0), scanning.eq(fires(self.query))]
         for chunk, ram in enumerate(rams):
             m.d.comb += ram.address.eq(Cat(key.word_select(chunk, size), page))
 
@@ -93,7 +95,7 @@ class MatchIndex(Unit):
             f"group_{first}": reduce(and_, (ram.data for ram in rams[first : first + 4]))
             for first in range(0, chunks, 4)
         }
-        stage = stage.then(build.deep, **groups)
+        stage = stage.then(build.pipelined, **groups)
         bits = reduce(and_, (getattr(stage, name) for name in groups))
         stage = stage.then(bits=Mux(populated, bits, 0))
         m.d.comb += [
@@ -114,7 +116,7 @@ class MatchIndex(Unit):
             ((row ^ value.word_select(chunk, size)) & care.word_select(chunk, size)) == 0
             for chunk in range(len(rams))
         ]
-        # A rule that the first memory refuses is gone, whatever the others hold.
+        # The words are ANDed, so clearing a rule's bits in one memory is enough to remove it.
         accepts[0] &= edit.alive
         stage = stage.then(
             accepts=Cat(accepts),

@@ -5,6 +5,7 @@ from typing import Any
 from amaranth import Module, Mux
 from amaranth.lib.wiring import In, Out
 
+from xcsfpga.formats import LARGEST, rule_fields
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.pipeline import Stage, pipeline
 from xcsfpga_hw.ports import Unit, fields_of, flow, layout
@@ -15,8 +16,8 @@ BANK_GROUPS = (
     ("care value action", "numerosity"),
     ("prediction error experience", "fitness set_size", "time_stamp"),
 )
-RULE = " ".join(bank for group in BANK_GROUPS for bank in group)
-ROW = f"{RULE} owner free"
+RULE = " ".join(field.name for field in rule_fields(LARGEST))
+ROW = f"{RULE} micro_slot free"
 
 # For each reader: what it sends along with a slot, and the fields that it gets back.
 READERS = {
@@ -25,15 +26,15 @@ READERS = {
     "prediction": ("end last", "numerosity prediction fitness care value action experience"),
     "parent": ("second", "care prediction error experience fitness"),
     "search": ("end", "care"),
-    "vote": ("place last", "experience fitness set_size"),
-    "tally": ("up", "numerosity"),
+    "vote": ("index last", "experience fitness set_size"),
+    "numerosity": ("up", "numerosity"),
 }
 WRITERS = {
     "rule": RULE,
     "update": "prediction error experience",
     "fitness": "fitness set_size",
     "stamp": "time_stamp",
-    "tally": "numerosity",
+    "numerosity": "numerosity",
 }
 
 
@@ -50,18 +51,19 @@ def change(build: Build, writer: str) -> Any:
 
 
 def read_latency(build: Build) -> int:
-    return build.ram_latency + build.deep
+    return build.ram_latency + build.pipelined
 
 
 class Population(Unit):
-    """Rules by slot, the slot of each micro-classifier by place, and the stack of free slots.
+    """The rules by slot, the micro-classifier table, and the stack of free slots.
 
-    In: `read_X` and `write_X` for each reader and writer above; `read_owner`, `write_owner` and
-    `write_free`. There is no arbiter: the order of a step keeps apart two readers of a bank group,
-    and two writers of a bank.
-    Out: `for_X`; `owner`; `free_top`; and `row`, which is all at `host_row` while `hosted`.
-    Latency: 1 cycle, or 3 if deep (2 for `owner`). Throughput: a rule a cycle in each group.
-    A read sees the writes of all earlier cycles.
+    In: `read_X` and `write_X` for each reader and writer above; `read_micro_slot`,
+    `write_micro_slot` and `write_free`. There is no arbiter: the order of a step keeps apart two
+    readers of a bank group, and two writers of a bank.
+    Out: `for_X`, the answer to `read_X`; `micro_slot`; `free_top`; and, while `hosted`, the `row`
+    at `host_row`.
+    Latency: 1 cycle, or 3 if pipelined (2 for `micro_slot`). Throughput: a rule a cycle in each
+    group. A read sees the writes of all earlier cycles.
     """
 
     def __init__(self, build: Build) -> None:
@@ -71,10 +73,10 @@ class Population(Unit):
             **{f"read_{name}": In(request(build, name)) for name in READERS},
             **{f"for_{name}": Out(answer(build, name)) for name in READERS},
             **{f"write_{name}": In(change(build, name)) for name in WRITERS},
-            read_owner=In(flow(build, "place last")),
-            owner=Out(request(build, "vote")),
-            write_owner=In(flow(build, "place slot")),
-            write_free=In(flow(build, "place slot")),
+            read_micro_slot=In(flow(build, "index last")),
+            micro_slot=Out(request(build, "vote")),
+            write_micro_slot=In(flow(build, "index slot")),
+            write_free=In(flow(build, "index slot")),
             free_top=Out(build.capacity.slot_bits),
             hosted=In(1),
             host_row=In(build.capacity.slot_bits),
@@ -92,8 +94,8 @@ class Population(Unit):
             address = self.host_row
             for port in (getattr(self, f"read_{name}") for name in readers):
                 address = Mux(port.valid, port.payload.slot, address)
-            stage = Stage(m, {}).then(build.deep, slot=address)
-            slots |= dict.fromkeys(readers, stage.then().then(build.deep).slot)
+            stage = Stage(m, {}).then(build.pipelined, slot=address)
+            slots |= dict.fromkeys(readers, stage.then().then(build.pipelined).slot)
             for bank in group:
                 ram = self._bank(m, bank)
                 m.d.comb += ram.address.eq(stage.slot)
@@ -105,23 +107,25 @@ class Population(Unit):
                 stage = stage.then()
             stage.drive(getattr(self, f"for_{name}"), slot=slots[name], **stored)
 
-        owners = self._slot_list(m, "owners", self.write_owner)
-        m.d.comb += owners.address.eq(
-            Mux(self.hosted, self.host_row, self.read_owner.payload.place)
+        micro_slots = self._slot_list(m, "micro_slots", self.write_micro_slot)
+        m.d.comb += micro_slots.address.eq(
+            Mux(self.hosted, self.host_row, self.read_micro_slot.payload.index)
         )
-        pipeline(m, self.read_owner).then().then(build.deep).drive(self.owner, slot=owners.data)
+        pipeline(m, self.read_micro_slot).then().then(build.pipelined).drive(
+            self.micro_slot, slot=micro_slots.data
+        )
 
         free = self._slot_list(m, "free", self.write_free)
         m.d.comb += [
             free.address.eq(Mux(self.hosted, self.host_row, self.free_count - 1)),
             self.free_top.eq(free.data),
         ]
-        stored |= {"owner": owners.data, "free": free.data}
+        stored |= {"micro_slot": micro_slots.data, "free": free.data}
         m.d.comb += [self.row[field].eq(value) for field, value in stored.items()]
         return m
 
     def _ram(self, shape: Any) -> Ram:
-        return Ram(self.build, shape, self.build.capacity.rules, late_write=self.build.deep)
+        return Ram(self.build, shape, self.build.capacity.rules, late_write=self.build.pipelined)
 
     def _bank(self, m: Module, bank: str) -> Ram:
         fields = bank.split()
@@ -138,7 +142,7 @@ class Population(Unit):
         m.submodules[name] = ram = self._ram(self.build.capacity.slot_bits)
         m.d.comb += [
             ram.write.eq(writer.valid),
-            ram.write_address.eq(writer.payload.place),
+            ram.write_address.eq(writer.payload.index),
             ram.write_data.eq(writer.payload.slot),
         ]
         return ram

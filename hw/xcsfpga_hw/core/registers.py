@@ -15,15 +15,15 @@ def chain_registers(
 ) -> tuple[dict[str, Any], Any]:
     """Join all registers into one byte-wide shift register. Give them, and its lowest byte.
 
-    A register that a unit keeps stays in that unit. The others are made here. Each is wired to
-    every unit that reads it.
+    A register that a unit changes (a CSR) lives in that unit. The others are made here. Each is
+    wired to every unit that reads it.
     """
     units = list(units)
     values, targets = {}, []
     for name, bits, _ in build.register_fields:
-        keepers = [u for u in units if name in u.signature.members and name not in u.reads]
-        if keepers:
-            port = getattr(keepers[0], name)
+        holders = [u for u in units if name in u.signature.members and name not in u.reads]
+        if holders:
+            port = getattr(holders[0], name)
             m.d.comb += port.load.eq(shift)
             values[name] = port.value
             targets.append(port.loaded)

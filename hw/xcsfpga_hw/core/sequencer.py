@@ -11,7 +11,7 @@ from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.action_selector import TRIAL
 from xcsfpga_hw.core.match_index import QUERY
 from xcsfpga_hw.core.population import request
-from xcsfpga_hw.ports import Unit, fill, flow, keep, kept, layout, moves, stream, wire
+from xcsfpga_hw.ports import Unit, csr, fill, fires, flow, layout, load_csrs, stream, wire
 
 EVENTS = data.StructLayout({field.name: 1 for field in STAGE_COUNTERS})
 
@@ -30,7 +30,7 @@ class Sequencer(Unit):
     def __init__(self, build: Build) -> None:
         super().__init__(
             build,
-            time=kept(build, "time"),
+            time=csr(build, "time"),
             trials=In(stream(build, TRIAL)),
             trial=Out(layout(build, TRIAL)),
             query=Out(stream(build, QUERY)),
@@ -40,7 +40,7 @@ class Sequencer(Unit):
             to_search=Out(request(build, "search")),
             verdict=In(flow(build, "due")),
             mask_order=Out(flow(build, "varied action")),
-            brood_action=In(build.capacity.action_bits),
+            offspring_action=In(build.capacity.action_bits),
             action_ready=In(1),
             masks_ready=In(1),
             finished=In(1),
@@ -54,10 +54,10 @@ class Sequencer(Unit):
         m = Module()
         trial, events, time = self.trial, self.events, self.time.value
         passing, found, has_parents, stepped = Signal(), Signal(), Signal(), Signal()
-        ending = wire(m, moves(self.hits) & self.hits.payload.end, "ending")
+        ending = wire(m, fires(self.hits) & self.hits.payload.end, "ending")
         for port in self.to_update, self.to_predict, self.to_search:
             m.d.comb += fill(port, self.hits, last=trial.last)
-        m.d.comb += fill(self.query, situation=trial.situation, action=self.brood_action)
+        m.d.comb += fill(self.query, situation=trial.situation, action=self.offspring_action)
         m.d.comb += self.mask_order.payload.action.eq(trial.action)
         with m.If(self.finished):
             m.d.sync += passing.eq(0)
@@ -74,12 +74,12 @@ class Sequencer(Unit):
                     events.update_cycles.eq(passing),
                 ]
                 m.d.sync += [trial.eq(self.trials.payload), found.eq(0), has_parents.eq(0)]
-                with m.If(moves(self.query)):
+                with m.If(fires(self.query)):
                     m.next = "MATCH"
             with m.State("MATCH"):
                 m.d.comb += [events.update_cycles.eq(passing), events.match_cycles.eq(~passing)]
                 m.d.comb += self.hits.ready.eq(~passing)
-                with m.If(moves(self.hits)):
+                with m.If(fires(self.hits)):
                     m.d.sync += found.eq(~ending)
                     with m.If(trial.predict):
                         m.d.comb += self.to_predict.valid.eq(1)
@@ -114,7 +114,7 @@ class Sequencer(Unit):
                     m.next = "IDLE"
             with m.State("MATCH_CHILDREN"):
                 m.d.comb += [events.select_cycles.eq(1), self.query.valid.eq(self.action_ready)]
-                with m.If(moves(self.query)):
+                with m.If(fires(self.query)):
                     m.next = "SELECT"
             with m.State("SELECT"):
                 m.d.comb += events.select_cycles.eq(1)
@@ -132,5 +132,5 @@ class Sequencer(Unit):
                     m.next = "IDLE"
 
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE") | passing | stepped)
-        keep(m, self.time)
+        load_csrs(m, self.time)
         return m

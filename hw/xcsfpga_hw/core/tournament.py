@@ -10,7 +10,7 @@ from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.arithmetic import draw, noise
 from xcsfpga_hw.core.update_fitness import CANDIDATE
 from xcsfpga_hw.pipeline import pipeline
-from xcsfpga_hw.ports import Unit, flow, kept, wire
+from xcsfpga_hw.ports import Unit, csr, flow, wire
 
 PARENTS = "parent_0 parent_1"
 
@@ -19,14 +19,14 @@ class Tournament(Unit):
     """Holds two tournaments at once. The fittest entrant wins, and the lowest slot wins a tie.
 
     In: `candidates`, a set. Out: `parents`, whose fields hold until the next set.
-    Latency: none from the end of the set, or 1 cycle if deep. Throughput: a rule a cycle.
+    Latency: none from the end of the set, or 1 cycle if pipelined. Throughput: a rule a cycle.
     """
 
     def __init__(self, build: Build) -> None:
         super().__init__(
             build,
             "tournament_bar",
-            selection_stream=kept(build, "selection_stream"),
+            selection_rng=csr(build, "selection_rng"),
             candidates=In(flow(build, CANDIDATE)),
             parents=Out(flow(build, PARENTS)),
         )
@@ -34,10 +34,10 @@ class Tournament(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         stage = pipeline(m, self.candidates)
-        draw(m, self.selection_stream, stage.member)
+        draw(m, self.selection_rng, stage.member)
         bar = wire(m, self.tournament_bar - stage.log_numerosity, "bar")
-        draws = (self.selection_stream.value[side * NOISE_BITS :] for side in range(2))
-        stage = stage.then(self.build.deep, enters=Cat(noise(bits) >= bar for bits in draws))
+        draws = (self.selection_rng.value[side * NOISE_BITS :] for side in range(2))
+        stage = stage.then(self.build.pipelined, enters=Cat(noise(bits) >= bar for bits in draws))
 
         first = Signal(init=1)
         with m.If(stage.valid):

@@ -20,7 +20,7 @@ class UpdateFitness(Unit):
 
     In: `rules`, the action set again; `log_sum` and `set_size` of the whole set.
     Out: `updated`, and the same rules as `candidates` for parenthood.
-    Latency: 3 cycles, or 5 if deep. Throughput: a rule a cycle.
+    Latency: 3 cycles, or 5 if pipelined. Throughput: a rule a cycle.
     """
 
     def __init__(self, build: Build) -> None:
@@ -40,7 +40,7 @@ class UpdateFitness(Unit):
 
         whole = PENALTY_LIMIT + FITNESS_BITS * LOG_ONE
         stage = stage.then(
-            self.build.deep,
+            self.build.pipelined,
             log_share=whole - self.log_sum - stage.penalty,
             numerosity=normalise(m, stage.numerosity),
         )
@@ -54,7 +54,7 @@ class UpdateFitness(Unit):
 
         stage = approach(
             stage,
-            self.build.deep,
+            self.build.pipelined,
             fitness=(stage.share, self.beta),
             set_size=(self.set_size, self.beta),
         )

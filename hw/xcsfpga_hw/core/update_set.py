@@ -19,7 +19,7 @@ class UpdateSet(Unit):
     """Updates experience, prediction and error, and finds each rule's accuracy.
 
     In: `rules`, the action set; `reward`, what the action earned.
-    Out: `updated`, after 2 cycles (3 if deep); `accuracies`, after 4 (7).
+    Out: `updated`, after 2 cycles (3 if pipelined); `accuracies`, after 4 (7).
     Throughput: a rule a cycle.
     """
 
@@ -35,7 +35,7 @@ class UpdateSet(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        deep = self.build.deep
+        pipelined = self.build.pipelined
         stage = pipeline(m, self.rules)
 
         averaging = wire(m, look_up(AVERAGING_RATES, stage.experience), "averaging")
@@ -49,7 +49,7 @@ class UpdateSet(Unit):
             miss = stage.prediction ^ reward
         stage = approach(
             stage,
-            deep,
+            pipelined,
             prediction=(reward, Mux(young, averaging, self.beta)),
             error=(miss, self.beta),
         )
@@ -57,12 +57,12 @@ class UpdateSet(Unit):
         stage.drive(self.updated, valid=stage.member, experience=experience)
 
         stage = stage.then(
-            deep, error=normalise(m, stage.error), numerosity=normalise(m, stage.numerosity)
+            pipelined, error=normalise(m, stage.error), numerosity=normalise(m, stage.numerosity)
         )
         stage = stage.then(
             excess=log2(stage.error) - self.log_epsilon_0, log_numerosity=log2(stage.numerosity)
         )
         stage = stage.then(accurate=stage.excess[-1], scaled=stage.excess[:LOG_BITS] * self.nu)
         penalty = Mux(stage.accurate, 0, (stage.scaled + self.alpha_penalty)[:PENALTY_BITS])
-        stage.then(deep, penalty=penalty).drive(self.accuracies)
+        stage.then(pipelined, penalty=penalty).drive(self.accuracies)
         return m

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from xcsfpga.protocol import CRC_BYTES, END, ESCAPE, ESCAPED_END, HEADER_BYTES
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Unit, flow, moves, stream
+from xcsfpga_hw.ports import Unit, fires, flow, stream
 from xcsfpga_hw.ram import Ram
 
 SHORTEST = HEADER_BYTES + CRC_BYTES
@@ -95,6 +95,6 @@ class Deframer(Unit):
             self.requests.valid.eq(fetching[-1]),
         ]
         m.d.sync += fetching.eq(Cat(self.busy, fetching))
-        with m.If(moves(self.requests)):
+        with m.If(fires(self.requests)):
             m.d.sync += [tail.eq(tail + 1), fetching.eq(0)]
         return m

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from xcsfpga import protocol
 from xcsfpga.protocol import IDENTITY_FIELDS, Opcode, Status
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Unit, fill, moves, stream, wire
+from xcsfpga_hw.ports import Unit, fill, fires, stream, wire
 
 
 class Dispatcher(Unit):
@@ -47,7 +47,7 @@ class Dispatcher(Unit):
                     self.requests.ready.eq(self.replies.ready),
                 ]
                 m.d.sync += [in_order.eq(request.byte == expected), passed.eq(0), index.eq(0)]
-                with m.If(moves(self.requests)):
+                with m.If(fires(self.requests)):
                     m.next = "ROUTE"
             with m.State("ROUTE"), m.If(self.requests.valid):
                 opcode, addressee = request.byte[:4], request.byte[4:]
@@ -66,7 +66,7 @@ class Dispatcher(Unit):
                     m.d.sync += status.eq(Status.MALFORMED)
                 with m.Else():
                     m.d.sync += [core.eq(addressee), expected.eq(expected + 1)]
-                    m.next = "RELAY"
+                    m.next = "FORWARD"
             with m.State("IDENTIFY"):
                 m.d.comb += [
                     self.replies.valid.eq(1),
@@ -84,7 +84,7 @@ class Dispatcher(Unit):
                 m.d.comb += [self.replies.valid.eq(1), *fill(self.replies, byte=status, last=1)]
                 with m.If(self.replies.ready):
                     m.next = "ECHO"
-            with m.State("RELAY"):
+            with m.State("FORWARD"):
                 for number, (down, up) in enumerate(zip(self.to_core, self.from_core, strict=True)):
                     with m.If(core == number):
                         m.d.comb += [
@@ -94,9 +94,9 @@ class Dispatcher(Unit):
                             *fill(self.replies, up),
                             up.ready.eq(self.replies.ready),
                         ]
-                with m.If(moves(self.requests) & request.end):
+                with m.If(fires(self.requests) & request.end):
                     m.d.sync += passed.eq(1)
-                with m.If(moves(self.replies) & reply.last):
+                with m.If(fires(self.replies) & reply.last):
                     m.next = "ECHO"
         m.d.comb += self.busy.eq(~fsm.ongoing("ECHO"))
         return m

@@ -7,7 +7,7 @@ from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Unit, flow, moves, stream
+from xcsfpga_hw.ports import Unit, fires, flow, stream
 
 FRAME_BITS = 10
 
@@ -53,7 +53,7 @@ class UartTransmitter(Unit):
         byte = Signal(8, reset_less=True)
         m.d.comb += self.octets.ready.eq(left == 0)
         m.d.sync += timer.eq(timer - 1)
-        with m.If(moves(self.octets)):
+        with m.If(fires(self.octets)):
             m.d.sync += [self.line.eq(0), byte.eq(self.octets.payload.byte), left.eq(FRAME_BITS)]
             m.d.sync += timer.eq(self.build.bit_cycles - 1)
         with m.Elif((left != 0) & (timer == 0)):

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from xcsfpga.errors import XcsfpgaError
-from xcsfpga_sim.benches.rack import FLAVOURS
+from xcsfpga_sim.benches.bench_top import FLAVOURS
 from xcsfpga_sim.benches.running import BENCHES, run_bench
 
 

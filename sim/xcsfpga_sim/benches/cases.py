@@ -8,7 +8,7 @@ from xcsfpga.bits import to_words
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.formats import Capacity
 from xcsfpga.parameters import Parameters, parameter_range
-from xcsfpga.reference.learner import Learner, rule_at
+from xcsfpga.reference.memory import Memory, rule_at
 from xcsfpga.reference.random_states import random_state
 from xcsfpga.state import LearnerState
 
@@ -25,10 +25,10 @@ def random_parameters(rng: random.Random, population_size: int) -> Parameters:
 
 @dataclass
 class Case:
-    """A state, and the model loaded with it. All its rules are in the model's action set."""
+    """A state, and the reference loaded with it, with every rule in its action set."""
 
     state: LearnerState
-    model: Learner
+    reference: Memory
     situation: int
 
     @property
@@ -40,14 +40,14 @@ class Case:
         return to_words(self.situation, self.state.inputs)
 
     def rule(self, slot: int) -> dict[str, int]:
-        """As the model holds it now."""
-        return {"slot": slot, **rule_at(self.model, slot)._asdict()}
+        """As the reference holds it now."""
+        return {"slot": slot, **rule_at(self.reference, slot)._asdict()}
 
     def rules(self) -> list[dict[str, int]]:
         return [self.rule(slot) for slot in self.slots]
 
     def register(self, name: str) -> int:
-        return int(self.model.registers[name][0])
+        return int(self.reference.registers[name][0])
 
 
 def random_case(
@@ -86,6 +86,6 @@ def _on_thresholds(rng: random.Random, state: LearnerState, rule: Any) -> Any:
 
 
 def case_of(state: LearnerState, situation: int = 0) -> Case:
-    model = CpuLearner(state).memory
-    model.action_set[: len(state.rules)] = sorted(state.rules)
-    return Case(state, model, situation)
+    reference = CpuLearner(state).memory
+    reference.action_set[: len(state.rules)] = sorted(state.rules)
+    return Case(state, reference, situation)

@@ -6,24 +6,24 @@ from xcsfpga import protocol
 from xcsfpga.devices.serial import requests
 from xcsfpga.state import LearnerState
 from xcsfpga_hw.core.population import read_latency
-from xcsfpga_sim.benches.probe import BUILD, Item, Probe
+from xcsfpga_sim.benches.unit_driver import BUILD, Item, UnitDriver
 
 
-async def load(core: Probe, state: LearnerState, more: Mapping[str, int] | None = None) -> None:
-    for byte in protocol.pack(
-        BUILD.register_fields, {**state.registers(), "voting": state.voting, **(more or {})}
-    ):
+async def load(
+    core: UnitDriver, state: LearnerState, more: Mapping[str, int] | None = None
+) -> None:
+    for byte in protocol.pack(BUILD.register_fields, {**state.registers(), **(more or {})}):
         core.set(shift=1, byte_in=byte)
         await core.tick()
     core.set(shift=0, hosted=1)
     for index, row in enumerate(requests.state_rows(state)):
         core.set(host_row=index)
-        await core.run({"write_row": [{"numerosity": 0, **row}]}, quiet=0)
+        await core.run({"write_row": [row]}, quiet=0)
     core.set(hosted=0)
     await core.tick(4)
 
 
-async def read(core: Probe, origin: LearnerState) -> LearnerState:
+async def read(core: UnitDriver, origin: LearnerState) -> LearnerState:
     chain = bytearray()
     for _ in range(protocol.byte_count(BUILD.register_fields)):
         chain.append(core.get("byte_out"))
@@ -42,7 +42,7 @@ async def read(core: Probe, origin: LearnerState) -> LearnerState:
     return requests.parse_state(BUILD, origin, steps, registers, rows)
 
 
-async def send(core: Probe, port: str, items: Iterable[Item]) -> list[Item]:
+async def send(core: UnitDriver, port: str, items: Iterable[Item]) -> list[Item]:
     """Wait until the core is idle again, and give its forecasts."""
     return (
         await core.run({port: items}, ["forecasts"], quiet=1, until=lambda: not core.get("busy"))

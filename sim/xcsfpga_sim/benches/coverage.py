@@ -1,4 +1,4 @@
-"""Which hard cases a step goes through, worked out on a copy of the model."""
+"""Which hard cases a step goes through, worked out on a copy of the reference."""
 
 from collections.abc import Iterator
 
@@ -23,12 +23,12 @@ GOALS = {
 
 
 def cases_of_step(state: LearnerState, situation: Words, label: int) -> Iterator[str]:
-    model = CpuLearner(state).memory
-    action = step.select_action(model)
-    matching.generate_match_set(model, situation)
-    count = matching.generate_action_set(model, action)
-    full = len(state.owners) == state.parameters.population_size
-    members = model.action_set[:count]
+    reference = CpuLearner(state).memory
+    action = step.select_action(reference)
+    matching.generate_match_set(reference, situation)
+    count = matching.generate_action_set(reference, action)
+    full = len(state.micro_slots) == state.parameters.population_size
+    members = reference.action_set[:count]
     if count == 0:
         yield from ["covering in a full population"] * full + ["reuse of a free slot"] * bool(
             state.free
@@ -36,24 +36,26 @@ def cases_of_step(state: LearnerState, situation: Words, label: int) -> Iterator
         return
     if count == state.parameters.population_size:
         yield "a match set as large as the population"
-    if formats.EXPERIENCE_MAX in model.rules["experience"][members]:
+    if formats.EXPERIENCE_MAX in reference.rules["experience"][members]:
         yield "saturated experience"
-    set_size = update.update_set(model, count, formats.PAYOFF_MAX * (action == label))
-    update.update_fitness(model, count, set_size, update.sum_accuracy(model, count))
-    fitness = model.rules["fitness"][members].tolist()
+    set_size = update.update_set(reference, count, formats.PAYOFF_MAX * (action == label))
+    update.update_fitness(reference, count, set_size, update.sum_accuracy(reference, count))
+    fitness = reference.rules["fitness"][members].tolist()
     if formats.FITNESS_MAX in fitness:
         yield "saturated fitness"
-    if not genetic.ga_is_due(model, count):
+    if not genetic.ga_is_due(reference, count):
         return
     if state.parameters.tau == 1 and fitness.count(max(fitness)) > 1:
         yield "a tie in a tournament"
-    parents = genetic.select_offspring(model, count)
-    if (brood_action := masks.draw_variation(model, action)) != action:
+    parents = genetic.select_offspring(reference, count)
+    if (offspring_action := masks.draw_variation(reference, action)) != action:
         yield "a mutated action"
-    genetic.apply_crossover_and_mutation(model, *parents)
-    count = matching.generate_action_set(model, brood_action)
-    for child in model.masks[:2]:
-        if (slot := genetic.find_absorber(model, count, child, parents)) != genetic.NOBODY:
-            yield "a duplicate child" if (model.care[slot] == child).all() else "subsumption"
-        elif (model.masks[0] == model.masks[1]).all():
+    genetic.apply_crossover_and_mutation(reference, *parents)
+    count = matching.generate_action_set(reference, offspring_action)
+    for child in reference.masks[:2]:
+        if (
+            slot := genetic.find_subsumer_or_duplicate(reference, count, child, parents)
+        ) != genetic.NO_SLOT:
+            yield "a duplicate child" if (reference.care[slot] == child).all() else "subsumption"
+        elif (reference.masks[0] == reference.masks[1]).all():
             yield "twin children"

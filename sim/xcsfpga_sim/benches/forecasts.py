@@ -6,31 +6,31 @@ import numpy as np
 
 from xcsfpga.devices.base import Policy
 from xcsfpga.devices.cpu import CpuLearner
-from xcsfpga.formats import DECISIVE, PAYOFF_MAX, RATE_BITS, Phase, Voting
+from xcsfpga.formats import EARLY_EXIT_SCORE, PAYOFF_MAX, RATE_BITS, Phase, Voting
 from xcsfpga.reference import episode, prediction
 from xcsfpga.reference.random_states import edgy
 from xcsfpga_sim.benches.cases import case_of, random_case
-from xcsfpga_sim.benches.probe import BUILD, Probe, as_set, bench, picked
+from xcsfpga_sim.benches.unit_driver import BUILD, UnitDriver, as_set, bench, picked
 
 ROOM = BUILD.capacity
 
 
 @bench("prediction")
-async def prediction_equals_the_model(probe: Probe) -> None:
+async def prediction_equals_the_reference(dut: UnitDriver) -> None:
     for number in range(40):
         cases = [
-            random_case(probe.rng, ROOM, most_rules=8 if number else 400)
+            random_case(dut.rng, ROOM, most_rules=8 if number else 400)
             for _ in range(min(3, ROOM.actions))
         ]
         if number % 4 == 1:
             cases = cases[:1] * len(cases)
-        counts = [len(case.slots) * (probe.rng.random() < 0.7) for case in cases]
+        counts = [len(case.slots) * (dut.rng.random() < 0.7) for case in cases]
         forecasts = []
         for action, (case, count) in enumerate(zip(cases, counts, strict=True)):
             rules = as_set(case.rules()[:count], last=action == len(cases) - 1)
-            forecasts += (await probe.run({"rules": rules}, ["forecasts"], quiet=24))["forecasts"]
+            forecasts += (await dut.run({"rules": rules}, ["forecasts"], quiet=24))["forecasts"]
         payoffs = [
-            prediction.predict_payoff(case.model, count)
+            prediction.predict_payoff(case.reference, count)
             for case, count in zip(cases, counts, strict=True)
         ]
         assert [forecast["payoff"] for forecast in forecasts] == payoffs
@@ -39,35 +39,36 @@ async def prediction_equals_the_model(probe: Probe) -> None:
         ]
 
 
-@bench("jury")
-async def jury_equals_the_model(probe: Probe) -> None:
-    rng, verdicts = probe.rng, set()
+@bench("ensemble")
+async def ensemble_equals_the_reference(dut: UnitDriver) -> None:
+    rng, verdicts = dut.rng, set()
     for _ in range(100):
         case = random_case(rng, ROOM)
         rules = {
             slot: rule._replace(
-                experience=slot // 3, prediction=rng.choice((rule.prediction, DECISIVE + slot % 4))
+                experience=slot // 3,
+                prediction=rng.choice((rule.prediction, EARLY_EXIT_SCORE + slot % 4)),
             )
             for slot, rule in case.state.rules.items()
         }
         case = case_of(replace(case.state, rules=rules, voting=Voting.NEAREST), case.situation)
-        await probe.configure(case.state.registers())
-        probe.set(situation=case.situation, listening=1)
-        await probe.tick()
-        probe.set(situation=0, listening=0)
-        forecasts = (await probe.run({"rules": as_set(case.rules())}, ["forecasts"]))["forecasts"]
-        [action], [decisive], [votes] = CpuLearner(case.state).predict(
+        await dut.configure(case.state.registers())
+        dut.set(situation=case.situation, capture=1)
+        await dut.tick()
+        dut.set(situation=0, capture=0)
+        forecasts = (await dut.run({"rules": as_set(case.rules())}, ["forecasts"]))["forecasts"]
+        [action], [early_exit], [votes] = CpuLearner(case.state).predict(
             case.words[None], with_payoffs=True
         )
         assert [forecast["payoff"] for forecast in forecasts] == votes.tolist()
-        assert picked(forecasts[-1:], "action matched last") == [(action, decisive, 1)]
-        verdicts.add(bool(decisive))
+        assert picked(forecasts[-1:], "action matched last") == [(action, early_exit, 1)]
+        verdicts.add(bool(early_exit))
     assert verdicts == {True, False}
 
 
 @bench("agent")
-async def agent_pays_the_previous_action(probe: Probe) -> None:
-    rng, previous = probe.rng, (0, 0)
+async def agent_pays_the_previous_action(dut: UnitDriver) -> None:
+    rng, previous = dut.rng, (0, 0)
     for number in range(120):
         phase = Phase(rng.randrange(4) if number else 0)
         policy = Policy(edgy(rng, RATE_BITS), rng.choice((0, 2048, 4096)), rng.getrandbits(32) | 1)
@@ -77,7 +78,7 @@ async def agent_pays_the_previous_action(probe: Probe) -> None:
             edgy(rng, 15),
             rng.randrange(5),
         )
-        await probe.configure({"last_action": 4, **vars(policy)})
+        await dut.configure({"last_action": 4, **vars(policy)})
         forecast = {"payoff": best, "action": greedy, "last": 1}
         consult = {
             "samples": (
@@ -86,12 +87,12 @@ async def agent_pays_the_previous_action(probe: Probe) -> None:
             )
         }
         seen = {"observations": [{"situation": situation, "reward": reward, "phase": phase}]}
-        samples = (await probe.run(seen, responders=consult, quiet=2))["samples"]
+        samples = (await dut.run(seen, responders=consult, quiet=2))["samples"]
 
         future = 0 if phase == Phase.TERMINATE else best * policy.gamma >> RATE_BITS
-        lessons = [] if phase == Phase.BEGIN else [(*previous, min(reward + future, PAYOFF_MAX))]
-        assert picked((s for s in samples if not s["predict"]), "situation label reward") == lessons
+        updates = [] if phase == Phase.BEGIN else [(*previous, min(reward + future, PAYOFF_MAX))]
+        assert picked((s for s in samples if not s["predict"]), "situation label reward") == updates
         if phase <= Phase.CONTINUE:
             registers = np.array([(*vars(policy).values(), 0)], episode.AGENT)[0]
-            assert probe.get("action") == episode.choose_action(registers, greedy, 4)
-        previous = situation, probe.get("action")
+            assert dut.get("action") == episode.choose_action(registers, greedy, 4)
+        previous = situation, dut.get("action")

@@ -12,7 +12,7 @@ import xcsfpga
 from xcsfpga.bits import from_words
 from xcsfpga.rules.ruleset import Decision
 from xcsfpga_sim.benches import core_port
-from xcsfpga_sim.benches.probe import BUILD, Probe, bench
+from xcsfpga_sim.benches.unit_driver import BUILD, UnitDriver, bench
 
 LEARNERS: dict[str, Callable[[], Any]] = {
     "xcs": lambda: xcsfpga.XCSClassifier(n_steps=3000, population_size=100, p_hash=0.1, max_bits=8),
@@ -38,7 +38,7 @@ def _awkward_rows(estimator: Any, X: pd.DataFrame) -> pd.DataFrame:
 
 
 def _bench_of(name: str) -> Any:
-    async def test(core: Probe) -> None:
+    async def test(core: UnitDriver) -> None:
         X, y = load_iris(return_X_y=True, as_frame=True)
         y = y if BUILD.capacity.actions > 2 else y % 2
         estimator = LEARNERS[name]().set_params(random_state=0).fit(X, y)
@@ -66,7 +66,7 @@ def _bench_of(name: str) -> Any:
         cocotb.log.info("%s: %d rows, %d unmatched", name, len(rows), unmatched.sum())
 
     test.__name__ = test.__qualname__ = f"{name}_predicts_as_its_estimator"
-    return bench("core", wanted=BUILD.jury or name == "xcs")(test)
+    return bench("core", wanted=BUILD.ensemble or name == "xcs")(test)
 
 
 globals().update({name: _bench_of(name) for name in LEARNERS})

@@ -1,4 +1,4 @@
-"""The whole core beside the model. The first mismatch names the step, the rule and the field."""
+"""The whole core beside the reference. The first mismatch names its step, rule and field."""
 
 from collections import Counter
 from dataclasses import replace
@@ -16,19 +16,21 @@ from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
 from xcsfpga_sim.benches import core_port, coverage
 from xcsfpga_sim.benches.cases import random_parameters
-from xcsfpga_sim.benches.probe import BUILD, Probe, bench
+from xcsfpga_sim.benches.unit_driver import BUILD, UnitDriver, bench
 
 ROOM = BUILD.capacity
 
 
-async def _compare(core: Probe, model: CpuLearner, origin: LearnerState) -> None:
-    difference = first_difference(await core_port.read(core, origin), model.state())
-    assert not difference, f"after step {model.state().steps - origin.steps}, {difference}"
+async def _compare(core: UnitDriver, reference: CpuLearner, origin: LearnerState) -> None:
+    difference = first_difference(await core_port.read(core, origin), reference.state())
+    assert not difference, f"after step {reference.state().steps - origin.steps}, {difference}"
 
 
-async def _walk(core: Probe, origin: LearnerState, rounds: int, burst: int = 1) -> Counter[str]:
+async def _walk(
+    core: UnitDriver, origin: LearnerState, rounds: int, burst: int = 1
+) -> Counter[str]:
     """Compare after every `burst` steps. In a burst, a step overlaps the next and a prediction."""
-    rng, model, seen = core.rng, CpuLearner(origin), Counter[str]()
+    rng, reference, seen = core.rng, CpuLearner(origin), Counter[str]()
     await core_port.load(core, origin)
     for _ in range(rounds):
         samples, payoffs = [], []
@@ -36,19 +38,19 @@ async def _walk(core: Probe, origin: LearnerState, rounds: int, burst: int = 1) 
             situation = rng.getrandbits(origin.inputs)
             label, words = situation % 2, to_words(situation, origin.inputs)
             samples.append({"situation": situation, "label": label, "predict": 0, "directed": 0})
-            seen.update(coverage.cases_of_step(model.state(), words, label))
-            model.learn(Samples(words[None], np.array([label], np.int32)))
+            seen.update(coverage.cases_of_step(reference.state(), words, label))
+            reference.learn(Samples(words[None], np.array([label], np.int32)))
             if number == 2:
                 samples.append({**samples[-1], "predict": 1})
-                payoffs += model.predict(words[None], with_payoffs=True).payoffs[0].tolist()
+                payoffs += reference.predict(words[None], with_payoffs=True).payoffs[0].tolist()
         forecasts = await core_port.send(core, "samples", samples)
-        await _compare(core, model, origin)
+        await _compare(core, reference, origin)
         assert [forecast["payoff"] for forecast in forecasts] == payoffs
     return seen
 
 
 @bench("core")
-async def every_step_equals_the_model(core: Probe) -> None:
+async def every_step_equals_the_reference(core: UnitDriver) -> None:
     eager = Parameters(population_size=16, theta_ga=1, theta_sub=2, beta=0.7, mu=0.2, epsilon_0=0.1)
     seen = await _walk(core, LearnerState.empty(3, 2, eager, 1), 90)
     specific = eager.updated({"p_hash": 0.05, "theta_ga": 0, "mu": 0.02})
@@ -79,7 +81,7 @@ async def every_step_equals_the_model(core: Probe) -> None:
 
 
 @bench("core")
-async def overlapped_steps_from_arbitrary_states_equal_the_model(core: Probe) -> None:
+async def overlapped_steps_from_arbitrary_states_equal_the_reference(core: UnitDriver) -> None:
     rng = core.rng
     for _ in range(14):
         size = rng.choice((16, 19, 70))
@@ -94,10 +96,10 @@ async def overlapped_steps_from_arbitrary_states_equal_the_model(core: Probe) ->
 
 
 @bench("core", wanted=BUILD.multi_step)
-async def episodes_equal_the_model(core: Probe) -> None:
-    rng, policy = core.rng, Policy(gamma=727, p_explore=2048, explore_stream=5)
+async def episodes_equal_the_reference(core: UnitDriver) -> None:
+    rng, policy = core.rng, Policy(gamma=727, p_explore=2048, explore_rng=5)
     origin = LearnerState.empty(4, 3, Parameters(population_size=16, theta_ga=2), 1)
-    model = CpuLearner(origin, policy)
+    reference = CpuLearner(origin, policy)
     await core_port.load(core, origin, vars(policy))
     for _ in range(15):
         for phase in (
@@ -108,5 +110,5 @@ async def episodes_equal_the_model(core: Probe) -> None:
             situation, reward = rng.getrandbits(4), edgy(rng, 15)
             seen = {"situation": situation, "reward": reward, "phase": phase}
             assert await core_port.send(core, "observations", [seen]) == []
-            assert core.get("action") == model.observe(phase, to_words(situation, 4), reward)
-        await _compare(core, model, origin)
+            assert core.get("action") == reference.observe(phase, to_words(situation, 4), reward)
+        await _compare(core, reference, origin)

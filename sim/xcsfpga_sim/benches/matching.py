@@ -11,39 +11,39 @@ from xcsfpga.sources import Multiplexer, Parity, Samples, Source, Table
 from xcsfpga.state import LearnerState
 from xcsfpga_hw.core.population import READERS, WRITERS
 from xcsfpga_sim.benches.cases import Case, case_of, random_case
-from xcsfpga_sim.benches.probe import BUILD, Item, Probe, as_set, bench, picked
+from xcsfpga_sim.benches.unit_driver import BUILD, Item, UnitDriver, as_set, bench, picked
 
 ROOM = BUILD.capacity
 
 
 @bench("selector")
-async def selector_draws_the_models_actions(probe: Probe) -> None:
+async def selector_draws_the_reference_actions(dut: UnitDriver) -> None:
     for _ in range(8):
-        case = random_case(probe.rng, ROOM)
-        await probe.configure(case.state.registers())
+        case = random_case(dut.rng, ROOM)
+        await dut.configure(case.state.registers())
         actions = case.state.actions
         samples = [
-            {"label": probe.rng.randrange(actions), "predict": n % 5 == 0, "directed": 0}
+            {"label": dut.rng.randrange(actions), "predict": n % 5 == 0, "directed": 0}
             for n in range(20)
         ]
-        trials = (await probe.run({"samples": samples}, ["trials"]))["trials"]
+        trials = (await dut.run({"samples": samples}, ["trials"]))["trials"]
         expected = []
         for sample in samples:
-            chosen = range(actions) if sample["predict"] else [step.select_action(case.model)]
+            chosen = range(actions) if sample["predict"] else [step.select_action(case.reference)]
             full = PAYOFF_MAX if BUILD.multi_step else 1
             expected += [(a, full * (a == sample["label"]), a == chosen[-1]) for a in chosen]
         assert picked(trials, "action reward last") == expected
-        assert probe.get("action_stream__value") == case.register("action_stream")
+        assert dut.get("action_rng__value") == case.register("action_rng")
 
 
-async def _check_queries(probe: Probe, case: Case, queries: list[Item]) -> int:
-    await probe.configure(case.state.registers())
-    hits = (await probe.run({"query": queries}, ["hits"], quiet=100))["hits"]
+async def _check_queries(dut: UnitDriver, case: Case, queries: list[Item]) -> int:
+    await dut.configure(case.state.registers())
+    hits = (await dut.run({"query": queries}, ["hits"], quiet=100))["hits"]
     expected: list[int | None] = []
     for query in queries:
-        matching.generate_match_set(case.model, to_words(query["situation"], case.state.inputs))
-        count = matching.generate_action_set(case.model, query["action"])
-        expected += [*case.model.action_set[:count].tolist(), None]
+        matching.generate_match_set(case.reference, to_words(query["situation"], case.state.inputs))
+        count = matching.generate_action_set(case.reference, query["action"])
+        expected += [*case.reference.action_set[:count].tolist(), None]
     assert [None if hit["end"] else hit["slot"] for hit in hits] == expected
     return len(hits) - len(queries)
 
@@ -57,47 +57,47 @@ def _edits(state: LearnerState, slots: range | list[int], fresh: bool) -> list[I
 
 
 @bench("match")
-async def match_finds_the_action_set_after_edits(probe: Probe) -> None:
-    rng, found = probe.rng, 0
+async def match_finds_the_action_set_after_edits(dut: UnitDriver) -> None:
+    rng, found = dut.rng, 0
     empty = LearnerState.empty(ROOM.inputs, ROOM.actions, Parameters(population_size=ROOM.rules), 0)
     # Falling sizes leave stale rules behind, which must not come back.
     for slots in 3 * BUILD.lanes + 1, 2 * BUILD.lanes, BUILD.lanes + 1, 1:
         state = random_state(rng, empty, slots, slots, free=slots // 4)
-        await probe.run({"edit": _edits(state, range(slots), fresh=True)})
+        await dut.run({"edit": _edits(state, range(slots), fresh=True)})
         changed = rng.sample(sorted(state.rules), min(5, slots))
         state = replace(
             state,
             rules=state.rules
             | {s: random_rule(rng, state, state.rules[s].numerosity) for s in changed},
         )
-        await probe.run({"edit": _edits(state, changed, fresh=False)})
+        await dut.run({"edit": _edits(state, changed, fresh=False)})
         aimed = rng.choices(list(state.rules.values()), k=12)
         queries: list[Item] = [
             {"situation": r.value | rng.getrandbits(ROOM.inputs) & ~r.care, "action": r.action}
             for r in aimed
         ]
-        found += await _check_queries(probe, case_of(state), queries)
+        found += await _check_queries(dut, case_of(state), queries)
     assert found > 48
-    assert await _check_queries(probe, case_of(empty), queries) == 0
+    assert await _check_queries(dut, case_of(empty), queries) == 0
 
 
 @bench("match")
-async def match_set_can_be_the_whole_population(probe: Probe) -> None:
-    # On the deep build, more pages than the queue holds.
-    slots = min(ROOM.rules, 20 * BUILD.lanes + 3) if BUILD.deep else ROOM.rules
+async def match_set_can_be_the_whole_population(dut: UnitDriver) -> None:
+    # On the pipelined build, more pages than the queue holds.
+    slots = min(ROOM.rules, 20 * BUILD.lanes + 3) if BUILD.pipelined else ROOM.rules
     empty = LearnerState.empty(ROOM.inputs, ROOM.actions, Parameters(population_size=slots), 0)
-    state = random_state(probe.rng, empty, slots, slots)
+    state = random_state(dut.rng, empty, slots, slots)
     state = replace(
         state, rules={s: r._replace(care=0, value=0, action=1) for s, r in state.rules.items()}
     )
-    await probe.run({"edit": _edits(state, range(slots), fresh=True)})
+    await dut.run({"edit": _edits(state, range(slots), fresh=True)})
     queries: list[Item] = [{"situation": 5, "action": action} for action in (1, 0, 1)]
-    assert await _check_queries(probe, case_of(state), queries) == 2 * slots
+    assert await _check_queries(dut, case_of(state), queries) == 2 * slots
 
 
 @bench("population")
-async def population_gives_each_reader_what_each_writer_wrote(probe: Probe) -> None:
-    rng = probe.rng
+async def population_gives_each_reader_what_each_writer_wrote(dut: UnitDriver) -> None:
+    rng = dut.rng
     shape = LearnerState.empty(ROOM.inputs, ROOM.actions, Parameters(population_size=ROOM.rules), 0)
     stored: dict[int, dict[str, int]] = {
         slot: {} for slot in (0, ROOM.rules - 1, *rng.sample(range(ROOM.rules), 10))
@@ -106,28 +106,28 @@ async def population_gives_each_reader_what_each_writer_wrote(probe: Probe) -> N
         rules = {
             slot: random_rule(rng, shape, rng.randint(0, ROOM.rules))._asdict() for slot in stored
         }
-        await probe.run(
+        await dut.run(
             {f"write_{writer}": [{"slot": slot, **rule} for slot, rule in rules.items()]}, quiet=0
         )
         for slot, rule in rules.items():
             stored[slot] |= {name: rule[name] for name in fields.split()}
         for reader, (_, wanted) in READERS.items():
             asked = {f"read_{reader}": [{"slot": slot, "end": 0} for slot in stored]}
-            answers = (await probe.run(asked, [f"for_{reader}"], quiet=4))[f"for_{reader}"]
+            answers = (await dut.run(asked, [f"for_{reader}"], quiet=4))[f"for_{reader}"]
             assert picked(answers, wanted) == picked(stored.values(), wanted), (writer, reader)
 
 
 @bench("action_set")
-async def action_set_plays_back_any_length(probe: Probe) -> None:
+async def action_set_plays_back_any_length(dut: UnitDriver) -> None:
     for length in 1, 2, ROOM.rules, 7:
-        members = [{"slot": slot, "penalty": probe.rng.getrandbits(13)} for slot in range(length)]
-        again = (await probe.run({"members": as_set(members)}, ["again"]))["again"]
+        members = [{"slot": slot, "penalty": dut.rng.getrandbits(13)} for slot in range(length)]
+        again = (await dut.run({"members": as_set(members)}, ["again"]))["again"]
         assert picked(again, "slot penalty") == picked(members, "slot penalty")
         assert [item["end"] for item in again] == [0] * length + [1]
 
 
 @bench("feeder")
-async def feeder_draws_the_sources_samples(probe: Probe) -> None:
+async def feeder_draws_the_sources_samples(dut: UnitDriver) -> None:
     rows = Samples(
         Parity(ROOM.inputs).draw(7, 11)[0].situations, Parity(3).draw(9, 11)[0].labels * 15
     )
@@ -135,7 +135,7 @@ async def feeder_draws_the_sources_samples(probe: Probe) -> None:
         {"count": n, "situation": int(rows.situations[n, 0]), "label": rows.labels[n]}
         for n in range(11)
     ]
-    await probe.run({"table": stored})
+    await dut.run({"table": stored})
     sources: list[Source] = [
         *map(Multiplexer, range(1, 6)),
         Parity(1),
@@ -143,28 +143,28 @@ async def feeder_draws_the_sources_samples(probe: Probe) -> None:
         Table("", ROOM.inputs, 16, rows),
     ]
     for source in sources:
-        stream = probe.rng.getrandbits(64)
-        await probe.configure(
+        rng = dut.rng.getrandbits(64)
+        await dut.configure(
             {
                 "inputs": source.inputs,
                 "source_kind": source.kind or 0,
                 "source_size": source.size,
-                "sample_stream": stream,
+                "sample_rng": rng,
             }
         )
         runs = {"run": [{"count": count} for count in (5, 0, 1, 24)]}
-        drawn = (await probe.run(runs, ["samples"], until=lambda: not probe.get("busy")))["samples"]
-        (situations, labels), stream = source.draw(stream, 30)
+        drawn = (await dut.run(runs, ["samples"], until=lambda: not dut.get("busy")))["samples"]
+        (situations, labels), rng = source.draw(rng, 30)
         assert picked(drawn, "situation label") == list(
             zip(situations[:, 0].tolist(), labels.tolist(), strict=True)
         )
-        assert probe.get("sample_stream__value") == stream
+        assert dut.get("sample_rng__value") == rng
 
 
 @bench("counters")
-async def counters_count_past_32_bits(probe: Probe) -> None:
-    await probe.configure({"cycles": 2**32 - 3})
+async def counters_count_past_32_bits(dut: UnitDriver) -> None:
+    await dut.configure({"cycles": 2**32 - 3})
     for working, cycles in (1, 5), (0, 4), (1, 2), (0, 2):
-        probe.set(working=working)
-        await probe.tick(cycles)
-    assert probe.get("cycles__value") == 2**32 + 4
+        dut.set(working=working)
+        await dut.tick(cycles)
+    assert dut.get("cycles__value") == 2**32 + 4

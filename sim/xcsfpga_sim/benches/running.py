@@ -1,4 +1,4 @@
-"""Compiling the rack and running benches on it."""
+"""Compiling the units and running benches on it."""
 
 import sys
 from pathlib import Path

@@ -7,33 +7,37 @@ from pathlib import Path
 from cocotb_tools.runner import get_runner
 
 from xcsfpga_hw.export import to_verilog
-from xcsfpga_sim.benches import rack
+from xcsfpga_sim.benches import bench_top
 from xcsfpga_sim.simulator import build_folder
 from xcsfpga_sim.verilator import FLAGS
 
-# Only the rack's ports need to be visible, and the rest compiles much faster if it is not.
-VISIBLE = '`verilator_config\npublic_flat_rw -module "rack" -var "*"\n'
+# cocotb needs only the top's ports, and Verilator compiles much faster if the rest is hidden.
+VISIBLE = '`verilator_config\npublic_flat_rw -module "bench_top" -var "*"\n'
 
 
 def main(flavour: str, bench: str, waves: bool, only: str) -> None:
-    build, runner = rack.FLAVOURS[flavour], get_runner("verilator")
+    build, runner = bench_top.FLAVOURS[flavour], get_runner("verilator")
     with build_folder(
-        [Path(__file__), Path(rack.__file__)], build, waves, metadata.version("cocotb"), sys.prefix
+        [Path(__file__), Path(bench_top.__file__)],
+        build,
+        waves,
+        metadata.version("cocotb"),
+        sys.prefix,
     ) as folder:
-        if not (folder / "rack").exists():
-            (folder / "rack.v").write_text(to_verilog(rack.Rack(build), "rack"))
-            (folder / "rack.vlt").write_text(VISIBLE)
-            arguments = [*FLAGS, "--no-public-flat-rw", str(folder / "rack.vlt")]
+        if not (folder / "bench_top").exists():
+            (folder / "bench_top.v").write_text(to_verilog(bench_top.BenchTop(build), "bench_top"))
+            (folder / "bench_top.vlt").write_text(VISIBLE)
+            arguments = [*FLAGS, "--no-public-flat-rw", str(folder / "bench_top.vlt")]
             runner.build(
-                sources=[folder / "rack.v"],
-                hdl_toplevel="rack",
+                sources=[folder / "bench_top.v"],
+                hdl_toplevel="bench_top",
                 build_dir=folder,
                 build_args=arguments,
                 waves=waves,
             )
     runner.test(
         f"xcsfpga_sim.benches.{bench}",
-        "rack",
+        "bench_top",
         hdl_toplevel_lang="verilog",
         build_dir=folder,
         test_dir=Path.cwd(),

@@ -31,17 +31,17 @@ def _cycles(simulated: SimulatedBoard, action: Callable[[], object]) -> int:
 
 def _learn(simulated: SimulatedBoard, board: Board, jobs: list[Job]) -> tuple[list[Learner], int]:
     """The learners, and the harness's cycles from the first request to the last reply."""
-    learners = [board.start(job.state, job.supply, core) for core, job in enumerate(jobs)]
+    learners = [board.start(job.state, job.sampler, core) for core, job in enumerate(jobs)]
     steps = {learner: job.last_step for learner, job in zip(learners, jobs, strict=True)}
     return learners, _cycles(simulated, partial(board.advance, steps, lambda steps: None))
 
 
 def _equals(learner: Learner, expected: LearnerState, cores: int) -> bool:
     """Several large populations take minutes to read in simulation, so their registers must do."""
-    if cores == 1 or len(expected.owners) <= SMALL_POPULATION:
+    if cores == 1 or len(expected.micro_slots) <= SMALL_POPULATION:
         return learner.state() == expected
     assert isinstance(learner, BoardLearner)
-    return expected.registers().items() <= learner.registers().items()
+    return expected.learning_registers().items() <= learner.registers().items()
 
 
 def measure_preset(preset: Preset, problem: Problem, steps_to_solve: float) -> Result:

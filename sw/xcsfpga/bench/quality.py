@@ -15,7 +15,7 @@ SCORINGS = 100
 def solve(problem: Problem, seed: int) -> tuple[float, CpuLearner]:
     """The steps to solve, or infinity, and the learner at the end of the problem's usual run."""
     job = Job.new(problem, seed=seed)
-    learner, test, solved = CpuLearner(job.state, job.supply), problem.test_samples(), math.inf
+    learner, test, solved = CpuLearner(job.state, job.sampler), problem.test_samples(), math.inf
     stride = job.last_step // SCORINGS
     for steps in range(stride, job.last_step + 1, stride):
         learner.advance(stride)
@@ -27,7 +27,7 @@ def solve(problem: Problem, seed: int) -> tuple[float, CpuLearner]:
 def textbook_steps_to_solve(problem: Problem, seed: int) -> float:
     job = Job.new(problem, seed=seed)
     learner = TextbookXcs(problem.inputs, problem.actions, job.state.parameters, seed)
-    situations, labels = problem.draw(job.supply.stream, job.last_step)[0]
+    situations, labels = problem.draw(job.sampler.rng, job.last_step)[0]
     test = [(int(words[0]), label) for words, label in zip(*problem.test_samples(), strict=True)]
     for steps, (words, label) in enumerate(zip(situations, labels, strict=True), 1):
         learner.step(int(words[0]), int(label))

@@ -46,11 +46,11 @@ def measure_cpu(problem: Problem, steps_to_solve: float) -> Result:
 
 
 def _arrays(problem: Problem, job: Job) -> tuple[Any, Any, Any, Any]:
-    lesson, test = problem.draw(job.supply.stream, job.last_step)[0], problem.test_samples()
+    training, test = problem.draw(job.sampler.rng, job.last_step)[0], problem.test_samples()
     X, test_X = (
-        unpack_rows(each.situations, problem.inputs).astype(float) for each in (lesson, test)
+        unpack_rows(each.situations, problem.inputs).astype(float) for each in (training, test)
     )
-    return X, lesson.labels, test_X, test.labels
+    return X, training.labels, test_X, test.labels
 
 
 def measure_xcsf(problem: Problem) -> Result:
@@ -86,12 +86,12 @@ def measure_xcsf(problem: Problem) -> Result:
         prediction={"type": "constant"},
     )
     actions = np.random.RandomState(0).randint(2, size=len(y))
-    lessons = list(zip(X, actions.tolist(), (actions == y).astype(float).tolist(), strict=True))
+    calls = list(zip(X, actions.tolist(), (actions == y).astype(float).tolist(), strict=True))
     stride, seconds, solved, steps = len(y) // SCORINGS, 0.0, None, 0
     while steps < len(y) and seconds < PEER_SECONDS:
         started = time.perf_counter()
-        for lesson in lessons[steps : steps + stride]:
-            learner.fit(*lesson)
+        for arguments in calls[steps : steps + stride]:
+            learner.fit(*arguments)
         seconds += time.perf_counter() - started
         steps += stride
         if solved is None and _solves(learner, test_X, test_y, problem.solved_at):

@@ -1,4 +1,4 @@
-"""What this machine has, what it lacks, and how to mend each lack."""
+"""What this machine has, what it lacks, and how to fix each lack."""
 
 import os
 import platform
@@ -18,7 +18,7 @@ from xcsfpga_sim.verilator import OLDEST, find_verilator
 class Finding(NamedTuple):
     subject: str
     state: str
-    mend: str = ""
+    fix: str = ""
 
 
 def versions() -> str:
@@ -71,6 +71,6 @@ def _examine_port(port: Any) -> Finding:
         return Finding(port.device, f"{ids}, not a supported board's UART")
     path = Path(port.device)
     if path.exists() and not os.access(path, os.R_OK | os.W_OK):
-        mend = f"sudo usermod -aG {path.group()} $USER, then log in again"
-        return Finding(port.device, f"{bridge}; permission denied", mend)
+        fix = f"sudo usermod -aG {path.group()} $USER, then log in again"
+        return Finding(port.device, f"{bridge}; permission denied", fix)
     return Finding(port.device, f"{ids}, {bridge}")

@@ -22,7 +22,7 @@ from xcsfpga.reference.random_states import first_difference
 from xcsfpga.rules.compaction import compact
 from xcsfpga.rules.ruleset import RuleSet, best_first
 from xcsfpga.sources.base import EXHAUSTIVE_INPUTS, TEST_SAMPLES, Problem, Samples
-from xcsfpga.state import seed_stream
+from xcsfpga.state import seed_rng
 from xcsfpga.storage import documents
 from xcsfpga.tables.encoder import Encoder
 from xcsfpga.training import Job, train
@@ -55,7 +55,7 @@ def verified(supervisor: Supervisor) -> Trainer:
             progress.state, next(train([job], Cpu())).learner.state()
         ):
             raise XcsfpgaError(
-                f"The device disagrees with the model: {difference}. Run `xcsfpga selftest`."
+                f"The device disagrees with the reference: {difference}. Run `xcsfpga selftest`."
             )
         supervisor.facts["equals_model"] = True
         return progress
@@ -82,8 +82,8 @@ def fit_problem(
         (0, 1),
         best_first([*progress.state.rules.values()]),
     )
-    lesson = _training_samples(problem, seed)
-    rules = (compact(rules, lesson) if compacting else rules).counted_on(lesson)
+    training = _training_samples(problem, seed)
+    rules = (compact(rules, training) if compacting else rules).counted_on(training)
     chosen = {
         **parameters.model_dump(),
         "n_steps": job.last_step,
@@ -102,7 +102,7 @@ def fit_problem(
 def _training_samples(problem: Problem, seed: int) -> Samples:
     if problem.inputs <= EXHAUSTIVE_INPUTS:
         return problem.all_samples()
-    return problem.draw(seed_stream(seed, "sample_stream", 64), 5 * TEST_SAMPLES)[0]
+    return problem.draw(seed_rng(seed, "sample_stream", 64), 5 * TEST_SAMPLES)[0]
 
 
 def _test_name(problem: Problem) -> str:
@@ -137,12 +137,12 @@ def read_rows(
 
     if isinstance(source, Problem):
         names = [f"x{index}" for index in range(source.inputs)]
-        lesson, test = _training_samples(source, seed), source.test_samples()
+        training, test = _training_samples(source, seed), source.test_samples()
         X, test_X = (
             pd.DataFrame(unpack_rows(s.situations, source.inputs), columns=names)
-            for s in (lesson, test)
+            for s in (training, test)
         )
-        return Rows(X, lesson.labels, test_X, test.labels, _test_name(source))
+        return Rows(X, training.labels, test_X, test.labels, _test_name(source))
     if not 0 <= holdout < 1:
         raise InputError(f"--holdout must be 0 or more and under 1, not {holdout:g}.")
     X, y = read_training_table(source, target, decimal, exact_case)

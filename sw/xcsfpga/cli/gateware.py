@@ -34,12 +34,13 @@ SIZES: dict[str, tuple[Any, str]] = {
     "lanes": (int, "Rules matched each cycle."),
     "chunk_bits": (int, "Inputs for each match memory: more saves RAM, and slows insertion."),
     "table_rows": (int, "Rows that `replay` holds; 0 leaves out the chip's own feeds."),
-    "jury": (bool, "Run the rules of the other learners too."),
+    "ensemble": (bool, "Run the rules of the other learners too."),
     "multi_step": (bool, "Learn from episodes too."),
     "stage_counters": (bool, "Count each stage's cycles."),
     "clock_mhz": (float, "The cores' clock."),
     "baud": (int, "The UART's rate."),
 }
+SPELLINGS = {"ensemble": ("--ensemble/--no-ensemble", "--jury/--no-jury")}
 
 
 def takes_preset(command: Callable[..., None]) -> Callable[..., None]:
@@ -60,7 +61,8 @@ def takes_preset(command: Callable[..., None]) -> Callable[..., None]:
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
             annotation=Annotated[
-                kind | None, typer.Option(help=text, rich_help_panel="Other sizes")
+                kind | None,
+                typer.Option(*SPELLINGS.get(name, ()), help=text, rich_help_panel="Other sizes"),
             ],
         )
         for name, (kind, text) in SIZES.items()
@@ -160,7 +162,7 @@ def verilog(
 @takes_preset
 def synth(
     preset: Preset,
-    unit: Annotated[str, typer.Argument(help="A unit, such as match, update, victims or core.")],
+    unit: Annotated[str, typer.Argument(help="A unit, such as match, update, deletion or core.")],
     folder: Folder = Path("build"),
     system_tools: SystemTools = False,
     as_json: console.Json = False,

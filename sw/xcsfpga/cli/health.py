@@ -20,14 +20,14 @@ def setup() -> None:
 
 
 def doctor() -> None:
-    """List tools, versions and serial ports, and how to mend each lack."""
+    """List tools, versions and serial ports, and how to fix each lack."""
     from xcsfpga.cli.doctor import examine, versions
 
     print(versions())
-    for subject, state, mend in examine():
+    for subject, state, fix in examine():
         print(
-            f"{'lack' if mend else 'ok':5} {subject}: {state}"
-            + (f"\n      mend: {mend}" if mend else "")
+            f"{'lack' if fix else 'ok':5} {subject}: {state}"
+            + (f"\n      fix: {fix}" if fix else "")
         )
 
 

@@ -34,7 +34,7 @@ def training_report(facts: dict[str, Any], outcome: Outcome, written: Sequence[P
             f"{facts['clock_mhz'] * 1e6 / cycles:,.0f} steps/s at {facts['clock_mhz']:g} MHz."
         )
     if facts.get("equals_model"):
-        lines.append("The population equals the software model's, bit for bit.")
+        lines.append("The population equals the reference's, bit for bit.")
     return "\n".join([*lines, *(f"Wrote {path}" for path in written)]).rstrip()
 
 

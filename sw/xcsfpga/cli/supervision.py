@@ -15,7 +15,7 @@ from xcsfpga.errors import LinkError
 from xcsfpga.learners.model_file import XcsProgress
 from xcsfpga.protocol import Needs
 from xcsfpga.sources import Samples
-from xcsfpga.training import Job, Run, Watcher, train
+from xcsfpga.training import Callback, Job, Run, train
 from xcsfpga.training.checkpoints import Checkpoints
 from xcsfpga.training.curves import Point, measure_point
 
@@ -25,7 +25,7 @@ INTERRUPTED = 130
 
 
 @dataclass
-class Supervisor(Watcher):
+class Supervisor(Callback):
     """Call it with a job. Afterwards `facts` and `curve` tell how that went."""
 
     device: str
@@ -39,14 +39,14 @@ class Supervisor(Watcher):
     _interrupted: bool = False
 
     def __call__(self, job: Job) -> XcsProgress:
-        job = replace(job, supply=replace(job.supply, feed=self.feed))
+        job = replace(job, sampler=replace(job.sampler, feed=self.feed))
         self.checkpoints = Checkpoints(job, self.folder, self.checkpoint_seconds)
         if self.resume:
             job = self.checkpoints.resume()
             note(f"Resuming at step {job.state.steps:,}.")
         if self.with_curve:
             self.every = max(job.last_step // CURVE_POINTS, 1)
-            situations, labels = job.supply.source.test_samples()
+            situations, labels = job.sampler.source.test_samples()
             stride = -(-len(labels) // CURVE_SAMPLES)
             self._curve_samples = Samples(situations[::stride], labels[::stride])
 
@@ -58,7 +58,7 @@ class Supervisor(Watcher):
                 ) as advance:
                     self._advance: Callable[[int], None] = advance
                     run = next(train([job], device, self))
-                progress = XcsProgress(run.learner.state(), run.learner.sample_stream())
+                progress = XcsProgress(run.learner.state(), run.learner.rng_state())
             except (LinkError, KeyboardInterrupt) as stop:
                 self.checkpoints.save()
                 kept = (

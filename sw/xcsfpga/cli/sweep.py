@@ -114,10 +114,10 @@ def _table_study(
 
     def only_note(job: Job) -> XcsProgress:
         jobs.append(job)
-        return XcsProgress(job.state, job.supply.stream)
+        return XcsProgress(job.state, job.sampler.rng)
 
     model = XCSClassifier(random_state=0).fit_with(only_note, rows.X, rows.y)
     test = Samples(
         model.rules_.encode(rows.test_X), number_labels(rows.test_y.to_numpy(), model.classes_)
     )
-    return Study(jobs[0].supply.source, test, points)
+    return Study(jobs[0].sampler.source, test, points)

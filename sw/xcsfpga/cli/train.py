@@ -40,7 +40,7 @@ def train(
     decimal: options.Decimal = None,
     exact_case: options.ExactCase = False,
     verify: Annotated[
-        bool, typer.Option("--verify", help="Check the population against the cpu model's.")
+        bool, typer.Option("--verify", help="Check the population against the reference's.")
     ] = False,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from this job's checkpoint.")

@@ -15,7 +15,7 @@ from xcsfpga.protocol import Needs
 from xcsfpga.sources import Samples, Source
 from xcsfpga.state import LearnerState
 
-# Told of each further number of steps that are done.
+# Called with the number of steps done since the last call.
 Progress = Callable[[int], None]
 
 
@@ -28,11 +28,11 @@ class Feed(enum.StrEnum):
 
 
 @dataclass(frozen=True)
-class Supply:
-    """A source, and how far its samples have been drawn. With no `feed`, the fastest is used."""
+class Sampler:
+    """A source, and the state of the RNG that draws from it. The default feed is the fastest."""
 
     source: Source
-    stream: int
+    rng: int
     feed: Feed | None = None
 
 
@@ -42,7 +42,7 @@ class Policy:
 
     gamma: int
     p_explore: int
-    explore_stream: int
+    explore_rng: int
 
 
 class Predictions(NamedTuple):
@@ -66,7 +66,7 @@ class Learner(ABC):
 
     @abstractmethod
     def observe(self, phase: Phase, situation: Words, reward: int) -> int:
-        """Pay the previous action, and give the next. The learner's supply must be a `Policy`."""
+        """Reward the previous action, and give the next. The learner must have a `Policy`."""
 
     @abstractmethod
     def state(self) -> LearnerState: ...
@@ -79,8 +79,8 @@ class Learner(ABC):
     def rule_count(self) -> int: ...
 
     @abstractmethod
-    def sample_stream(self) -> int:
-        """The state of its supply's or policy's random stream."""
+    def rng_state(self) -> int:
+        """The state of its sampler's or its policy's RNG."""
 
     def counters(self) -> dict[str, int]:
         """The gateware's counters since the learner started."""
@@ -97,10 +97,10 @@ class Device(ABC):
 
     @abstractmethod
     def start(
-        self, state: LearnerState, supply: Supply | Policy | None = None, core: int = 0
+        self, state: LearnerState, sampler: Sampler | Policy | None = None, core: int = 0
     ) -> Learner:
         """Load a state, in place of whatever that core held."""
 
     @abstractmethod
     def advance(self, steps: Mapping[Learner, int], progress: Progress) -> None:
-        """Let learners take steps on their supplies, side by side. Return when all are done."""
+        """Let learners take steps on their own samples, side by side. Return when all are done."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from xcsfpga import protocol
 from xcsfpga.bits import Words
-from xcsfpga.devices.base import Device, Feed, Learner, Policy, Predictions, Progress, Supply
+from xcsfpga.devices.base import Device, Feed, Learner, Policy, Predictions, Progress, Sampler
 from xcsfpga.devices.serial import requests
 from xcsfpga.devices.serial.link import Link, Request
 from xcsfpga.errors import InputError, LinkError
@@ -16,7 +16,8 @@ from xcsfpga.protocol import GENERATOR_INPUTS, UNMATCHED, Features, Needs, Opcod
 from xcsfpga.sources import Samples, Source, Table
 from xcsfpga.state import LearnerState
 
-# A full window of these outlasts a USB round trip, and one is soon over even in simulation.
+# Steps in one RUN request: enough that the requests in flight outlast a USB round trip, and few
+# enough that even a simulated board answers each before the time-out.
 STEPS_A_RUN = 512
 STREAM_BATCH = 1 << 15
 
@@ -27,7 +28,7 @@ class Board(Device):
         identity = link.identity
         self.cores, self.clock_hz = identity["cores"], identity["clock_hz"]
         capacity = Capacity(identity["inputs"], identity["rules"], identity["actions"])
-        options = (bool(identity[name]) for name in ("stage_counters", "jury", "multi_step"))
+        options = (bool(identity[name]) for name in ("stage_counters", "ensemble", "multi_step"))
         self.features = Features(capacity, identity["table_rows"], *options)
 
     def check_fit(self, needs: Needs) -> None:
@@ -36,12 +37,12 @@ class Board(Device):
         check_fit(needs, self.name, self.features)
 
     def start(
-        self, state: LearnerState, supply: Supply | Policy | None = None, core: int = 0
+        self, state: LearnerState, sampler: Sampler | Policy | None = None, core: int = 0
     ) -> Learner:
-        self.check_fit(Needs(state.needs, state.voting, isinstance(supply, Policy)))
+        self.check_fit(Needs(state.needs, state.voting, isinstance(sampler, Policy)))
         if not 0 <= core < self.cores:
             raise InputError(f"{self.name} has no core {core}: they are 0 to {self.cores - 1}.")
-        return BoardLearner(self, core, state, supply)
+        return BoardLearner(self, core, state, sampler)
 
     def advance(self, steps: Mapping[Learner, int], progress: Progress) -> None:
         learners = [learner for learner in steps if isinstance(learner, BoardLearner)]
@@ -85,24 +86,24 @@ class Board(Device):
 
 class BoardLearner(Learner):
     def __init__(
-        self, board: Board, core: int, state: LearnerState, supply: Supply | Policy | None
+        self, board: Board, core: int, state: LearnerState, sampler: Sampler | Policy | None
     ) -> None:
         self._link, self._features, self.core = board.link, board.features, core
         self._steps_a_run = STEPS_A_RUN * min(board.cores, 2)
-        self._origin, self._supply, self._steps = state, supply, state.steps
-        self._stream = supply.stream if isinstance(supply, Supply) else 0
-        registers, table = {**state.registers(), "voting": state.voting}, []
-        if isinstance(supply, Policy):
-            registers |= vars(supply)
-        elif supply:
-            source, feeds = supply.source, board.feeds_for(supply.source)
-            self.feed = supply.feed or feeds[0]
+        self._origin, self._sampler, self._steps = state, sampler, state.steps
+        self._rng = sampler.rng if isinstance(sampler, Sampler) else 0
+        registers, table = state.registers(), []
+        if isinstance(sampler, Policy):
+            registers |= vars(sampler)
+        elif sampler:
+            source, feeds = sampler.source, board.feeds_for(sampler.source)
+            self.feed = sampler.feed or feeds[0]
             if self.feed not in feeds:
                 raise InputError(
                     f"{board.name} cannot run {source.name} with the feed {self.feed}. "
                     f"Choose {' or '.join(feeds)}."
                 )
-            registers |= {"sample_stream": supply.stream, "source_kind": source.kind or 0}
+            registers |= {"sample_rng": sampler.rng, "source_kind": source.kind or 0}
             registers["source_size"] = source.size if self.feed == Feed.GENERATOR else 0
             if self.feed == Feed.REPLAY:
                 rows = source.all_samples()
@@ -113,10 +114,10 @@ class BoardLearner(Learner):
         self._link.call(*table)
 
     def step_requests(self, steps: int) -> Iterator[Request]:
-        assert isinstance(self._supply, Supply)
+        assert isinstance(self._sampler, Sampler)
         if self.feed == Feed.STREAM:
             for _, count in requests.spans(steps, STREAM_BATCH):
-                samples, self._stream = self._supply.source.draw(self._stream, count)
+                samples, self._rng = self._sampler.source.draw(self._rng, count)
                 yield from self._learn_requests(samples)
         else:
             self._steps += steps
@@ -174,11 +175,11 @@ class BoardLearner(Learner):
         registers = self.registers()
         return registers["slots_used"] - registers["free_count"]
 
-    def sample_stream(self) -> int:
-        if isinstance(self._supply, Policy):
-            return self.registers()["explore_stream"]
+    def rng_state(self) -> int:
+        if isinstance(self._sampler, Policy):
+            return self.registers()["explore_rng"]
         on_chip = self.feed in (Feed.GENERATOR, Feed.REPLAY)
-        return self.registers()["sample_stream"] if on_chip else self._stream
+        return self.registers()["sample_rng"] if on_chip else self._rng
 
     def counters(self) -> dict[str, int]:
         registers = self.registers()

@@ -1,4 +1,4 @@
-"""The `cpu` device: the bit-exact model."""
+"""The `cpu` device: the bit-exact reference."""
 
 import os
 from collections.abc import Mapping
@@ -8,10 +8,9 @@ from dataclasses import astuple
 import numpy as np
 
 from xcsfpga.bits import Words, from_words, word_count
-from xcsfpga.devices.base import Device, Learner, Policy, Predictions, Progress, Supply
+from xcsfpga.devices.base import Device, Learner, Policy, Predictions, Progress, Sampler
 from xcsfpga.formats import Phase, Voting
-from xcsfpga.reference import episode, jury, matching, prediction, step
-from xcsfpga.reference import learner as memory
+from xcsfpga.reference import ensemble, episode, matching, memory, prediction, step
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
 
@@ -20,22 +19,22 @@ BATCH = 8192
 
 
 class CpuLearner(Learner):
-    def __init__(self, state: LearnerState, supply: Supply | Policy | None = None) -> None:
-        self._origin, self._supply = state, supply
-        self._stream = supply.stream if isinstance(supply, Supply) else 0
+    def __init__(self, state: LearnerState, sampler: Sampler | Policy | None = None) -> None:
+        self._origin, self._sampler = state, sampler
+        self._rng = sampler.rng if isinstance(sampler, Sampler) else 0
         self.memory = memory.from_state(state)
         matching.index_population(self.memory)
-        if isinstance(supply, Policy):
-            registers = np.array([(*astuple(supply), 0)], episode.AGENT)
+        if isinstance(sampler, Policy):
+            registers = np.array([(*astuple(sampler), 0)], episode.AGENT)
             previous = np.zeros(word_count(state.inputs), np.uint64)
             self._agent = episode.Agent(registers, previous, np.zeros(state.actions, np.int32))
-        elif supply:
+        elif sampler:
             # Loads the compiled code now, rather than in the first timed step.
             self.advance(0)
 
     def advance(self, steps: int) -> None:
-        assert isinstance(self._supply, Supply)
-        samples, self._stream = self._supply.source.draw(self._stream, steps)
+        assert isinstance(self._sampler, Sampler)
+        samples, self._rng = self._sampler.source.draw(self._rng, steps)
         self.learn(samples)
 
     def learn(self, samples: Samples) -> None:
@@ -50,7 +49,9 @@ class CpuLearner(Learner):
         if voting == Voting.MEAN:
             prediction.predict(self.memory, situations, payoffs, actions, matched)
         else:
-            jury.predict(self.memory, situations, voting == Voting.BEST, payoffs, actions, matched)
+            ensemble.predict(
+                self.memory, situations, voting == Voting.BEST, payoffs, actions, matched
+            )
         return Predictions(actions, matched, payoffs if with_payoffs else payoffs[:, :0])
 
     def observe(self, phase: Phase, situation: Words, reward: int) -> int:
@@ -69,10 +70,10 @@ class CpuLearner(Learner):
     def rule_count(self) -> int:
         return int(np.count_nonzero(self.memory.rules["numerosity"]))
 
-    def sample_stream(self) -> int:
-        if isinstance(self._supply, Policy):
-            return int(self._agent.registers["explore_stream"][0])
-        return self._stream
+    def rng_state(self) -> int:
+        if isinstance(self._sampler, Policy):
+            return int(self._agent.registers["explore_rng"][0])
+        return self._rng
 
 
 class Cpu(Device):
@@ -80,9 +81,9 @@ class Cpu(Device):
     cores = os.cpu_count() or 1
 
     def start(
-        self, state: LearnerState, supply: Supply | Policy | None = None, core: int = 0
+        self, state: LearnerState, sampler: Sampler | Policy | None = None, core: int = 0
     ) -> Learner:
-        return CpuLearner(state, supply)
+        return CpuLearner(state, sampler)
 
     def advance(self, steps: Mapping[Learner, int], progress: Progress) -> None:
         def take_batch(learner: Learner, done: int) -> int:

@@ -84,7 +84,7 @@ def _learning(board: Board) -> tuple[bool, str]:
                 f"{feed} {cycles:.1f} cycles a step, {STEPS / run.seconds:,.0f} "
                 "steps/s by the wall clock"
             )
-    return True, f"{source.name} equals the model; " + "; ".join(rates.values())
+    return True, f"{source.name} equals the reference; " + "; ".join(rates.values())
 
 
 def _link(board: Board) -> tuple[bool, str]:

@@ -12,7 +12,7 @@ from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Learner, Policy
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.episodes import maze  # noqa: F401
-from xcsfpga.episodes.senses import Senses
+from xcsfpga.episodes.observations import ObservationEncoder
 from xcsfpga.errors import InputError
 from xcsfpga.formats import PAYOFF_MAX, RATE_BITS, RATE_MAX, Phase
 from xcsfpga.learners import checks
@@ -21,7 +21,7 @@ from xcsfpga.parameters import Parameters, chance
 from xcsfpga.protocol import Needs
 from xcsfpga.rules.listing import Listing
 from xcsfpga.rules.wording import describe
-from xcsfpga.state import LearnerState, seed_stream
+from xcsfpga.state import LearnerState, seed_rng
 from xcsfpga.storage import documents
 from xcsfpga.storage.files import PathLike
 
@@ -39,10 +39,10 @@ class Episode(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Mind:
-    """All that an agent is."""
+class AgentState:
+    """All that decides what an agent does next. It is what `save` writes."""
 
-    senses: Senses
+    observations: ObservationEncoder
     first_action: int
     payoff_range: tuple[float, float]
     policy: Policy
@@ -76,20 +76,25 @@ class XCSAgent:
             or not -np.inf < payoff_range[0] < payoff_range[1] < np.inf
         ):
             raise InputError(f"payoff_range must be (lowest, highest), not {payoff_range!r}.")
-        senses, seed = Senses.of(observation_space, cuts), checks.seed_from(random_state)
+        observations, seed = (
+            ObservationEncoder.of(observation_space, cuts),
+            checks.seed_from(random_state),
+        )
         policy = Policy(
             min(round(checks.check_real("gamma", gamma, 0, 1) * (1 << RATE_BITS)), RATE_MAX),
             chance(checks.check_real("exploration", exploration, 0, 1)),
-            seed_stream(seed, "explore_stream", formats.STREAM_BITS),
+            seed_rng(seed, "explore_stream", formats.RNG_BITS),
         )
-        parameters.setdefault("p_hash", round(max(1 - COVERED_INPUTS / len(senses.tests), 0), 2))
+        parameters.setdefault(
+            "p_hash", round(max(1 - COVERED_INPUTS / len(observations.tests), 0), 2)
+        )
         state = LearnerState.empty(
-            len(senses.tests), int(action_space.n), USUAL.updated(parameters), seed
+            len(observations.tests), int(action_space.n), USUAL.updated(parameters), seed
         )
         self.device = device
-        self._remember(
-            Mind(
-                senses,
+        self._adopt(
+            AgentState(
+                observations,
                 int(action_space.start),
                 (float(payoff_range[0]), float(payoff_range[1])),
                 policy,
@@ -98,30 +103,32 @@ class XCSAgent:
             )
         )
 
-    def _remember(self, mind: Mind) -> None:
-        self.mind, self.state_, self._actor = mind, mind.state, None
+    def _adopt(self, agent_state: AgentState) -> None:
+        self.agent_state, self.state_, self._actor = agent_state, agent_state.state, None
         self.history_: list[Episode] = []
 
     def learn(self, env: Any, episodes: int = 1000) -> Self:
         """Go on learning. `history_` then lists these episodes. An error keeps what was learned."""
         checks.check_whole("episodes", episodes, 1)
         self._check_spaces(env)
-        mind, history = self.mind, []
-        with open_device(self.device, Needs(mind.state.needs, multi_step=True)) as device:
-            learner = device.start(mind.state, mind.policy)
+        agent_state, history = self.agent_state, []
+        with open_device(self.device, Needs(agent_state.state.needs, multi_step=True)) as device:
+            learner = device.start(agent_state.state, agent_state.policy)
             try:
-                for number in range(mind.episodes, mind.episodes + episodes):
+                for number in range(agent_state.episodes, agent_state.episodes + episodes):
                     history.append(
-                        self._play(env, learner, seed_stream(mind.seed, f"episode {number}", 32))
+                        self._play(
+                            env, learner, seed_rng(agent_state.seed, f"episode {number}", 32)
+                        )
                     )
             finally:
-                policy = replace(mind.policy, explore_stream=learner.sample_stream())
-                self._remember(
+                policy = replace(agent_state.policy, explore_rng=learner.rng_state())
+                self._adopt(
                     replace(
-                        mind,
+                        agent_state,
                         policy=policy,
                         state=learner.state(),
-                        episodes=mind.episodes + len(history),
+                        episodes=agent_state.episodes + len(history),
                     )
                 )
                 self.history_ = history
@@ -132,14 +139,14 @@ class XCSAgent:
         if not self.state_.rules:
             raise InputError("This agent has learned nothing yet. Call learn before act.")
         self._actor = actor = self._actor or CpuLearner(self.state_)  # type: ignore[assignment]
-        return self.mind.first_action + int(
-            actor.predict(self.mind.senses.sense(observation)[None]).actions[0]
+        return self.agent_state.first_action + int(
+            actor.predict(self.agent_state.observations.encode(observation)[None]).actions[0]
         )
 
     def _check_spaces(self, env: Any) -> None:
         actions, expected = (
             getattr(env, "action_space", None),
-            spaces.Discrete(self.state_.actions, start=self.mind.first_action),
+            spaces.Discrete(self.state_.actions, start=self.agent_state.first_action),
         )
         if actions != expected:
             raise InputError(
@@ -147,11 +154,11 @@ class XCSAgent:
             )
 
     def _play(self, env: Any, learner: Learner, seed: int) -> Episode:
-        sense, rewards, phase = self.mind.senses.sense, list[float](), Phase.BEGIN
-        action = learner.observe(phase, sense(env.reset(seed=seed)[0]), 0)
+        encode, rewards, phase = self.agent_state.observations.encode, list[float](), Phase.BEGIN
+        action = learner.observe(phase, encode(env.reset(seed=seed)[0]), 0)
         while phase <= Phase.CONTINUE:
             observation, reward, terminated, truncated, _ = env.step(
-                self.mind.first_action + action
+                self.agent_state.first_action + action
             )
             rewards.append(float(reward))
             cut_short = truncated or len(rewards) >= MAX_EPISODE_STEPS
@@ -159,29 +166,31 @@ class XCSAgent:
                 Phase.TERMINATE if terminated else Phase.TRUNCATE if cut_short else Phase.CONTINUE
             )
             action = learner.observe(
-                phase, sense(observation), self._payoff(rewards[-1], terminated)
+                phase, encode(observation), self._payoff(rewards[-1], terminated)
             )
         worth = 0.0
         for reward in reversed(rewards):
             worth = reward + self._gamma * worth
-            if worth > self.mind.payoff_range[1] * (1 + 1e-9) + 1e-9 and (terminated or worth > 0):
+            if worth > self.agent_state.payoff_range[1] * (1 + 1e-9) + 1e-9 and (
+                terminated or worth > 0
+            ):
                 raise self._out_of_range(f"A discounted return of {worth:.4g}", max(rewards))
         return Episode(len(rewards), sum(rewards), phase == Phase.TRUNCATE)
 
     @property
     def _gamma(self) -> float:
-        return self.mind.policy.gamma / (1 << RATE_BITS)
+        return self.agent_state.policy.gamma / (1 << RATE_BITS)
 
     def _payoff(self, reward: float, final: bool) -> int:
         """The reward on the chip's scale, on which the lowest return is 0 and the highest is 1."""
-        lowest, highest = self.mind.payoff_range
+        lowest, highest = self.agent_state.payoff_range
         share = (reward - lowest * (1 if final else 1 - self._gamma)) / (highest - lowest)
         if not -1e-3 <= share <= 1 + 1e-9:
             raise self._out_of_range(f"A reward of {reward:g}", reward)
         return round(max(share, 0) * PAYOFF_MAX)
 
     def _out_of_range(self, what: str, reward: float) -> InputError:
-        lowest, highest = self.mind.payoff_range
+        lowest, highest = self.agent_state.payoff_range
         forever = reward / (1 - self._gamma)
         wider = (
             f" Try payoff_range=({np.floor(min(lowest, forever)):g}, "
@@ -194,11 +203,14 @@ class XCSAgent:
 
     @property
     def rules_(self) -> Listing:
-        encoder, (lowest, highest) = self.mind.senses.encoder(), self.mind.payoff_range
+        encoder, (lowest, highest) = (
+            self.agent_state.observations.input_names(),
+            self.agent_state.payoff_range,
+        )
         return Listing(
             tuple(
                 f"IF {describe(encoder, rule.care, rule.value)} THEN action "
-                f"{self.mind.first_action + rule.action} "
+                f"{self.agent_state.first_action + rule.action} "
                 f"is worth {lowest + (highest - lowest) * rule.prediction / PAYOFF_MAX:.3g}"
                 for rule in sorted(
                     self.state_.rules.values(), key=lambda rule: -rule.fitness * rule.numerosity
@@ -207,12 +219,12 @@ class XCSAgent:
         )
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        model = Model(self.algorithm, {}, False, "", None, documents.to_plain(self.mind))
+        model = Model(self.algorithm, {}, False, "", None, documents.to_plain(self.agent_state))
         model.save(path, force=force)
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
         agent = cls.__new__(cls)
         agent.device = "cpu"
-        agent._remember(documents.from_plain(Mind, model.learned))
+        agent._adopt(documents.from_plain(AgentState, model.learned))
         return agent

@@ -152,12 +152,12 @@ class RuleClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _with_mend(self, error: CapacityError) -> CapacityError:
         """The error, with the settings that would make the model fit that device."""
         needs, room = error.needs, error.capacity
-        mends = [f"max_bits={room.inputs}"] * (needs.inputs > room.inputs)
-        mends += [self._rule_limit(room.rules)] * (needs.rules > room.rules)
+        fixes = [f"max_bits={room.inputs}"] * (needs.inputs > room.inputs)
+        fixes += [self._rule_limit(room.rules)] * (needs.rules > room.rules)
         if needs.actions > room.actions:
             return error
         return CapacityError(
-            f"{error} Or fit it to this device with {' and '.join(mends)}.", needs, room
+            f"{error} Or fit it to this device with {' and '.join(fixes)}.", needs, room
         )
 
     def _rule_limit(self, rules: int) -> str:

@@ -27,7 +27,7 @@ class XcsProgress:
     """`Model.learned` for XCS: all that it needs to go on learning."""
 
     state: LearnerState
-    sample_stream: int
+    sample_rng: int
 
 
 def read_model(path: PathLike) -> Model:

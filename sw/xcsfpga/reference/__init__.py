@@ -1,1 +1,1 @@
-"""The bit-exact model of docs/algorithm.md, compiled by Numba. It is also the `cpu` device."""
+"""The bit-exact reference of docs/algorithm.md, compiled by Numba. It is also the `cpu` device."""

@@ -13,7 +13,7 @@ _NOISE = np.array(formats.NOISE_TABLE)
 
 @compiled
 def approach(value: int, target: int, rate: int) -> int:
-    """The Widrow-Hoff rule. It always moves, so it has no dead zone, and it never overshoots."""
+    """The Widrow-Hoff rule, rounded towards the target so that a small gap still closes."""
     gap = target - value
     return value + (gap * rate >> RATE_BITS) + (gap > 0)
 
@@ -43,11 +43,11 @@ def noise(draw: int) -> int:
 
 
 @compiled
-def advance(stream: int) -> int:
-    """The state that follows a draw from a random stream: Marsaglia's xorshift32."""
-    stream ^= (stream << 13) & 0xFFFFFFFF
-    stream ^= stream >> 17
-    return stream ^ (stream << 5) & 0xFFFFFFFF
+def advance(rng: int) -> int:
+    """The RNG state that follows a draw: Marsaglia's xorshift32."""
+    rng ^= (rng << 13) & 0xFFFFFFFF
+    rng ^= rng >> 17
+    return rng ^ (rng << 5) & 0xFFFFFFFF
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""How the model is compiled: cached, without the GIL, and unable to allocate."""
+"""How the reference is compiled: cached, without the GIL, and unable to allocate."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -13,7 +13,7 @@ from xcsfpga.storage.cache import cache_dir, fingerprint
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba notices a change only in a function's own file, not in what it calls. A folder for each
-# version of the whole model keeps stale code from ever being loaded.
+# version of the whole reference keeps stale code from ever being loaded.
 _SOURCES = [*Path(__file__).parent.glob("*.py"), Path(formats.__file__)]
 _CACHE = cache_dir() / "numba" / fingerprint(_SOURCES)
 
@@ -23,7 +23,7 @@ def compiled(function: Function) -> Function:
 
 
 def allocating(function: Function) -> Function:
-    """For the other learners' hot loops. These may call only the model and their own file."""
+    """For the other learners' hot loops. These may call only the reference and their own file."""
     return _compile(function, error_model="numpy")
 
 

@@ -9,7 +9,7 @@ from xcsfpga.bits import Integers, Words
 from xcsfpga.formats import AGENT_FIELDS, CHANCE_MASK, PAYOFF_MAX, RATE_BITS, Phase
 from xcsfpga.reference.arithmetic import advance, mask_up_to
 from xcsfpga.reference.compiled import compiled
-from xcsfpga.reference.learner import Learner
+from xcsfpga.reference.memory import Memory
 from xcsfpga.reference.prediction import best_action, generate_prediction_array
 from xcsfpga.reference.step import reinforce
 
@@ -24,33 +24,33 @@ class Agent(NamedTuple):
 
 @compiled
 def choose_action(agent: Any, greedy: int, last_action: int) -> int:
-    exploring = agent.explore_stream & CHANCE_MASK < agent.p_explore
-    agent.explore_stream = advance(agent.explore_stream)
+    exploring = agent.explore_rng & CHANCE_MASK < agent.p_explore
+    agent.explore_rng = advance(agent.explore_rng)
     while exploring:
-        action: int = agent.explore_stream & mask_up_to(last_action)
-        agent.explore_stream = advance(agent.explore_stream)
+        action: int = agent.explore_rng & mask_up_to(last_action)
+        agent.explore_rng = advance(agent.explore_rng)
         if action <= last_action:
             return action
     return greedy
 
 
 @compiled
-def observe(learner: Learner, agent: Agent, phase: int, situation: Words, reward: int) -> int:
+def observe(memory: Memory, agent: Agent, phase: int, situation: Words, reward: int) -> int:
     """Pay the previous action, and choose the next if the episode goes on. Give the latest action.
 
     The previous action set is matched again, so rules deleted meanwhile are not in it.
     """
     registers, greedy, best = agent.registers[0], 0, 0
     if phase != Phase.TERMINATE.value:
-        generate_prediction_array(learner, situation, agent.payoffs)
+        generate_prediction_array(memory, situation, agent.payoffs)
         greedy = best_action(agent.payoffs)
         best = agent.payoffs[greedy]
     if phase != Phase.BEGIN.value:
         payoff = min(reward + (best * registers.gamma >> RATE_BITS), PAYOFF_MAX)
-        reinforce(learner, agent.previous, registers.action, payoff)
+        reinforce(memory, agent.previous, registers.action, payoff)
     for word in range(len(situation)):
         agent.previous[word] = situation[word]
     if phase <= Phase.CONTINUE.value:
-        registers.action = choose_action(registers, greedy, learner.registers[0].last_action)
+        registers.action = choose_action(registers, greedy, memory.registers[0].last_action)
     action: int = registers.action
     return action

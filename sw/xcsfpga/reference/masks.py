@@ -5,40 +5,40 @@ import numpy as np
 from xcsfpga.formats import CHANCE_BITS, CHANCE_MASK
 from xcsfpga.reference.arithmetic import advance, mask_up_to
 from xcsfpga.reference.compiled import compiled
-from xcsfpga.reference.learner import SWAP, Learner
+from xcsfpga.reference.memory import SWAP, Memory
 
 
 @compiled
-def draw_masks(learner: Learner, chance: int, crossing: bool) -> None:
+def draw_masks(memory: Memory, chance: int, crossing: bool) -> None:
     """Fill `masks`: two whose bits are 1 with the given chance, and one for uniform crossover."""
-    registers = learner.registers[0]
-    stream = registers.mask_stream
-    for word in range(learner.masks.shape[1] - 1, -1, -1):
+    registers = memory.registers[0]
+    rng = registers.mask_rng
+    for word in range(memory.masks.shape[1] - 1, -1, -1):
         first = second = swap = 0
         for _ in range(min(64, registers.inputs - 64 * word)):
-            first = first << 1 | (stream & CHANCE_MASK < chance)
-            second = second << 1 | (stream >> CHANCE_BITS & CHANCE_MASK < chance)
-            swap = swap << 1 | stream >> 31
-            stream = advance(stream)
-        learner.masks[0, word] = np.uint64(first)
-        learner.masks[1, word] = np.uint64(second)
-        learner.masks[SWAP, word] = np.uint64(swap * crossing)
-    registers.mask_stream = stream
+            first = first << 1 | (rng & CHANCE_MASK < chance)
+            second = second << 1 | (rng >> CHANCE_BITS & CHANCE_MASK < chance)
+            swap = swap << 1 | rng >> 31
+            rng = advance(rng)
+        memory.masks[0, word] = np.uint64(first)
+        memory.masks[1, word] = np.uint64(second)
+        memory.masks[SWAP, word] = np.uint64(swap * crossing)
+    registers.mask_rng = rng
 
 
 @compiled
-def draw_variation(learner: Learner, action: int) -> int:
+def draw_variation(memory: Memory, action: int) -> int:
     """Draw all that is random about two children. Give their action, which may have mutated."""
-    registers = learner.registers[0]
-    stream = registers.mask_stream
-    crossing = stream & CHANCE_MASK < registers.chi
-    mutating = stream >> CHANCE_BITS & CHANCE_MASK < registers.mu
-    stream = advance(stream)
+    registers = memory.registers[0]
+    rng = registers.mask_rng
+    crossing = rng & CHANCE_MASK < registers.chi
+    mutating = rng >> CHANCE_BITS & CHANCE_MASK < registers.mu
+    rng = advance(rng)
     while mutating:
-        other = stream & mask_up_to(registers.last_action)
-        stream = advance(stream)
+        other = rng & mask_up_to(registers.last_action)
+        rng = advance(rng)
         if other != action and other <= registers.last_action:
             action, mutating = other, False
-    registers.mask_stream = stream
-    draw_masks(learner, registers.mu, crossing)
+    registers.mask_rng = rng
+    draw_masks(memory, registers.mu, crossing)
     return action

@@ -4,7 +4,7 @@ import numpy as np
 
 from xcsfpga.bits import Words
 from xcsfpga.reference.compiled import compiled, trailing_zeros
-from xcsfpga.reference.learner import CHUNK_BITS, CHUNK_VALUES, Learner
+from xcsfpga.reference.memory import CHUNK_BITS, CHUNK_VALUES, Memory
 
 
 @compiled
@@ -14,35 +14,35 @@ def _chunk(words: Words, chunk: int) -> int:
 
 
 @compiled
-def index_rule(learner: Learner, slot: int) -> None:
+def index_rule(memory: Memory, slot: int) -> None:
     page, lane = slot >> 6, np.uint64(slot & 63)
     bit = np.uint64(1) << lane
-    for chunk in range(len(learner.accepts) // CHUNK_VALUES):
-        care, value = _chunk(learner.care[slot], chunk), _chunk(learner.value[slot], chunk)
+    for chunk in range(len(memory.accepts) // CHUNK_VALUES):
+        care, value = _chunk(memory.care[slot], chunk), _chunk(memory.value[slot], chunk)
         for inputs in range(CHUNK_VALUES):
-            row = learner.accepts[chunk * CHUNK_VALUES + inputs]
+            row = memory.accepts[chunk * CHUNK_VALUES + inputs]
             row[page] = row[page] & ~bit | np.uint64(inputs & care == value) << lane
-    learner.proposes[learner.rules[slot].action, page] |= bit
+    memory.proposes[memory.rules[slot].action, page] |= bit
 
 
 @compiled
-def unindex_rule(learner: Learner, slot: int) -> None:
+def unindex_rule(memory: Memory, slot: int) -> None:
     bit = np.uint64(1) << np.uint64(slot & 63)
-    learner.proposes[learner.rules[slot].action, slot >> 6] &= ~bit
+    memory.proposes[memory.rules[slot].action, slot >> 6] &= ~bit
 
 
 @compiled
-def index_population(learner: Learner) -> None:
-    for slot in range(len(learner.rules)):
-        if learner.rules[slot].numerosity:
-            index_rule(learner, slot)
+def index_population(memory: Memory) -> None:
+    for slot in range(len(memory.rules)):
+        if memory.rules[slot].numerosity:
+            index_rule(memory, slot)
 
 
 @compiled
-def generate_match_set(learner: Learner, situation: Words) -> None:
+def generate_match_set(memory: Memory, situation: Words) -> None:
     """Set the bit in `hits` of every slot whose condition matches, free slots included."""
-    hits, accepts = learner.hits, learner.accepts
-    pages = (learner.registers[0].slots_used + 63) >> 6
+    hits, accepts = memory.hits, memory.accepts
+    pages = (memory.registers[0].slots_used + 63) >> 6
     last = len(accepts) // CHUNK_VALUES - 1
     for page in range(pages):
         hits[page] = ~np.uint64(0)
@@ -58,13 +58,13 @@ def generate_match_set(learner: Learner, situation: Words) -> None:
 
 
 @compiled
-def generate_action_set(learner: Learner, action: int) -> int:
+def generate_action_set(memory: Memory, action: int) -> int:
     """List the match set's rules for `action` in `action_set`, in slot order. Give their number."""
     count = 0
-    for page in range((learner.registers[0].slots_used + 63) >> 6):
-        hits = learner.hits[page] & learner.proposes[action, page]
+    for page in range((memory.registers[0].slots_used + 63) >> 6):
+        hits = memory.hits[page] & memory.proposes[action, page]
         while hits:
-            learner.action_set[count] = page * 64 + trailing_zeros(hits)
+            memory.action_set[count] = page * 64 + trailing_zeros(hits)
             count += 1
             hits &= hits - np.uint64(1)
     return count

@@ -6,18 +6,18 @@ from numpy.typing import NDArray
 from xcsfpga.bits import Integers, Words
 from xcsfpga.formats import FITNESS_MAX, INITIAL_PREDICTION
 from xcsfpga.reference.compiled import compiled
-from xcsfpga.reference.learner import Learner
 from xcsfpga.reference.matching import generate_action_set, generate_match_set
+from xcsfpga.reference.memory import Memory
 
 
 @compiled
-def predict_payoff(learner: Learner, count: int) -> int:
+def predict_payoff(memory: Memory, count: int) -> int:
     """The fitness-weighted mean prediction of the action set."""
     if count == 0:
         return INITIAL_PREDICTION
     weighted = total = 0
     for member in range(count):
-        rule = learner.rules[learner.action_set[member]]
+        rule = memory.rules[memory.action_set[member]]
         weight = min(rule.fitness * rule.numerosity, FITNESS_MAX) | 1
         weighted += weight * rule.prediction
         total += weight
@@ -25,13 +25,13 @@ def predict_payoff(learner: Learner, count: int) -> int:
 
 
 @compiled
-def generate_prediction_array(learner: Learner, situation: Words, payoffs: Integers) -> bool:
+def generate_prediction_array(memory: Memory, situation: Words, payoffs: Integers) -> bool:
     """Fill in each action's payoff. Say whether any rule matched."""
-    generate_match_set(learner, situation)
+    generate_match_set(memory, situation)
     matched = False
     for action in range(len(payoffs)):
-        count = generate_action_set(learner, action)
-        payoffs[action] = predict_payoff(learner, count)
+        count = generate_action_set(memory, action)
+        payoffs[action] = predict_payoff(memory, count)
         matched |= count > 0
     return matched
 
@@ -48,12 +48,12 @@ def best_action(payoffs: Integers) -> int:
 
 @compiled
 def predict(
-    learner: Learner,
+    memory: Memory,
     situations: Words,
     payoffs: Integers,
     actions: Integers,
     matched: NDArray[np.bool_],
 ) -> None:
     for row in range(len(situations)):
-        matched[row] = generate_prediction_array(learner, situations[row], payoffs[row])
+        matched[row] = generate_prediction_array(memory, situations[row], payoffs[row])
         actions[row] = best_action(payoffs[row])

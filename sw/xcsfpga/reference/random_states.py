@@ -35,16 +35,17 @@ def random_state(
     """`size` micro-classifiers in `slots` slots, of which `free` hold no rule."""
     order = rng.sample(range(slots), slots)
     living = order[free:]
-    owners = living + rng.choices(living, k=size - len(living))
-    rng.shuffle(owners)
+    micro_slots = living + rng.choices(living, k=size - len(living))
+    rng.shuffle(micro_slots)
     return replace(
         empty,
         steps=edgy(rng, 32),
         cursor=rng.randrange(empty.parameters.population_size),
         rules={
-            slot: random_rule(rng, empty, count) for slot, count in sorted(Counter(owners).items())
+            slot: random_rule(rng, empty, count)
+            for slot, count in sorted(Counter(micro_slots).items())
         },
-        owners=tuple(owners),
+        micro_slots=tuple(micro_slots),
         free=tuple(order[:free]),
     )
 

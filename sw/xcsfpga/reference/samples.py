@@ -8,12 +8,12 @@ from xcsfpga.reference.compiled import compiled
 
 
 @compiled
-def _draw(stream: Words) -> np.uint64:
-    """Take the next number from the sample stream: Marsaglia's xorshift64."""
-    draw: np.uint64 = stream[0]
+def _draw(rng: Words) -> np.uint64:
+    """Take the next number from the sample RNG: Marsaglia's xorshift64."""
+    draw: np.uint64 = rng[0]
     state = draw ^ draw << np.uint64(13)
     state ^= state >> np.uint64(7)
-    stream[0] = state ^ state << np.uint64(17)
+    rng[0] = state ^ state << np.uint64(17)
     return draw
 
 
@@ -27,10 +27,10 @@ def _scramble(word: np.uint64) -> np.uint64:
 
 
 @compiled
-def draw_situations(stream: Words, inputs: int, situations: Words) -> None:
+def draw_situations(rng: Words, inputs: int, situations: Words) -> None:
     last_mask = ~np.uint64(0) >> np.uint64(-inputs & 63)
     for row in range(len(situations)):
-        bits = _draw(stream)
+        bits = _draw(rng)
         for word in range(situations.shape[1]):
             situations[row, word] = bits
             bits = _scramble(bits)
@@ -38,9 +38,9 @@ def draw_situations(stream: Words, inputs: int, situations: Words) -> None:
 
 
 @compiled
-def draw_rows(stream: Words, last_row: int, rows: Integers) -> None:
+def draw_rows(rng: Words, last_row: int, rows: Integers) -> None:
     mask = np.uint64(mask_up_to(last_row))
     for index in range(len(rows)):
-        rows[index] = _draw(stream) & mask
+        rows[index] = _draw(rng) & mask
         while rows[index] > last_row:
-            rows[index] = _draw(stream) & mask
+            rows[index] = _draw(rng) & mask

@@ -137,10 +137,10 @@ class TextbookXcs:
 
     def insert_in_population(self, child: Classifier, subsumers: list[Classifier]) -> None:
         identity = child.care, child.value, child.action
-        if absorbers := subsumers or [
+        if merge_slots := subsumers or [
             r for r in self.population if (r.care, r.value, r.action) == identity
         ]:
-            absorbers[0].numerosity += 1
+            merge_slots[0].numerosity += 1
         else:
             self.population.append(child)
 
@@ -149,12 +149,12 @@ class TextbookXcs:
         if size <= self.p.population_size:
             return
         mean = sum(rule.fitness for rule in self.population) / size
-        [victim] = self.rng.choices(
+        [deletion] = self.rng.choices(
             self.population, [self.deletion_vote(rule, mean) for rule in self.population]
         )
-        victim.numerosity -= 1
-        if not victim.numerosity:
-            self.population.remove(victim)
+        deletion.numerosity -= 1
+        if not deletion.numerosity:
+            self.population.remove(deletion)
 
     def deletion_vote(self, rule: Classifier, mean_fitness: float) -> float:
         fitness = rule.fitness / rule.numerosity

@@ -18,7 +18,7 @@ from xcsfpga.formats import (
 )
 from xcsfpga.reference.arithmetic import approach, exp2, log2
 from xcsfpga.reference.compiled import compiled
-from xcsfpga.reference.learner import Learner
+from xcsfpga.reference.memory import Memory
 
 _AVERAGING = np.array(formats.AVERAGING_RATES)
 
@@ -31,30 +31,30 @@ def accuracy_penalty(registers: Any, error: int) -> int:
 
 
 @compiled
-def update_set(learner: Learner, count: int, reward: int) -> int:
+def update_set(memory: Memory, count: int, reward: int) -> int:
     """Update experience, error and prediction, and note each accuracy. Give the set's size."""
-    registers = learner.registers[0]
+    registers = memory.registers[0]
     size = 0
     for member in range(count):
-        rule = learner.rules[learner.action_set[member]]
+        rule = memory.rules[memory.action_set[member]]
         rate = registers.beta
         if rule.experience < len(_AVERAGING):
             rate = max(rate, _AVERAGING[rule.experience])
         rule.experience = min(rule.experience + 1, EXPERIENCE_MAX)
         rule.error = approach(rule.error, abs(reward - rule.prediction), registers.beta)
         rule.prediction = approach(rule.prediction, reward, rate)
-        learner.penalties[member] = accuracy_penalty(registers, rule.error)
+        memory.penalties[member] = accuracy_penalty(registers, rule.error)
         size += rule.numerosity
     return min(size, SET_SIZE_MAX) << SET_SIZE_FRACTION
 
 
 @compiled
-def sum_accuracy(learner: Learner, count: int) -> int:
+def sum_accuracy(memory: Memory, count: int) -> int:
     """32 log2 of the sum of κ times numerosity, plus PENALTY_LIMIT."""
     total = exponent = 0
     for member in range(count):
-        numerosity = learner.rules[learner.action_set[member]].numerosity
-        term = PENALTY_LIMIT - learner.penalties[member] + log2(numerosity)
+        numerosity = memory.rules[memory.action_set[member]].numerosity
+        term = PENALTY_LIMIT - memory.penalties[member] + log2(numerosity)
         rise = max((term >> LOG_FRACTION) - exponent, 0)
         exponent += rise
         total = (total >> min(rise, 63)) + exp2(term - (exponent - ACCURACY_SUM_POINT) * LOG_ONE)
@@ -62,12 +62,12 @@ def sum_accuracy(learner: Learner, count: int) -> int:
 
 
 @compiled
-def update_fitness(learner: Learner, count: int, set_size: int, log_sum: int) -> None:
+def update_fitness(memory: Memory, count: int, set_size: int, log_sum: int) -> None:
     """Move each fitness towards the rule's share of the accuracy, and its set size estimate."""
-    beta = learner.registers[0].beta
+    beta = memory.registers[0].beta
     for member in range(count):
-        rule = learner.rules[learner.action_set[member]]
-        log_share = PENALTY_LIMIT - learner.penalties[member] - log_sum
+        rule = memory.rules[memory.action_set[member]]
+        log_share = PENALTY_LIMIT - memory.penalties[member] - log_sum
         share = min(exp2(log_share + FITNESS_BITS * LOG_ONE), FITNESS_MAX)
         rule.fitness = approach(rule.fitness, share, beta)
         rule.set_size = approach(rule.set_size, set_size, beta)

@@ -13,7 +13,7 @@ from xcsfpga.bits import Words, to_words
 from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import InputError
-from xcsfpga.formats import DECISIVE, FITNESS_MAX, PAYOFF_MAX, Voting
+from xcsfpga.formats import EARLY_EXIT_SCORE, FITNESS_MAX, PAYOFF_MAX, Voting
 from xcsfpga.parameters import Parameters
 from xcsfpga.protocol import Needs
 from xcsfpga.rules.listing import first_lines
@@ -111,28 +111,30 @@ class RuleSet:
         wrong = (situations & care) ^ value
         matching: NDArray[np.bool_] = ~np.asarray(wrong.any(axis=1))
         if self.voting == Voting.NEAREST:
-            matching = np.bitwise_count(wrong).sum(axis=1) <= rule.prediction - DECISIVE
+            matching = np.bitwise_count(wrong).sum(axis=1) <= rule.score - EARLY_EXIT_SCORE
         return matching
 
     def to_state(self, parameters: Parameters | None = None, seed: int = 0) -> LearnerState:
         """The rules as a population that any device can load."""
         rules = self.rules
         if self.voting == Voting.BEST:
-            rules += (jury_rule(0, 0, self.fallback, 0, Decision.DEFER),)
-        owners = tuple(slot for slot, rule in enumerate(rules) for _ in range(rule.numerosity))
-        if len(owners) > formats.MAX_POPULATION:
+            rules += (Rule.voting(0, 0, self.fallback, 0, Decision.DEFER),)
+        micro_slots = tuple(slot for slot, rule in enumerate(rules) for _ in range(rule.numerosity))
+        if len(micro_slots) > formats.MAX_POPULATION:
             raise InputError(
-                f"There are {len(owners):,} rules, and no device holds over "
+                f"There are {len(micro_slots):,} rules, and no device holds over "
                 f"{formats.MAX_POPULATION:,}."
             )
         parameters = parameters or Parameters(
-            population_size=max(len(owners), formats.MIN_POPULATION)
+            population_size=max(len(micro_slots), formats.MIN_POPULATION)
         )
         empty = LearnerState.empty(len(self.encoder.cuts), len(self.classes), parameters, seed)
         unused = (
             rule._replace(set_size=1 << formats.SET_SIZE_FRACTION, time_stamp=0) for rule in rules
         )
-        return replace(empty, rules=dict(enumerate(unused)), owners=owners, voting=self.voting)
+        return replace(
+            empty, rules=dict(enumerate(unused)), micro_slots=micro_slots, voting=self.voting
+        )
 
     def run(
         self, situations: Words, device: str = "cpu", with_payoffs: bool = False
@@ -177,12 +179,15 @@ class RuleSet:
             min(rule.fitness * rule.numerosity / FITNESS_MAX, 1),
         )
         if self.voting == Voting.BEST:
-            payoff, weight = (rule.prediction - DECISIVE) / (PAYOFF_MAX - DECISIVE), 1
-            conclusion += f" ({Decision(rule.fitness).name.lower()})" if self.three_way else ""
+            payoff, weight = (
+                (rule.score - EARLY_EXIT_SCORE) / (PAYOFF_MAX - EARLY_EXIT_SCORE),
+                1,
+            )
+            conclusion += f" ({Decision(rule.vote).name.lower()})" if self.three_way else ""
         elif self.voting == Voting.NEAREST:
-            condition = f"within {rule.prediction - DECISIVE} cuts of ({condition})"
-            conclusion += f" (member {rule.experience})" if rule.experience else ""
-            payoff, weight = 1, rule.fitness
+            condition = f"within {rule.score - EARLY_EXIT_SCORE} cuts of ({condition})"
+            conclusion += f" (member {rule.voter})" if rule.voter else ""
+            payoff, weight = 1, rule.vote
         right = support - agreeing if denies else agreeing
         return Line(
             condition,
@@ -221,16 +226,13 @@ class RuleSet:
         spreadsheet.write_csv(path, Line._fields, self, force)
 
 
-def jury_rule(care: int, value: int, action: int, score: int, vote: int, juror: int = 0) -> Rule:
-    """A rule in the terms of `xcsfpga.reference.jury`."""
-    return Rule(care, value, action, score, 0, int(vote), juror, 0, 0, 1)
-
-
 def ranked_rule(
     care: int, value: int, action: int, rank: float, vote: int = Decision.ACCEPT
 ) -> Rule:
     """Of the matching ones, the first with the highest rank, from 0 to 1, decides."""
-    return jury_rule(care, value, action, DECISIVE + round(rank * (PAYOFF_MAX - DECISIVE)), vote)
+    return Rule.voting(
+        care, value, action, EARLY_EXIT_SCORE + round(rank * (PAYOFF_MAX - EARLY_EXIT_SCORE)), vote
+    )
 
 
 def is_denial(rule: Rule) -> bool:

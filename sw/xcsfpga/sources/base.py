@@ -9,7 +9,7 @@ from xcsfpga import formats
 from xcsfpga.bits import Integers, Words, word_count
 from xcsfpga.parameters import Parameters
 from xcsfpga.protocol import SourceKind
-from xcsfpga.state import seed_stream
+from xcsfpga.state import seed_rng
 
 # Problems up to this wide are scored on every input, wider ones on a fixed random sample.
 EXHAUSTIVE_INPUTS = 12
@@ -22,7 +22,7 @@ class Samples(NamedTuple):
 
 
 class Source(ABC):
-    """An endless, repeatable supply of labelled situations."""
+    """An endless, repeatable sequence of labelled situations."""
 
     name: str
     inputs: int
@@ -32,8 +32,8 @@ class Source(ABC):
     size: int = 0  # the chip's `source_size` register
 
     @abstractmethod
-    def draw(self, stream: int, count: int) -> tuple[Samples, int]:
-        """The next samples of a sample stream, and the stream's state after them."""
+    def draw(self, rng: int, count: int) -> tuple[Samples, int]:
+        """The next samples from an RNG state, and the state after them."""
 
     @abstractmethod
     def all_samples(self) -> Samples:
@@ -58,17 +58,17 @@ class Problem(Source):
     @abstractmethod
     def label(self, situations: Words) -> Integers: ...
 
-    def draw(self, stream: int, count: int) -> tuple[Samples, int]:
+    def draw(self, rng: int, count: int) -> tuple[Samples, int]:
         from xcsfpga.reference.samples import draw_situations
 
-        state = np.array([stream], np.uint64)
+        state = np.array([rng], np.uint64)
         situations = np.empty((count, word_count(self.inputs)), np.uint64)
         draw_situations(state, self.inputs, situations)
         return Samples(situations, self.label(situations)), int(state[0])
 
     def test_samples(self) -> Samples:
         if self.inputs > EXHAUSTIVE_INPUTS:
-            return self.draw(seed_stream(0, "test", formats.SAMPLE_STREAM_BITS), TEST_SAMPLES)[0]
+            return self.draw(seed_rng(0, "test", formats.SAMPLE_RNG_BITS), TEST_SAMPLES)[0]
         return self.all_samples()
 
     def all_samples(self) -> Samples:

@@ -110,13 +110,13 @@ class Noisy(Problem):
     def label(self, situations: Words) -> Integers:
         return self.clean.label(situations)
 
-    def draw(self, stream: int, count: int) -> tuple[Samples, int]:
+    def draw(self, rng: int, count: int) -> tuple[Samples, int]:
         # The inputs take a draw's low bits, and the noise takes the word that is scrambled from it.
-        wide, stream = Parity(64 * (self.inputs // 64 + 2)).draw(stream, count)
+        wide, rng = Parity(64 * (self.inputs // 64 + 2)).draw(rng, count)
         situations = wide.situations[:, : -(-self.inputs // 64)].copy()
         situations[:, -1] &= np.uint64(2**64 - 1 >> -self.inputs % 64)
         flipped = wide.situations[:, -1] < self.share * 2**64
-        return Samples(situations, self.label(situations) ^ flipped), stream
+        return Samples(situations, self.label(situations) ^ flipped), rng
 
     def test_samples(self) -> Samples:
         return self.clean.test_samples()

@@ -18,10 +18,10 @@ class Table(Source):
         self.name, self.inputs, self.actions, self.rows = name, inputs, actions, rows
         self.size = len(rows.labels) - 1
 
-    def draw(self, stream: int, count: int) -> tuple[Samples, int]:
+    def draw(self, rng: int, count: int) -> tuple[Samples, int]:
         from xcsfpga.reference.samples import draw_rows
 
-        state = np.array([stream], np.uint64)
+        state = np.array([rng], np.uint64)
         chosen = np.empty(count, np.int32)
         draw_rows(state, self.size, chosen)
         return Samples(self.rows.situations[chosen], self.rows.labels[chosen]), int(state[0])

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 import pydantic
 
 from xcsfpga.errors import InputError
+from xcsfpga.storage import migration
 from xcsfpga.storage.files import FileKind, PathLike, read_bytes, write_file
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 1 << 29
 
 Content = TypeVar("Content")
@@ -48,15 +49,21 @@ def read_document(path: PathLike, noun: str, kind: type[Content]) -> Content:
         ) from None
     if not isinstance(document, dict) or document.get("format") != f"xcsfpga {noun}":
         raise InputError(f"{path} is not an xcsfpga {noun}.")
-    if (version := document.get("version")) != VERSION:
+    if (version := document.get("version")) not in (1, VERSION):
         raise InputError(
             f"{path} has format version {version}, and this xcsfpga reads "
-            f"{VERSION}. Upgrade xcsfpga."
+            f"1 to {VERSION}. Upgrade xcsfpga."
         )
     if document.get("sha256") != checksum(document.get(noun)):
         raise InputError(f"{path} is damaged: its contents do not match its checksum.")
+    content: Any = document.get(noun)
+    if version == 1:
+        try:
+            content = migration.from_format_1(noun, content)
+        except (KeyError, TypeError, AttributeError):
+            raise InputError(f"{path} is damaged: it is not a whole format 1 {noun}.") from None
     try:
-        return from_plain(kind, document.get(noun))
+        return from_plain(kind, content)
     except pydantic.ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))

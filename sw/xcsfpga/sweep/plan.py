@@ -11,8 +11,9 @@ from xcsfpga.errors import InputError
 from xcsfpga.parameters import Parameters
 from xcsfpga.sources import Problem, Samples, Source
 from xcsfpga.storage import documents
-from xcsfpga.training import Job, Run, Watcher, train
+from xcsfpga.training import Callback, Job, Run, train
 from xcsfpga.training.curves import Point, measure_point
+from xcsfpga.training.keys import hashed_parameters
 
 NAMES = (*Parameters.model_fields, "n_steps")
 MAX_RUNS = 100_000
@@ -66,7 +67,7 @@ class Study:
                 raise InputError(f"n_steps must be a whole number, not {steps!r}.")
             parameters = usual.updated(settings)
             for seed in range(seeds):
-                key = documents.checksum([about, parameters.model_dump(), steps, seed])[:20]
+                key = documents.checksum([about, hashed_parameters(parameters), steps, seed])[:20]
                 trials.append(
                     Trial(point, seed, Job.new(self.source, parameters, steps, seed), key)
                 )
@@ -82,7 +83,7 @@ class Study:
 
 
 @dataclass
-class _Recorder(Watcher):
+class _Recorder(Callback):
     study: Study
     every: int
     curves: dict[int, list[Point]] = field(default_factory=dict)

@@ -86,7 +86,7 @@ def read_text_grid(path: Path, expected: Collection[str]) -> Grid:
         raise InputError(
             f"Row {row.number} of {path} has {row.actual_columns} cells, but the "
             f"header has {width}. "
-            "Mend or remove the row, and quote any value that holds the separator."
+            "Fix or remove the row, and quote any value that holds the separator."
         ) from None
     if table.num_rows and table.columns[-1][-1].as_py().endswith("\n") and data.count(b'"') % 2:
         raise InputError(f"{path} has a quotation mark that is never closed.")

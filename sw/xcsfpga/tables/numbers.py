@@ -86,7 +86,7 @@ class NumberReader:
                 index, infinite, "Replace the infinity with a number, or leave the cell empty."
             )
             self._refuse(
-                index, text, "The column is otherwise numbers: mend the cell, or leave it empty."
+                index, text, "The column is otherwise numbers: fix the cell, or leave it empty."
             )
             cells = pc.if_else(number, cells, None)
         grouping = "," if self._decimal == "." else "."
@@ -124,6 +124,6 @@ class NumberReader:
             f"{grid.cells[index][row].as_py()!r}"
         )
 
-    def _refuse(self, index: int, where: NDArray[np.bool_], mend: str) -> None:
+    def _refuse(self, index: int, where: NDArray[np.bool_], fix: str) -> None:
         if where.any():
-            raise InputError(f"In {self._path}, {self._cell(index, where)}. {mend}")
+            raise InputError(f"In {self._path}, {self._cell(index, where)}. {fix}")

@@ -1,5 +1,5 @@
 """Running XCS jobs on a device."""
 
-from xcsfpga.training.loop import Job, Run, Watcher, accuracy, train
+from xcsfpga.training.loop import Callback, Job, Run, accuracy, train
 
-__all__ = ["Job", "Run", "Watcher", "accuracy", "train"]
+__all__ = ["Callback", "Job", "Run", "accuracy", "train"]

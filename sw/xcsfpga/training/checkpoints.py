@@ -8,24 +8,23 @@ from xcsfpga.errors import InputError
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
 from xcsfpga.training import Job, Run
+from xcsfpga.training.keys import job_key
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     job: str
     state: LearnerState
-    sample_stream: int
+    sample_rng: int
 
 
 class Checkpoints:
     """One job's checkpoint in a folder. Its name depends on all that decides the job's course."""
 
     def __init__(self, job: Job, folder: Path, every_seconds: float) -> None:
-        supply = job.supply
-        start = [documents.to_plain(job.state), supply.stream, supply.source.digest()]
-        self._job, self._key = job, documents.checksum(start)
+        self._job, self._key = job, job_key(job)
         self.path = folder / f"xcsfpga-{self._key[:12]}.checkpoint"
-        self._latest = Checkpoint(self._key, job.state, supply.stream)
+        self._latest = Checkpoint(self._key, job.state, job.sampler.rng)
         self._every, self._saved_at = every_seconds, time.monotonic()
 
     @property
@@ -44,8 +43,8 @@ class Checkpoints:
         if saved.state.steps > self._job.last_step:
             raise InputError(f"{self.path} is already at step {saved.state.steps}. Raise --steps.")
         self._latest = saved
-        supply = replace(self._job.supply, stream=saved.sample_stream)
-        return replace(self._job, state=saved.state, supply=supply)
+        sampler = replace(self._job.sampler, rng=saved.sample_rng)
+        return replace(self._job, state=saved.state, sampler=sampler)
 
     @property
     def due(self) -> bool:
@@ -54,7 +53,7 @@ class Checkpoints:
     def save(self, run: Run | None = None) -> None:
         """Save the run's state now or, with no run, the latest one that is known."""
         if run:
-            self._latest = Checkpoint(self._key, run.learner.state(), run.learner.sample_stream())
+            self._latest = Checkpoint(self._key, run.learner.state(), run.learner.rng_state())
         if self.steps >= self._steps_on_disk():
             # The name is this job's own, so whatever else lies there is a damaged checkpoint.
             documents.write_document(self.path, "checkpoint", self._latest, force=True)

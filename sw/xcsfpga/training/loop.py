@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 
 from xcsfpga import formats
-from xcsfpga.devices.base import Device, Feed, Learner, Supply
+from xcsfpga.devices.base import Device, Feed, Learner, Sampler
 from xcsfpga.errors import InputError
 from xcsfpga.parameters import Parameters
 from xcsfpga.sources import Samples, Source
-from xcsfpga.state import LearnerState, seed_stream
+from xcsfpga.state import LearnerState, seed_rng
 
-# A watcher hears from a job about this often. Each pause costs a board one round trip.
+# A callback hears from a job about this often. Each pause costs a board one round trip.
 STRETCH_SECONDS = 0.5
 FIRST_STRETCH = 2048
 
@@ -25,7 +25,7 @@ class Job:
     """A learner, and the step count at which it is done."""
 
     state: LearnerState
-    supply: Supply
+    sampler: Sampler
     last_step: int
 
     @classmethod
@@ -43,8 +43,8 @@ class Job:
         if steps < 1:
             raise InputError(f"The number of steps must be 1 or more, not {steps}.")
         state = LearnerState.empty(source.inputs, source.actions, parameters or usual, seed)
-        stream = seed_stream(seed, "sample_stream", formats.SAMPLE_STREAM_BITS)
-        return cls(state, Supply(source, stream, feed), steps)
+        rng = seed_rng(seed, "sample_stream", formats.SAMPLE_RNG_BITS)
+        return cls(state, Sampler(source, rng, feed), steps)
 
 
 @dataclass(eq=False)
@@ -67,7 +67,7 @@ class Run:
         return self.steps >= self.job.last_step
 
 
-class Watcher:
+class Callback:
     """Follows training. `measure` is called at the start, every `every` steps, and at the end."""
 
     every: int | None = None
@@ -82,33 +82,33 @@ class Watcher:
         """The learner is idle, so its state can be read. Raise to stop training."""
 
 
-def train(jobs: Sequence[Job], device: Device, watcher: Watcher | None = None) -> Iterator[Run]:
+def train(jobs: Sequence[Job], device: Device, callback: Callback | None = None) -> Iterator[Run]:
     """Spread jobs over the device's cores, and yield each when it is done.
 
     A run's learner can be used until the next run is asked for.
     """
-    watcher = watcher or Watcher()
+    callback = callback or Callback()
     waiting, cores = iter(enumerate(jobs)), dict[int, Run]()
     stretch = FIRST_STRETCH
     while True:
         for core in range(device.cores):
             if core not in cores and (turn := next(waiting, None)):
                 index, job = turn
-                learner = device.start(job.state, job.supply, core)
+                learner = device.start(job.state, job.sampler, core)
                 cores[core] = Run(index, job, learner, job.state.steps)
-                watcher.measure(cores[core])
+                callback.measure(cores[core])
         if not cores:
             return
-        shares = {run: min(stretch, _steps_to_stop(run, watcher.every)) for run in cores.values()}
-        seconds = _advance(device, shares, watcher)
+        shares = {run: min(stretch, _steps_to_stop(run, callback.every)) for run in cores.values()}
+        seconds = _advance(device, shares, callback)
         stretch = max(1, min(4 * stretch, round(max(shares.values()) * STRETCH_SECONDS / seconds)))
         for core, run in list(cores.items()):
-            if shares[run] and (run.done or (watcher.every and run.steps % watcher.every == 0)):
-                watcher.measure(run)
+            if shares[run] and (run.done or (callback.every and run.steps % callback.every == 0)):
+                callback.measure(run)
             if run.done:
                 yield cores.pop(core)
             else:
-                watcher.pause(run)
+                callback.pause(run)
 
 
 def _steps_to_stop(run: Run, every: int | None) -> int:
@@ -116,10 +116,10 @@ def _steps_to_stop(run: Run, every: int | None) -> int:
     return min(left, every - run.steps % every) if every else left
 
 
-def _advance(device: Device, shares: dict[Run, int], watcher: Watcher) -> float:
+def _advance(device: Device, shares: dict[Run, int], callback: Callback) -> float:
     before = {run: run.learner.counters() for run in shares}
     started = time.perf_counter()
-    device.advance({run.learner: steps for run, steps in shares.items()}, watcher.progress)
+    device.advance({run.learner: steps for run, steps in shares.items()}, callback.progress)
     seconds = max(time.perf_counter() - started, 1e-9)
     for run, steps in shares.items():
         run.steps += steps

@@ -9,7 +9,7 @@ from xcsfpga import protocol
 from xcsfpga.bits import Integers, Words, unpack_rows
 from xcsfpga.devices.serial.link import Request
 from xcsfpga.protocol import Features, Opcode
-from xcsfpga.state import STREAMS, LearnerState, Rule
+from xcsfpga.state import NO_RULE, RNGS, LearnerState, Rule
 
 # Long enough to make the framing cheap, and short enough to survive a noisy line.
 PAYLOAD_BYTES = 240
@@ -45,9 +45,13 @@ def sample_requests(
 
 def state_rows(state: LearnerState) -> Iterator[dict[str, int]]:
     """A state as the rows that a core holds: one for each micro-classifier."""
-    for index, owner in enumerate(state.owners):
-        rule = state.rules[index]._asdict() if index in state.rules else {}
-        yield {**rule, "owner": owner, "free": state.free[index] if index < len(state.free) else 0}
+    for index, micro_slot in enumerate(state.micro_slots):
+        rule = state.rules.get(index, NO_RULE)._asdict()
+        yield {
+            **rule,
+            "micro_slot": micro_slot,
+            "free": state.free[index] if index < len(state.free) else 0,
+        }
 
 
 def pack_state_rows(features: Features, state: LearnerState) -> bytes:
@@ -80,12 +84,12 @@ def parse_state(
         origin,
         steps=steps,
         cursor=registers["cursor"],
-        streams={name: registers[name] for name in STREAMS},
+        rngs={name: registers[name] for name in RNGS},
         rules={
             slot: Rule(*(row[name] for name in Rule._fields))
             for slot, row in enumerate(rows[: registers["slots_used"]])
             if row["numerosity"]
         },
-        owners=tuple(row["owner"] for row in rows),
+        micro_slots=tuple(row["micro_slot"] for row in rows),
         free=tuple(row["free"] for row in rows[: registers["free_count"]]),
     )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from xcsfpga.bits import Integers, Words, from_words, pack_rows, unpack_rows
 from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import InputError
-from xcsfpga.formats import DECISIVE, Voting
+from xcsfpga.formats import EARLY_EXIT_SCORE, Voting
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import RuleClassifier, plain_predictions
 from xcsfpga.learners.covering import covers
@@ -19,7 +19,7 @@ from xcsfpga.learners.covering.covers import Cover, Member, Points
 from xcsfpga.learners.covering.sphere import Sphere
 from xcsfpga.learners.model_file import Model
 from xcsfpga.rules.listing import Listing
-from xcsfpga.rules.ruleset import Explanation, Label, jury_rule
+from xcsfpga.rules.ruleset import Explanation, Label
 from xcsfpga.state import Rule
 from xcsfpga.storage import documents
 from xcsfpga.tables.encoder import Values, row_count
@@ -84,8 +84,8 @@ class CoveringClassifier(RuleClassifier):
         )
         self.ensemble_ = Ensemble(members, None, self.target_, self._class_labels())
         lowered = [
-            _ball(cover, juror, member.vote)
-            for juror, member in enumerate(members)
+            _ball(cover, voter, member.vote)
+            for voter, member in enumerate(members)
             for cover in member.covers
         ]
         return self._adopt(encoder, lowered, samples, Voting.NEAREST)
@@ -201,7 +201,7 @@ class BoostedCoveringClassifier(CoveringClassifier):
     def _members(
         self, points: Points, labels: Integers, random: np.random.RandomState
     ) -> tuple[Member, ...]:
-        # So many votes of the greatest weight still fit the chip's tallies.
+        # So many votes of the greatest weight still fit the chip's vote totals.
         count = checks.check_whole("n_estimators", self.n_estimators, 1, 100)
         most, binary = checks.check_whole("max_rules", self.max_rules, 1), self.encoding == "binary"
         members = super()._members(points, labels, random)
@@ -219,11 +219,13 @@ def _signs(situations: Words, inputs: int) -> Points:
     return 2.0 * unpack_rows(situations, inputs) - 1
 
 
-def _ball(cover: Cover, juror: int, vote: int) -> Rule:
+def _ball(cover: Cover, voter: int, vote: int) -> Rule:
     inputs = len(cover.centre)
     radius = int((inputs - cover.threshold) // 2)
     centre = from_words(pack_rows([np.array(cover.centre) > 0])[0])
-    return jury_rule((1 << inputs) - 1, centre, cover.label, DECISIVE + radius, vote, juror)
+    return Rule.voting(
+        (1 << inputs) - 1, centre, cover.label, EARLY_EXIT_SCORE + radius, vote, voter
+    )
 
 
 def _refuse_device(device: str) -> None:

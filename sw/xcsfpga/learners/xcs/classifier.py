@@ -53,7 +53,7 @@ class XCSClassifier(RuleClassifier):
 
     algorithm = "xcs"
     state_: LearnerState
-    sample_stream_: int
+    sample_rng_: int
 
     def __init__(
         self,
@@ -143,7 +143,7 @@ class XCSClassifier(RuleClassifier):
         if carry_on:
             state = replace(self.state_, parameters=parameters)
             job = Job(
-                state, replace(job.supply, stream=self.sample_stream_), state.steps + job.last_step
+                state, replace(job.sampler, rng=self.sample_rng_), state.steps + job.last_step
             )
         elif (initial := self._initial_rules()) is not None:
             job = replace(job, state=seeded(job.state, initial, samples))
@@ -152,7 +152,7 @@ class XCSClassifier(RuleClassifier):
         except CapacityError as error:
             raise self._with_mend(error) from None
 
-        self.state_, self.sample_stream_ = progress.state, progress.sample_stream
+        self.state_, self.sample_rng_ = progress.state, progress.sample_rng
         rules = RuleSet(
             encoder, self.target_, self._class_labels(), best_first([*self.state_.rules.values()])
         )
@@ -191,23 +191,21 @@ class XCSClassifier(RuleClassifier):
     def _draw_rows(self, job: Job) -> XcsProgress:
         with open_device(self.device, Needs(job.state.needs)) as device:
             learner = next(train([job], device)).learner
-            return XcsProgress(learner.state(), learner.sample_stream())
+            return XcsProgress(learner.state(), learner.rng_state())
 
     def _take_each_row(self, job: Job) -> XcsProgress:
         with open_device(self.device, Needs(job.state.needs)) as device:
             learner = device.start(job.state)
-            learner.learn(job.supply.source.all_samples())
-            return XcsProgress(learner.state(), job.supply.stream)
+            learner.learn(job.sampler.source.all_samples())
+            return XcsProgress(learner.state(), job.sampler.rng)
 
     def _rule_limit(self, rules: int) -> str:
         return f"population_size={rules}"
 
     def to_model(self) -> Model:
-        return self._model_of_rules(
-            documents.to_plain(XcsProgress(self.state_, self.sample_stream_))
-        )
+        return self._model_of_rules(documents.to_plain(XcsProgress(self.state_, self.sample_rng_)))
 
     def _restore(self, model: Model) -> None:
         super()._restore(model)
         progress = documents.from_plain(XcsProgress, model.learned)
-        self.state_, self.sample_stream_ = progress.state, progress.sample_stream
+        self.state_, self.sample_rng_ = progress.state, progress.sample_rng

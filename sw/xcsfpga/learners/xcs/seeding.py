@@ -29,4 +29,4 @@ def seeded(empty: LearnerState, rules: RuleSet, samples: Samples) -> LearnerStat
         numbers = {"prediction": prediction, "error": error, "fitness": FITNESS_MAX // 2}
         population.append(rule._replace(**numbers, experience=EXPERIENCE, numerosity=1))
     as_xcs = replace(rules, rules=tuple(population), voting=Voting.MEAN).to_state(empty.parameters)
-    return replace(empty, rules=as_xcs.rules, owners=as_xcs.owners)
+    return replace(empty, rules=as_xcs.rules, micro_slots=as_xcs.micro_slots)

@@ -9,8 +9,11 @@ from xcsfpga_hw.build import Build
 from xcsfpga_hw.ports import Unit, stream
 
 
-class Relay(Unit):
-    """Cuts every path from `source` to `sink` and back. Latency: 1 cycle. Throughput: half."""
+class RegisterSlice(Unit):
+    """Registers the data and both handshake wires, so that no timing path crosses it.
+
+    Latency: 1 cycle. Throughput: an item every 2 cycles.
+    """
 
     def __init__(self, build: Build, fields: str) -> None:
         super().__init__(build, source=In(stream(build, fields)), sink=Out(stream(build, fields)))

@@ -6,10 +6,10 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Unit, moves, stream
+from xcsfpga_hw.ports import Unit, fires, stream
 
 
-class Unpacker(Unit):
+class Deserialiser(Unit):
     """Reads the inputs in use and then, if `labelled`, the label, each from its highest bit.
 
     In: `octets`. Out: `samples`; the inputs that are not in use hold anything.
@@ -33,7 +33,7 @@ class Unpacker(Unit):
         inputs_left, label_left = Signal.like(self.inputs), Signal.like(self.last_action)
         m.d.comb += self.octets.ready.eq(wanted & (bits_held == 0))
         taking = wanted & (bits_held != 0)
-        with m.If(moves(self.octets)):
+        with m.If(fires(self.octets)):
             m.d.sync += [byte.eq(self.octets.payload.byte), bits_held.eq(8)]
         with m.Elif(taking):
             m.d.sync += [byte.eq(byte << 1), bits_held.eq(bits_held - 1)]
@@ -62,6 +62,6 @@ class Unpacker(Unit):
                 ]
         with m.Else():
             m.d.sync += self.samples.valid.eq(1)
-        with m.If(moves(self.samples)):
+        with m.If(fires(self.samples)):
             m.d.sync += [self.samples.valid.eq(0), started.eq(0)]
         return m

@@ -7,13 +7,14 @@ from amaranth.lib.wiring import In, Out
 
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.population import answer, change, request
-from xcsfpga_hw.ports import Unit, fill, flow, moves, stream
+from xcsfpga_hw.ports import Unit, fill, fires, flow, stream
 
 
-class Tally(Unit):
-    """Counts one micro-classifier in to a rule, or out of it.
+class UpdateNumerosity(Unit):
+    """Adds 1 to a rule's numerosity if the order says `up`, and else takes 1 off.
 
-    In: `order`; `rules`, the answers to `read`. Out: `updated`; `counted_out`, for each decrease.
+    In: `order`; `rules`, the answers to `read`. Out: `updated`; `counted_out`, for each decrease,
+    which says whether it `emptied` the slot.
     Latency: that of a read. Throughput: one order at a time, as the next may be for the same rule.
     """
 
@@ -21,9 +22,9 @@ class Tally(Unit):
         super().__init__(
             build,
             order=In(stream(build, "slot up")),
-            read=Out(request(build, "tally")),
-            rules=In(answer(build, "tally")),
-            updated=Out(change(build, "tally")),
+            read=Out(request(build, "numerosity")),
+            rules=In(answer(build, "numerosity")),
+            updated=Out(change(build, "numerosity")),
             counted_out=Out(flow(build, "emptied")),
             busy=Out(1),
         )
@@ -33,11 +34,11 @@ class Tally(Unit):
         rule = self.rules.payload
         with m.If(self.rules.valid):
             m.d.sync += self.busy.eq(0)
-        with m.If(moves(self.order)):
+        with m.If(fires(self.order)):
             m.d.sync += self.busy.eq(1)
         m.d.comb += [
             self.order.ready.eq(~self.busy),
-            self.read.valid.eq(moves(self.order)),
+            self.read.valid.eq(fires(self.order)),
             *fill(self.read, self.order),
             self.updated.valid.eq(self.rules.valid),
             *fill(self.updated, self.rules, numerosity=rule.numerosity + Mux(rule.up, 1, -1)),

@@ -11,7 +11,7 @@ from xcsfpga_hw.core.prediction import FORECAST
 from xcsfpga_hw.ports import Unit, stream
 
 
-class Reporter(Unit):
+class Serialiser(Unit):
     """Writes each payoff, low byte first, if `with_payoffs`, and a decision after the last.
 
     In: `forecasts`. Out: `octets`. Latency: 1 cycle. Throughput: a forecast every 3 to 5 cycles.

@@ -13,7 +13,7 @@ from xcsfpga.errors import InputError
 from xcsfpga.formats import MAX_INPUTS
 from xcsfpga.tables.encoder import Column, Cut, Encoder
 
-# A discrete value with more choices than this is sensed as its binary digits.
+# A discrete value with more choices than this is encoded as its binary digits.
 MOST_ONE_HOT = 32
 CACHED_OBSERVATIONS = 4096
 EVEN_CUTS = 5
@@ -21,13 +21,13 @@ UNBOUNDED = 1e30
 
 
 @dataclass(frozen=True)
-class Senses:
-    """Each input asks whether one value, less its lowest, passes a test."""
+class ObservationEncoder:
+    """Each input is one test on one of an observation's values."""
 
     lowest: tuple[float, ...]
     highest: tuple[float, ...]
     tests: tuple[tuple[int, str, float], ...]  # (value, ">" or "=" or "bit", operand)
-    whole: bool
+    whole: bool  # whether the values are integers
 
     @classmethod
     def of(cls, space: Any, cuts: Sequence[Sequence[float]] | None) -> Self:
@@ -89,7 +89,7 @@ class Senses:
         _check_width(len(tests))
         return cls(tuple(low.tolist()), tuple(high.tolist()), tests, False)
 
-    def sense(self, observation: Any) -> Words:
+    def encode(self, observation: Any) -> Words:
         try:
             values = np.asarray(observation, float).ravel()
         except (TypeError, ValueError):
@@ -98,7 +98,7 @@ class Senses:
 
     @cached_property
     def _inputs(self) -> Callable[[tuple[float, ...]], Words]:
-        """Discrete observations keep coming back."""
+        """Cached, since a discrete environment repeats its observations."""
         return lru_cache(CACHED_OBSERVATIONS)(self._work_out)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -121,7 +121,7 @@ class Senses:
             return bool(int(value - self.lowest[index]) >> int(operand) & 1)
         return value > operand if test == ">" else value == operand
 
-    def encoder(self) -> Encoder:
+    def input_names(self) -> Encoder:
         """Names for the inputs, so that rules can be read."""
         columns: dict[Column, int] = {}
         cuts = []
@@ -133,9 +133,11 @@ class Senses:
                 column, value = Column(name, "number", pair=("0", "1")), 0.5
             else:
                 column, value = Column(name, "number" if test == ">" else "category"), operand
-            place = columns.setdefault(column, len(columns))
+            index_of_column = columns.setdefault(column, len(columns))
             cuts.append(
-                Cut(place, ">", value) if column.kind == "number" else Cut(place, "=", f"{value:g}")
+                Cut(index_of_column, ">", value)
+                if column.kind == "number"
+                else Cut(index_of_column, "=", f"{value:g}")
             )
         return Encoder(tuple(columns), tuple(cuts))
 

@@ -1,4 +1,4 @@
-"""All units side by side in one design, so that a flavour is compiled only once."""
+"""All units side by side in one design, so that each flavour (a build) is compiled only once."""
 
 from dataclasses import replace
 from typing import Any
@@ -17,14 +17,16 @@ FLAVOURS = {
 
 
 def unit_names(build: Build) -> list[str]:
-    """The station and the dispatcher are tested through the simulated board instead."""
-    present = {"feeder": build.table_rows, "jury": build.jury, "agent": build.multi_step}
+    """The command handler and the dispatcher are tested through the simulated board instead."""
+    present = {"feeder": build.table_rows, "ensemble": build.ensemble, "agent": build.multi_step}
     return [
-        name for name in UNITS if present.get(name, True) and name not in ("station", "dispatcher")
+        name
+        for name in UNITS
+        if present.get(name, True) and name not in ("command_handler", "dispatcher")
     ]
 
 
-class Rack(wiring.Component):
+class BenchTop(wiring.Component):
     """Each unit's wire `a.b` is the port `unit__a__b`."""
 
     def __init__(self, build: Build) -> None:

@@ -1,4 +1,4 @@
-"""The model's memories and registers, and their conversion to and from a `LearnerState`."""
+"""The reference's memories and registers, and their conversion to and from a `LearnerState`."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from xcsfpga import formats
 from xcsfpga.bits import Integers, Words, from_words, to_words, word_count
-from xcsfpga.state import STREAMS, LearnerState, Rule
+from xcsfpga.state import RNGS, LearnerState, Rule
 
 RULE = np.dtype([(field.name, np.int32) for field in formats.number_fields(formats.LARGEST)])
 REGISTERS = np.dtype(
@@ -20,19 +20,19 @@ REGISTERS = np.dtype(
 # The match index looks inputs up two at a time.
 CHUNK_BITS = 2
 CHUNK_VALUES = 1 << CHUNK_BITS
-# Rows of `Learner.masks`: the two children, and the inputs that crossover swaps.
+# Rows of `Memory.masks`: the two children, and the inputs that crossover swaps.
 SWAP = 2
 
 
-class Learner(NamedTuple):
+class Memory(NamedTuple):
     """All the memory that a step touches."""
 
     registers: NDArray[Any]  # one REGISTERS record
     rules: NDArray[Any]  # a RULE record for each slot
     care: Words  # [slot, word]
     value: Words
-    owners: Integers
-    free: Integers
+    micro_slots: Integers  # the slot of each micro-classifier
+    free: Integers  # a stack of slots
     # The conditions again, with a bit for each slot, so that one AND tests 64 rules.
     accepts: Words  # [chunk * CHUNK_VALUES + the chunk's inputs, page]
     proposes: Words  # [action, page]
@@ -43,17 +43,17 @@ class Learner(NamedTuple):
     masks: Words
 
 
-def from_state(state: LearnerState) -> Learner:
-    """A learner whose match index is still empty: see `matching.index_population`."""
+def from_state(state: LearnerState) -> Memory:
+    """The match index is left empty: see `matching.index_population`."""
     slots, words = state.parameters.population_size, word_count(state.inputs)
     pages = word_count(slots)
     chunks = -(-state.inputs // CHUNK_BITS)
-    learner = Learner(
+    memory = Memory(
         registers=np.zeros(1, REGISTERS),
         rules=np.zeros(slots, RULE),
         care=np.zeros((slots, words), np.uint64),
         value=np.zeros((slots, words), np.uint64),
-        owners=np.zeros(slots, np.int32),
+        micro_slots=np.zeros(slots, np.int32),
         free=np.zeros(slots, np.int32),
         accepts=np.zeros((chunks * CHUNK_VALUES, pages), np.uint64),
         proposes=np.zeros((state.actions, pages), np.uint64),
@@ -62,32 +62,32 @@ def from_state(state: LearnerState) -> Learner:
         penalties=np.zeros(slots, np.int32),
         masks=np.zeros((SWAP + 1, words), np.uint64),
     )
-    for name, value in state.registers().items():
-        learner.registers[name] = value
+    for name, value in state.learning_registers().items():
+        memory.registers[name] = value
     for slot, (care, value, *numbers) in state.rules.items():
-        learner.care[slot] = to_words(care, state.inputs)
-        learner.value[slot] = to_words(value, state.inputs)
-        learner.rules[slot] = tuple(numbers)
-    learner.owners[: len(state.owners)] = state.owners
-    learner.free[: len(state.free)] = state.free
-    return learner
+        memory.care[slot] = to_words(care, state.inputs)
+        memory.value[slot] = to_words(value, state.inputs)
+        memory.rules[slot] = tuple(numbers)
+    memory.micro_slots[: len(state.micro_slots)] = state.micro_slots
+    memory.free[: len(state.free)] = state.free
+    return memory
 
 
-def rule_at(learner: Learner, slot: int) -> Rule:
-    care, value = from_words(learner.care[slot]), from_words(learner.value[slot])
-    return Rule(care, value, *learner.rules[slot].item())
+def rule_at(memory: Memory, slot: int) -> Rule:
+    care, value = from_words(memory.care[slot]), from_words(memory.value[slot])
+    return Rule(care, value, *memory.rules[slot].item())
 
 
-def to_state(learner: Learner, origin: LearnerState) -> LearnerState:
-    """The state that a learner made from `origin` has reached."""
-    registers = learner.registers[0]
-    living = np.flatnonzero(learner.rules["numerosity"]).tolist()
+def to_state(memory: Memory, origin: LearnerState) -> LearnerState:
+    """The state that a memory made from `origin` has reached."""
+    registers = memory.registers[0]
+    living = np.flatnonzero(memory.rules["numerosity"]).tolist()
     return replace(
         origin,
-        steps=origin.steps + int(registers["time"]) - origin.registers()["time"],
+        steps=origin.steps + int(registers["time"]) - origin.learning_registers()["time"],
         cursor=int(registers["cursor"]),
-        streams={name: int(registers[name]) for name in STREAMS},
-        rules={slot: rule_at(learner, slot) for slot in living},
-        owners=tuple(learner.owners[: registers["size"]].tolist()),
-        free=tuple(learner.free[: registers["free_count"]].tolist()),
+        rngs={name: int(registers[name]) for name in RNGS},
+        rules={slot: rule_at(memory, slot) for slot in living},
+        micro_slots=tuple(memory.micro_slots[: registers["size"]].tolist()),
+        free=tuple(memory.free[: registers["free_count"]].tolist()),
     )

@@ -1,4 +1,4 @@
-"""Predictions in which one rule speaks for a whole group."""
+"""Prediction by weighted vote, for the rules of the learners other than XCS."""
 
 from functools import reduce
 from operator import add
@@ -7,20 +7,20 @@ from typing import Any
 from amaranth import Array, Cat, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
-from xcsfpga.formats import DECISIVE, PAYOFF_BITS
+from xcsfpga.formats import EARLY_EXIT_SCORE, PAYOFF_BITS
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.prediction import FORECAST
 from xcsfpga_hw.pipeline import Stage, pipeline
 from xcsfpga_hw.ports import Unit, flow, stream, wire
 
-EVIDENCE = "end care value action prediction fitness experience"
+VOTING_RULE = "end care value action prediction fitness experience"
 COUNTED_TOGETHER = 8
 
 
-class Jury(Unit):
-    """Lets each juror's best rule vote. `xcsfpga.reference.jury` says how.
+class EnsembleVote(Unit):
+    """Lets each voter's best rule vote. `xcsfpga.reference.ensemble` says how.
 
-    In: `rules`, one set for all actions; `situation`, taken while `listening`.
+    In: `rules`, one set for all actions; `situation`, taken while `capture`.
     Out: `forecasts`, each action's votes, as `Prediction` gives them.
     Latency: 6 cycles from the end of the set, and 3 for each action. Throughput: a rule a cycle.
     """
@@ -30,8 +30,8 @@ class Jury(Unit):
             build,
             "last_action",
             situation=In(build.capacity.inputs),
-            listening=In(1),
-            rules=In(flow(build, EVIDENCE)),
+            capture=In(1),
+            rules=In(flow(build, VOTING_RULE)),
             forecasts=Out(stream(build, FORECAST)),
         )
 
@@ -42,18 +42,18 @@ class Jury(Unit):
             Signal(PAYOFF_BITS, name=f"votes_{n}") for n in range(1 << len(forecast.action))
         )
         turn, best, has_voted = Signal.like(self.last_action), Signal(PAYOFF_BITS), Signal()
-        tally = wire(m, votes[Mux(ballot.valid, ballot.action, turn)], "tally")
+        total = wire(m, votes[Mux(ballot.valid, ballot.action, turn)], "total")
         with m.If(ballot.valid & ~forecast.matched):
             m.d.sync += [
-                votes[ballot.action].eq(tally + ballot.weight),
-                forecast.matched.eq(ballot.decisive & ~has_voted),
+                votes[ballot.action].eq(total + ballot.weight),
+                forecast.matched.eq(ballot.early_exit & ~has_voted),
                 has_voted.eq(1),
             ]
         with m.FSM():
             with m.State("VOTE"), m.If(ballot.closing):
                 m.next = "COUNT"
             with m.State("COUNT"):
-                m.d.sync += [forecast.payoff.eq(tally), forecast.last.eq(turn == self.last_action)]
+                m.d.sync += [forecast.payoff.eq(total), forecast.last.eq(turn == self.last_action)]
                 m.next = "COMPARE"
             with m.State("COMPARE"):
                 with m.If(forecast.payoff > best):
@@ -73,7 +73,7 @@ class Jury(Unit):
 
     def _ballots(self, m: Module) -> Stage:
         situation = Signal(len(self.situation), reset_less=True)
-        with m.If(self.listening):
+        with m.If(self.capture):
             m.d.sync += situation.eq(self.situation)
         stage = pipeline(m, self.rules)
         wrong = wire(m, (situation ^ stage.value) & stage.care, "wrong")
@@ -89,14 +89,14 @@ class Jury(Unit):
         )
         stage = stage.then(score=stage.prediction - stage.distance)
 
-        juror, score, action, weight = (
+        voter, score, action, weight = (
             Signal(getattr(stage, name).shape(), name=f"leading_{name}", reset_less=True)
             for name in ("experience", "score", "action", "fitness")
         )
-        seated = Signal()
-        changing = wire(m, ~seated | stage.end | (stage.experience != juror), "changing")
+        in_voter = Signal()
+        changing = wire(m, ~in_voter | stage.end | (stage.experience != voter), "changing")
         with m.If(stage.valid):
-            m.d.sync += [seated.eq(~stage.end), juror.eq(stage.experience)]
+            m.d.sync += [in_voter.eq(~stage.end), voter.eq(stage.experience)]
             with m.If(changing | (stage.score > score)):
                 m.d.sync += [
                     score.eq(stage.score),
@@ -104,9 +104,9 @@ class Jury(Unit):
                     weight.eq(stage.fitness),
                 ]
         return stage.then(
-            valid=stage.valid & seated & changing,
+            valid=stage.valid & in_voter & changing,
             closing=stage.ending,
             action=action,
             weight=weight,
-            decisive=score >= DECISIVE,
+            early_exit=score >= EARLY_EXIT_SCORE,
         )

@@ -1,4 +1,4 @@
-"""Driving one unit of the rack, a cycle at a time."""
+"""Drives and monitors one unit's ports, a cycle at a time."""
 
 import random
 import warnings
@@ -12,17 +12,17 @@ from amaranth.lib import data, wiring
 from cocotb.triggers import Timer
 
 from xcsfpga_hw.catalogue import UNITS, wires
-from xcsfpga_sim.benches.rack import FLAVOURS, unit_names
+from xcsfpga_sim.benches.bench_top import FLAVOURS, unit_names
 
 Item = Mapping[str, Any]
-Test = Callable[["Probe"], Coroutine[Any, Any, None]]
+Test = Callable[["UnitDriver"], Coroutine[Any, Any, None]]
 # For an output port: the input port that answers it, and the answer to an item or None.
 Responders = Mapping[str, tuple[str, Callable[[Item], Item | None]]]
 
 BUILD = FLAVOURS[str(cocotb.plusargs["flavour"])]
 TIME_OUT_CYCLES = 200_000
 
-# A probe makes a unit only to learn its ports.
+# A `UnitDriver` constructs its unit only to read the signature, and never elaborates it.
 warnings.simplefilter("ignore", UnusedElaboratable)
 
 
@@ -30,10 +30,10 @@ def bench(unit: str, wanted: bool = True) -> Callable[[Test], Any]:
     """Make a test of a unit, if this flavour has it. It starts from reset, with its own seed."""
 
     def decorate(test: Test) -> Any:
-        async def run(dut: Any) -> None:
-            probe = Probe(dut, unit, random.Random(test.__name__))
-            await probe.reset()
-            await test(probe)
+        async def run(top: Any) -> None:
+            dut = UnitDriver(top, unit, random.Random(test.__name__))
+            await dut.reset()
+            await test(dut)
 
         run.__module__, run.__qualname__ = test.__module__, test.__qualname__
         return cocotb.test()(run) if wanted and unit in unit_names(BUILD) else None
@@ -41,18 +41,18 @@ def bench(unit: str, wanted: bool = True) -> Callable[[Test], Any]:
     return decorate
 
 
-class Probe:
-    def __init__(self, dut: Any, name: str, rng: random.Random) -> None:
-        self.dut, self.rng, self.unit = dut, rng, UNITS[name](BUILD)
-        self._wires = {path: getattr(dut, f"{name}__{path}") for path, _, _ in wires(self.unit)}
+class UnitDriver:
+    def __init__(self, top: Any, name: str, rng: random.Random) -> None:
+        self.top, self.rng, self.unit = top, rng, UNITS[name](BUILD)
+        self._wires = {path: getattr(top, f"{name}__{path}") for path, _, _ in wires(self.unit)}
         self._inputs = [path for path, flow, _ in wires(self.unit) if flow == wiring.In]
         self._half_cycle = Timer(1, "ns")
 
     async def reset(self) -> None:
         self.set(**dict.fromkeys(self._inputs, 0))
-        self.dut.rst.value = 1
+        self.top.rst.value = 1
         await self.tick(4)
-        self.dut.rst.value = 0
+        self.top.rst.value = 0
 
     def set(self, **values: int | Item) -> None:
         for path, value in values.items():
@@ -65,20 +65,20 @@ class Probe:
         return _unpack(port, value) if isinstance(port, data.View) else value
 
     async def configure(self, registers: Mapping[str, int]) -> None:
-        """Set the registers that the unit reads, and load those that it keeps."""
+        """Set the registers that the unit reads, and load its CSRs."""
         self.set(**{name: registers[name] for name in self.unit.reads})
-        kept = [name for name in registers if f"{name}__load" in self._wires]
-        self.set(**{f"{name}__loaded": registers[name] for name in kept})
+        csrs = [name for name in registers if f"{name}__load" in self._wires]
+        self.set(**{f"{name}__loaded": registers[name] for name in csrs})
         for load in 1, 0:
-            self.set(**{f"{name}__load": load for name in kept})
+            self.set(**{f"{name}__load": load for name in csrs})
             await self.tick()
 
     async def settle(self) -> None:
-        self.dut.clk.value = 0
+        self.top.clk.value = 0
         await self._half_cycle
 
     async def edge(self) -> None:
-        self.dut.clk.value = 1
+        self.top.clk.value = 1
         await self._half_cycle
 
     async def tick(self, cycles: int = 1) -> None:

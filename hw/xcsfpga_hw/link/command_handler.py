@@ -9,16 +9,16 @@ from xcsfpga.formats import Phase
 from xcsfpga.protocol import Opcode, Status, byte_count
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.core import Core
-from xcsfpga_hw.link.relay import Relay
-from xcsfpga_hw.link.reporter import Reporter
-from xcsfpga_hw.link.unpacker import Unpacker
-from xcsfpga_hw.ports import Unit, fill, join, moves, stream, wire
+from xcsfpga_hw.link.deserialiser import Deserialiser
+from xcsfpga_hw.link.register_slice import RegisterSlice
+from xcsfpga_hw.link.serialiser import Serialiser
+from xcsfpga_hw.ports import Unit, fill, fires, join, stream, wire
 
 ROW_READ_CYCLES = 5
 
 
-class Station(Unit):
-    """A core, and what carries out requests on it.
+class CommandHandler(Unit):
+    """A core, and the state machine that carries out the host's requests on it.
 
     In: `requests`, from the opcode on. Out: `replies`, the payload and then the status; `busy`.
     A request to learn is answered once its last sample has started, so the core never waits.
@@ -37,14 +37,14 @@ class Station(Unit):
         m = Module()
         build = self.build
         m.submodules.core = core = Core(build)
-        m.submodules.unpacker = unpacker = Unpacker(build)
-        m.submodules.reporter = reporter = Reporter(build)
-        m.submodules.inbox = inbox = Relay(build, "byte end")
-        m.submodules.outbox = outbox = Relay(build, "byte last")
+        m.submodules.deserialiser = deserialiser = Deserialiser(build)
+        m.submodules.serialiser = serialiser = Serialiser(build)
+        m.submodules.inbox = inbox = RegisterSlice(build, "byte end")
+        m.submodules.outbox = outbox = RegisterSlice(build, "byte last")
         join(m, self.requests, inbox.source)
         join(m, outbox.sink, self.replies)
-        join(m, core.forecasts, reporter.forecasts)
-        join(m, reporter.octets, outbox.source, last=0)
+        join(m, core.forecasts, serialiser.forecasts)
+        join(m, serialiser.octets, outbox.source, last=0)
         request, reply = inbox.sink, outbox.source
 
         register_bytes, row_bytes = byte_count(build.register_fields), byte_count(build.row_fields)
@@ -56,7 +56,6 @@ class Station(Unit):
         predicting, tabling, observing, core_busy = Signal(), Signal(), Signal(), Signal()
         arrived = wire(m, request.valid & ~request.payload.end, "arrived")
         ended = wire(m, request.valid & request.payload.end, "ended")
-        row_fields = [field.name for field in build.row_fields]
 
         m.d.sync += [
             predicting.eq(opcode.matches(Opcode.PREDICT, Opcode.PREDICT_PAYOFFS)),
@@ -70,24 +69,24 @@ class Station(Unit):
         ]
         m.d.comb += [
             self.busy.eq(core_busy),
-            reporter.with_payoffs.eq(opcode == Opcode.PREDICT_PAYOFFS),
-            unpacker.inputs.eq(core.inputs_in_use),
-            unpacker.last_action.eq(core.highest_action),
-            unpacker.labelled.eq(~predicting & ~observing),
-            unpacker.octets.valid.eq(arrived),
-            *fill(unpacker.octets, request),
-            unpacker.samples.ready.eq(
+            serialiser.with_payoffs.eq(opcode == Opcode.PREDICT_PAYOFFS),
+            deserialiser.inputs.eq(core.inputs_in_use),
+            deserialiser.last_action.eq(core.highest_action),
+            deserialiser.labelled.eq(~predicting & ~observing),
+            deserialiser.octets.valid.eq(arrived),
+            *fill(deserialiser.octets, request),
+            deserialiser.samples.ready.eq(
                 tabling | Mux(observing, core.observations.ready, core.samples.ready)
             ),
-            core.samples.valid.eq(unpacker.samples.valid & ~tabling & ~observing),
-            *fill(core.samples, unpacker.samples, predict=predicting, directed=0, reward=0),
-            core.observations.valid.eq(unpacker.samples.valid & observing),
-            *fill(core.observations, unpacker.samples, reward=start, phase=opcode),
-            core.table.valid.eq(unpacker.samples.valid & tabling),
-            *fill(core.table, unpacker.samples, count=start),
+            core.samples.valid.eq(deserialiser.samples.valid & ~tabling & ~observing),
+            *fill(core.samples, deserialiser.samples, predict=predicting, directed=0, reward=0),
+            core.observations.valid.eq(deserialiser.samples.valid & observing),
+            *fill(core.observations, deserialiser.samples, reward=start, phase=opcode),
+            core.table.valid.eq(deserialiser.samples.valid & tabling),
+            *fill(core.table, deserialiser.samples, count=start),
             core.run.payload.count.eq(count),
             core.host_row.eq(start),
-            Cat(core.write_row.payload[name] for name in row_fields).eq(row),
+            core.write_row.payload.eq(row),
         ]
 
         def after_bytes(moving: Any, total: int, following: str) -> None:
@@ -155,7 +154,7 @@ class Station(Unit):
                 after_bytes(reply.ready, register_bytes, "FINISH")
 
             with m.State("SEEK"):
-                m.d.sync += row.eq(Cat(core.row[name] for name in row_fields))
+                m.d.sync += row.eq(core.row)
                 with m.If(count == 0):
                     m.next = "FINISH"
                 with m.Elif(opcode == Opcode.WRITE_ROWS):
@@ -182,22 +181,22 @@ class Station(Unit):
                 m.next = "SEEK"
 
             with m.State("SAMPLES"):
-                m.d.comb += request.ready.eq(arrived & unpacker.octets.ready)
-                m.d.sync += unpacker.enabled.eq(1)
-                with m.If(moves(unpacker.samples)):
+                m.d.comb += request.ready.eq(arrived & deserialiser.octets.ready)
+                m.d.sync += deserialiser.enabled.eq(1)
+                with m.If(fires(deserialiser.samples)):
                     m.next = "NEXT_SAMPLE"
                 with m.If(count == 0):
                     m.next = "FINISH"
                 with m.Else():
-                    refuse(ended & unpacker.octets.ready)
+                    refuse(ended & deserialiser.octets.ready)
             with m.State("NEXT_SAMPLE"):
-                m.d.sync += [*next_item, unpacker.enabled.eq(count != 1)]
+                m.d.sync += [*next_item, deserialiser.enabled.eq(count != 1)]
                 m.next = "SAMPLES"
                 with m.If(count == 1):
                     m.next = "FINISH"
 
             with m.State("FINISH"):
-                m.d.sync += [unpacker.enabled.eq(0), core.hosted.eq(0)]
+                m.d.sync += [deserialiser.enabled.eq(0), core.hosted.eq(0)]
                 with m.If(~(predicting & core_busy)):
                     m.d.comb += request.ready.eq(1)
                     refuse(arrived)

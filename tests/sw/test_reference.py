@@ -79,7 +79,7 @@ def test_parity_is_solved_with_its_usual_settings(inputs):
 def test_264_inputs_learn_and_survive_a_reload():
     job = Job.new(Multiplexer(8), Parameters(population_size=300, p_hash=0.97), 2000)
     learner = next(train([job], Cpu())).learner
-    state, situations = learner.state(), job.supply.source.test_samples().situations
+    state, situations = learner.state(), job.sampler.source.test_samples().situations
     assert any(rule.care >> 256 for rule in state.rules.values())
     assert (
         CpuLearner(state).predict(situations, True).payoffs
