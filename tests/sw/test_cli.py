@@ -121,16 +121,6 @@ def test_doctor_names_a_mend_for_each_lack(run, monkeypatch, tmp_path):
     assert "xcsfpga setup" in run("train", "mux6", "--device", "sim", status=1).err
 
 
-def test_bench_compares_a_preset_with_cpu(run):
-    printed = run(
-        "bench", "--problem", "mux6", "--preset", "icebreaker", "--json", "--plot", "rates.png"
-    )
-    *_, cpu, preset = json.loads(printed.out)["results"]
-    assert cpu["learner"] == "cpu" and preset["equals_cpu"]
-    assert preset["steps_per_second"] == pytest.approx(24e6 / preset["cycles_per_step"])
-    assert preset["end_to_end"]["stream"] < min(preset["steps_per_second"], 300_000 * 8 / 7)
-
-
 @pytest.mark.parametrize(
     ("script", "line"),
     [

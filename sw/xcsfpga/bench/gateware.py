@@ -16,7 +16,7 @@ from xcsfpga_sim.board import SimulatedBoard
 from xcsfpga_sim.simulator import simulator
 
 HOST_LATENCY = 0.016
-# The link's own limit is soon plain, and each of its bytes takes long to simulate.
+# Where `stream` is not the best feed, only this much is sent: the UART is slow to simulate.
 STREAMED_BITS = 100_000
 LONG_STREAM_STEPS = 60_000
 SMALL_POPULATION = 400
@@ -80,13 +80,15 @@ def measure_preset(preset: Preset, problem: Problem, steps_to_solve: float) -> R
         preset.name,
         steps,
         steps_per_second=sum(build.clock_hz / each for each in cycles),
-        seconds_to_solve=steps_to_solve * cycles[0] / build.clock_hz,
+        seconds_to_solve=steps_to_solve * build.cores / rates[fastest],
         predictions_per_second=len(rows) * build.clock_hz / batch,
         prediction_seconds=single / build.clock_hz,
+        cores=build.cores,
         clock_mhz=build.clock_hz / 1e6,
         cycles_per_step=max(cycles),
         harness_cycles_per_step=(elapsed - latency) / steps,
         end_to_end=rates,
+        best_feed=str(fastest),
         equals_cpu=equal,
     )
 

@@ -1,4 +1,4 @@
-"""The speed of our `cpu` device and of the other libraries, on one thread."""
+"""The speed of our `cpu` device, and of the other libraries on one thread."""
 
 import statistics
 import time
@@ -38,11 +38,18 @@ def median_steps_to_solve(problem: Problem) -> float:
     return statistics.median(solve(problem, seed)[0] for seed in range(SEEDS))
 
 
-def measure_cpu(problem: Problem, steps_to_solve: float) -> Result:
-    runs = [next(train([Job.new(problem, seed=seed)], Cpu())) for seed in range(SEEDS)]
-    rate = statistics.median(run.steps / run.seconds for run in runs)
+def measure_cpu(problem: Problem, steps_to_solve: float, cores: int = 1) -> Result:
+    """With several cores each learns a run of its own, as on a preset. One of them predicts."""
+    rates = []
+    for first in range(0, SEEDS * cores, cores):
+        jobs = [Job.new(problem, seed=first + core) for core in range(cores)]
+        runs = list(train(jobs, Cpu()))
+        rates.append(sum(run.steps for run in runs) / max(run.seconds for run in runs))
+    rate = statistics.median(rates)
     prediction = _prediction_speed(runs[0].learner.predict, problem.draw(1, 20_000)[0].situations)
-    return Result(problem.name, "cpu", runs[0].steps, rate, steps_to_solve / rate, *prediction)
+    name = f"cpu-x{cores}" if cores > 1 else "cpu"
+    solved = steps_to_solve * cores / rate
+    return Result(problem.name, name, runs[0].steps, rate, solved, *prediction, cores=cores)
 
 
 def _arrays(problem: Problem, job: Job) -> tuple[Any, Any, Any, Any]:
@@ -58,6 +65,7 @@ def measure_xcsf(problem: Problem) -> Result:
 
     job = Job.new(problem)
     p, (X, y, test_X, test_y) = job.state.parameters, _arrays(problem, job)
+    # xcsf takes no μ: each of its rules adapts a mutation rate of its own.
     learner = xcsf.XCS(
         x_dim=problem.inputs,
         y_dim=1,
@@ -103,15 +111,16 @@ def measure_xcsf(problem: Problem) -> Result:
         steps / seconds,
         solved,
         *_prediction_speed(learner.predict, X[:PREDICTIONS]),
+        shortened=steps < job.last_step,
     )
 
 
 def _solves(learner: Any, X: Any, y: Any, solved_at: float) -> bool:
-    """`cover` keeps xcsf from adding rules as it predicts. A poor start ends the test early."""
+    """xcsf is slow to predict, so the test ends as soon as too many rows are wrong."""
     wrong = 0
     for start in range(0, len(y), 100):
         rows = slice(start, start + 100)
-        wrong += np.sum(learner.predict(X[rows], cover=np.zeros(1)).argmax(axis=1) != y[rows])
+        wrong += np.sum(learner.predict(X[rows]).argmax(axis=1) != y[rows])
         if wrong > round((1 - solved_at) * len(y)):
             return False
     return True
@@ -139,5 +148,11 @@ def measure_scikit_xcs(problem: Problem) -> Result:
     )
     prediction = _prediction_speed(learner.predict, X[:PREDICTIONS])
     return Result(
-        problem.name, "scikit-XCS", steps, steps / seconds, seconds if solved else None, *prediction
+        problem.name,
+        "scikit-XCS",
+        steps,
+        steps / seconds,
+        seconds if solved else None,
+        *prediction,
+        shortened=steps < job.last_step,
     )

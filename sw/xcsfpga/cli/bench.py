@@ -1,6 +1,5 @@
 """`xcsfpga bench`."""
 
-from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -52,6 +51,8 @@ def bench(
         steps_to_solve[each] = software.median_steps_to_solve(each)
         results += [measure(each) for name, measure in peers.items() if name not in absent]
         results.append(software.measure_cpu(each, steps_to_solve[each]))
+        if Cpu.cores > 1 and any(p.build.cores > 1 for p in presets):
+            results.append(software.measure_cpu(each, steps_to_solve[each], Cpu.cores))
 
     # Simulated time does not mind a busy machine, so these can run side by side.
     pairs = [
@@ -67,22 +68,19 @@ def bench(
         for run in runs:
             results.append(run.result())
             advance(1)
-    results.sort(key=lambda result: PROBLEMS.index(result.problem))
+    results.sort(key=lambda result: (PROBLEMS.index(result.problem), result.cores > 1))
 
     stream_rate = long_stream.result() if long_stream else None
     if as_json:
         console.print_json(
-            {"results": [asdict(r) for r in results], "streamed_mux6_per_second": stream_rate}
+            {"results": [r.to_json() for r in results], "streamed_mux6_per_second": stream_rate}
         )
     else:
         print(report.tables(results))
-        print(
-            "\nA preset's figures are simulated cycles at its routed clock. No physical board ran."
-        )
         if stream_rate:
             print(
-                "Streaming mux6 to ulx3s-85f, all round trips counted: "
-                f"{stream_rate:,.0f} samples/s."
+                f"\nStreaming {gateware.LONG_STREAM_STEPS:,} mux6 samples to `ulx3s-85f` sustains "
+                f"{round(stream_rate, -3):,.0f} a second, with every round trip counted."
             )
     if plot:
         report.plot(results, plot, force)
