@@ -2,6 +2,7 @@ PYTHON ?= python3
 BOARD ?= icebreaker
 BIN := .venv/bin
 READY := .venv/ready
+DEVELOPER := .venv/developer
 # Unlike pip, uv leaves out bytecode unless asked, and that can double a command's time.
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
@@ -10,7 +11,12 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
-	$(INSTALL) -r requirements.lock -e .
+	$(INSTALL) -c requirements.lock -e ".[all]"
+	touch $@
+
+# cocotb has no wheel for some systems, so only the targets for developers install it.
+$(DEVELOPER): $(READY)
+	$(INSTALL) -r requirements.lock
 	touch $@
 
 setup: $(READY)
@@ -20,10 +26,10 @@ demo: setup
 	mkdir -p build
 	$(BIN)/xcsfpga train mux6 --device sim --verify --plot build/mux6.png -o build/mux6.json
 
-test: setup
+test: setup $(DEVELOPER)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
-lint: $(READY)
+lint: $(DEVELOPER)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -43,9 +49,9 @@ NETLISTS ?= icebreaker ulx3s-12f
 netlist: setup
 	$(BIN)/python -m xcsfpga_sim.netlist $(NETLISTS)
 
-proofs: $(READY)
+proofs: $(DEVELOPER)
 	$(BIN)/python -m xcsfpga_sim.proofs
 
 lock: $(READY)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--extra all --group dev pyproject.toml -o requirements.lock
+		--extra all --extra benches --group dev pyproject.toml -o requirements.lock

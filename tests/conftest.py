@@ -14,6 +14,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def backup_folder(monkeypatch, tmp_path_factory):
+    """Keep the tests' backups away from the developer's own."""
+    folder = tmp_path_factory.mktemp("backups")
+    monkeypatch.setenv("XCSFPGA_BACKUPS", str(folder))
+    return folder
+
+
 @pytest.fixture
 def run(capsys, monkeypatch, tmp_path):
     """Run the command line in this process, in an empty folder."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from xcsfpga.devices.serial.bridges import FT231X, FT2232H
 from xcsfpga.errors import ToolError
 from xcsfpga.storage.cache import fingerprint
 from xcsfpga_boards.board_top import BoardTop
@@ -15,6 +16,12 @@ from xcsfpga_boards.toolchain import Result, Toolchain
 from xcsfpga_hw.build import gateware_sources
 
 PLACEMENTS = 4
+# By the module of amaranth-boards. An ECPIX-5 r03's FT4232H makes the FT2232H's rates.
+BRIDGES = {
+    "amaranth_boards.ulx3s": FT231X,
+    "amaranth_boards.icebreaker": FT2232H,
+    "amaranth_boards.ecpix5": FT2232H,
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,8 @@ def build_bitstream(
     report: Callable[[str], None] = lambda step: None,
 ) -> Bitstream:
     """Build in `folder`, unless it already holds this very design."""
+    if bridge := BRIDGES.get(preset.platform.partition(":")[0]):
+        bridge.check_baud(preset.build.baud, preset.build.clock_hz / preset.build.bit_cycles)
     tools = Toolchain(open_platform(preset.platform), folder, system_tools)
     sources = [*gateware_sources(), *Path(__file__).parent.glob("*.py")]
     record, key = folder / "result.json", fingerprint(sources, preset, system_tools)

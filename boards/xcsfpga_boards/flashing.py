@@ -3,10 +3,12 @@
 import enum
 import shutil
 
+from xcsfpga.devices.serial import bridges
 from xcsfpga.errors import InputError, ToolError
 from xcsfpga_boards.presets import Preset
 
 ICE40_BOARD = "ice40_generic"
+ECPIX5, ECPIX5_R03 = "ecpix5", "ecpix5_r03"
 
 
 class Memory(enum.StrEnum):
@@ -16,7 +18,7 @@ class Memory(enum.StrEnum):
 
 def loader_command(preset: Preset, memory: Memory | None, board: str | None = None) -> list[str]:
     """The command, less the bitstream's path. The default is SRAM, but flash on an iCE40."""
-    board = board or preset.loader_board
+    board = board or (_ecpix5_revision() if preset.loader_board == ECPIX5 else preset.loader_board)
     if not board:
         raise InputError(
             "Name the board with --loader-board. `openFPGALoader --list-boards` has the names."
@@ -24,12 +26,9 @@ def loader_command(preset: Preset, memory: Memory | None, board: str | None = No
     loader, iceprog = shutil.which("openFPGALoader"), shutil.which("iceprog")
     if board != ICE40_BOARD:
         if loader:
-            return [
-                loader,
-                "-b",
-                board,
-                "--write-flash" if memory == Memory.FLASH else "--write-sram",
-            ]
+            # Before 0.12 the loader knows revision r03 only by its cable.
+            target = ("-c", "ft4232") if board == ECPIX5_R03 else ("-b", board)
+            return [loader, *target, "--write-flash" if memory == Memory.FLASH else "--write-sram"]
         wanted = "openFPGALoader"
     elif memory == Memory.SRAM:
         if iceprog:
@@ -43,3 +42,13 @@ def loader_command(preset: Preset, memory: Memory | None, board: str | None = No
         f"Flashing needs {wanted} on the PATH. On Debian and Ubuntu the packages are "
         "openfpgaloader and fpga-icestorm."
     )
+
+
+def _ecpix5_revision() -> str:
+    present = set(map(bridges.bridge_of, bridges.usb_ports()))
+    if {bridges.FT2232H, bridges.FT4232H} <= present:
+        raise InputError(
+            "Both an FT2232H and an FT4232H are plugged in, and either could be the ECPIX-5. "
+            f"Unplug the other, or choose with --loader-board {ECPIX5} or {ECPIX5_R03}."
+        )
+    return ECPIX5_R03 if bridges.FT4232H in present else ECPIX5

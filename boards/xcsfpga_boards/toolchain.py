@@ -9,6 +9,7 @@ from typing import Any
 
 from xcsfpga.errors import ToolError
 from xcsfpga.storage.tools import run_tool
+from xcsfpga_boards import dsp_timing
 from xcsfpga_boards.platforms import is_ice40
 
 NAME = "top"
@@ -71,12 +72,21 @@ class Toolchain:
 
     def route(self, clock_hz: int, seed: int) -> Result:
         options = ["--freq", str(clock_hz / 1e6), "--seed", str(seed), "--report", "report.json"]
+        if self.ice40:
+            options += ["--sdf", "routed.sdf", "--write", "routed.json"]
         command = [word for word in self._route if word != "--quiet"]
         self._run([*command, *options, "--timing-allow-fail"])
         report = json.loads((self.folder / "report.json").read_text())
         clock = min(report["fmax"].values(), key=lambda clock: clock["achieved"])
         used = {name: cells for name, cells in report["utilization"].items() if cells["used"]}
-        return Result(round(clock["achieved"] - 0.005, 2), clock["constraint"], used)
+        fmax = clock["achieved"]
+        if "ICESTORM_DSP" in used:
+            fmax = min(fmax, self._fmax_with_multipliers())
+        return Result(round(fmax - 0.005, 2), clock["constraint"], used)
+
+    def _fmax_with_multipliers(self) -> float:
+        modes = dsp_timing.multipliers(json.loads((self.folder / "routed.json").read_text()))
+        return 1e6 / dsp_timing.longest_path_ps((self.folder / "routed.sdf").read_text(), modes)
 
     def pack(self) -> None:
         self._run(self._pack)

@@ -7,9 +7,13 @@
 // Time stands still while the design is idle and the host is silent, so a slow host costs no
 // simulated time. A byte from the host goes out no sooner than the latency after the design's
 // latest byte, which it may be an answer to.
+//
+// Replies that the host does not read are lost as on a real port: Linux holds about 4 kB, the
+// bridge holds a little more, and there is no flow control.
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -29,8 +33,10 @@ namespace {
 constexpr int kQuietCycles = 256;
 constexpr int kCyclesBetweenPolls = 512;
 constexpr int kResetCycles = 4;
-// Like a USB bridge that nobody reads, drop what does not fit.
-constexpr size_t kMostUnread = 1 << 16;
+constexpr size_t kMostUnsent = 1 << 16;
+constexpr int kHostBuffer = 4096 - 128;
+constexpr int kBridgeBuffer = 512;  // the FT231X's, which is the smallest
+constexpr int kThrottledPollMs = 5;
 
 class Sender {
  public:
@@ -75,7 +81,7 @@ class Receiver {
       next_sample_ += bit_cycles_;
       if (--left_) {
         byte_ = byte_ >> 1 | line << 7;
-      } else if (line && bytes.size() < kMostUnread) {
+      } else if (line && bytes.size() < room) {
         bytes.push_back(byte_);
         latest = now;
       }
@@ -83,6 +89,7 @@ class Receiver {
   }
 
   std::string bytes;
+  size_t room = kBridgeBuffer;
   uint64_t latest = 0;
 
  private:
@@ -91,7 +98,17 @@ class Receiver {
   uint8_t byte_ = 0;
 };
 
-int open_terminal() {
+struct Terminal {
+  int master, slave;
+
+  int host_room() const {
+    int unread = 0;
+    ioctl(slave, FIONREAD, &unread);
+    return std::max(kHostBuffer - unread, 0);
+  }
+};
+
+Terminal open_terminal() {
   int master = posix_openpt(O_RDWR | O_NOCTTY);
   if (master < 0 || grantpt(master) || unlockpt(master)) {
     perror("cannot make a pseudo-terminal");
@@ -104,7 +121,7 @@ int open_terminal() {
   cfmakeraw(&settings);
   tcsetattr(slave, TCSANOW, &settings);
   fcntl(master, F_SETFL, O_NONBLOCK);
-  return master;
+  return {master, slave};
 }
 
 void tick(Vtop& top) {
@@ -126,8 +143,8 @@ int main(int argc, char** argv) {
   for (int cycle = 0; cycle < kResetCycles; ++cycle) tick(top);
   top.rst = 0;
 
-  const int terminal = open_terminal();
-  printf("%s\n", ptsname(terminal));
+  const Terminal terminal = open_terminal();
+  printf("%s\n", ptsname(terminal.master));
   fflush(stdout);
 
   Sender sender(bit_cycles);
@@ -137,10 +154,11 @@ int main(int argc, char** argv) {
   char buffer[4096];
   while (true) {
     const bool asleep = quiet >= kQuietCycles && !sender.waiting();
-    const short room = sender.waiting() < kMostUnread ? POLLIN : 0;
-    const short unread = receiver.bytes.empty() ? 0 : POLLOUT;
-    pollfd files[] = {{STDIN_FILENO, POLLIN, 0}, {terminal, short(room | unread), 0}};
-    poll(files, 2, asleep ? -1 : 0);
+    const short room = sender.waiting() < kMostUnsent ? POLLIN : 0;
+    const size_t host_room = receiver.bytes.empty() ? kHostBuffer : terminal.host_room();
+    const short unread = receiver.bytes.empty() || !host_room ? 0 : POLLOUT;
+    pollfd files[] = {{STDIN_FILENO, POLLIN, 0}, {terminal.master, short(room | unread), 0}};
+    poll(files, 2, !asleep ? 0 : host_room ? -1 : kThrottledPollMs);
     if (files[0].revents) {
       const ssize_t count = read(STDIN_FILENO, buffer, sizeof buffer);
       if (count <= 0) return 0;
@@ -149,12 +167,14 @@ int main(int argc, char** argv) {
       fflush(stdout);
     }
     if (files[1].revents & POLLIN) {
-      const ssize_t count = read(terminal, buffer, sizeof buffer);
+      const ssize_t count = read(terminal.master, buffer, sizeof buffer);
       for (ssize_t i = 0; i < count; ++i) sender.queue(buffer[i], receiver.latest + latency);
     }
+    receiver.room = host_room + kBridgeBuffer;
     if (files[1].revents & POLLOUT) {
-      const ssize_t count = write(terminal, receiver.bytes.data(), receiver.bytes.size());
-      if (count > 0) receiver.bytes.erase(0, count);
+      const size_t size = std::min(receiver.bytes.size(), host_room);
+      const ssize_t count = write(terminal.master, receiver.bytes.data(), size);
+      if (count > 0) receiver.bytes.erase(0, count), receiver.room -= count;
     }
     if (quiet >= kQuietCycles && sender.waiting()) {
       now = std::max(now, sender.next_release());

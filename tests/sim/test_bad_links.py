@@ -14,7 +14,7 @@ import pytest
 
 from xcsfpga.devices import open_board
 from xcsfpga.devices.cpu import Cpu
-from xcsfpga.devices.serial import frames
+from xcsfpga.devices.serial import frames, requests
 from xcsfpga.devices.serial.link import Request
 from xcsfpga.devices.serial.port import Port
 from xcsfpga.errors import LinkError
@@ -206,3 +206,28 @@ def test_a_resumed_run_equals_an_unbroken_one(spawn, run, tmp_path, mishap):
         == json.loads(run(*job).out)["population_sha256"]
     )
     assert (tmp_path / "model.json").read_text() == model
+
+
+@pytest.mark.parametrize("capped", [True, False])
+def test_a_host_that_stalls_loses_no_reply(simulate, monkeypatch, capped):
+    """Without the cap, the harness drops replies as a port would."""
+    simulated, read = simulate(), Port.read
+
+    def stall(port):
+        monkeypatch.setattr(Port, "read", read)
+        cycles = [None, simulated.cycles()]
+        while len(cycles) < 4 or cycles[-1] != cycles[-3]:
+            time.sleep(0.05)
+            cycles.append(simulated.cycles())
+        return read(port)
+
+    with open_board(simulated.port, patience=14) as board:
+        final_state(JOB, board)
+        expected = board.dump(0)[1]
+        # The credit of a large board. These requests are short enough for this one's buffer.
+        board.link.identity["buffer_bytes"] = board.link._credit = 8192
+        if not capped:
+            monkeypatch.setattr("xcsfpga.devices.serial.link.MOST_UNREAD_BYTES", 8192)
+        monkeypatch.setattr(Port, "read", stall)
+        assert board.link.call(*requests.read_rows(board.features, 0, 400)) == expected
+        assert (board.link.retries == 0) == capped

@@ -133,3 +133,13 @@ def test_spaces(space, inputs):
 def test_bad_input(action, cause):
     with pytest.raises(InputError, match=cause):
         action()
+
+
+def test_actions_of_any_integer_type():
+    env = gymnasium.make("FrozenLake-v1")
+    env.action_space = gymnasium.spaces.Discrete(3, dtype=np.int32)
+    agent = XCSAgent(env.observation_space, env.action_space, random_state=0).learn(env, 3)
+    assert env.action_space.contains(agent.act(0))
+    env.action_space = gymnasium.spaces.Discrete(3, start=1, dtype=np.int32)
+    with pytest.raises(InputError, match="environment's are"):
+        agent.learn(env, 1)

@@ -134,3 +134,18 @@ def test_examples(script, line):
         [sys.executable, EXAMPLES / f"{script}.py"], capture_output=True, text=True
     )
     assert line in result.stdout, result.stderr
+
+
+@pytest.mark.parametrize(
+    "command", ["--version", "--help", "rules xcs.json", "predict xcs.json rows.csv"]
+)
+@pytest.mark.parametrize("redirection", [">/dev/full", ">&-"][sys.platform != "linux" :])
+def test_output_that_cannot_be_written(command, redirection):
+    result = subprocess.run(
+        ["sh", "-c", f'"$0" -m xcsfpga {command} {redirection}', sys.executable],
+        cwd=Path(__file__).parent / "format_1",
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert "standard output" in result.stderr.splitlines()[-1].lower()

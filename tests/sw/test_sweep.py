@@ -1,14 +1,16 @@
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from distributed import LocalCluster
 
 from xcsfpga.bits import unpack_rows
 from xcsfpga.sources.problems import find_problem
-from xcsfpga.sweep import plan
+from xcsfpga.sweep import cluster, plan, store
 
 SWEEP = (
     "sweep",
@@ -125,3 +127,61 @@ def test_label_noise_flips_that_share_and_does_not_depend_on_batches():
     assert np.mean(labels != noisy.label(situations)) == pytest.approx(0.1, abs=0.01)
     assert (situations == find_problem("mux6").draw(2**63 + 5, 20_000)[0].situations).all()
     assert (noisy.draw(noisy.draw(2**63 + 5, 7)[1], 500)[0].labels == labels[7:507]).all()
+
+
+def test_workers_die_with_a_killed_sweep(spawn, tmp_path):
+    process = spawn("sweep", "mux11", "--seeds", 2000, "--jobs", 2, "-o", "out")
+    while not any(tmp_path.glob("out/runs/*.json")):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.05)
+    assert len(psutil.Process(process.pid).children()) >= 2
+    process.kill()
+    # The workers share these pipes, which therefore close only when the last has gone.
+    process.communicate(timeout=60)
+
+
+@pytest.fixture
+def dask_cluster(monkeypatch):
+    monkeypatch.setattr(cluster, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(cluster, "WORKERLESS_SECONDS", 0.2)
+    with LocalCluster(
+        n_workers=1,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address=None,
+    ) as local:
+        yield local
+
+
+@pytest.mark.parametrize("lost", ["workers", "scheduler"])
+def test_a_cluster_that_is_lost_says_so(run, dask_cluster, monkeypatch, lost):
+    keep = store.Store.keep
+
+    def keep_one(*arguments):
+        keep(*arguments)
+        monkeypatch.setattr(store.Store, "keep", keep)
+        dask_cluster.scale(0) if lost == "workers" else dask_cluster.close()
+
+    monkeypatch.setattr(store.Store, "keep", keep_one)
+    sweep = "sweep", "mux11", "--seeds", 100, "--scheduler", dask_cluster.scheduler_address
+    said = run(*sweep, "-o", "out", status=1).err.splitlines()[-1]
+    assert {"workers": "has no workers", "scheduler": "Lost the Dask scheduler"}[lost] in said
+    assert any(Path("out/runs").iterdir())
+
+
+@pytest.mark.parametrize("installed", ["0.0.9", None])
+def test_a_worker_with_another_version_is_refused(run, dask_cluster, monkeypatch, installed):
+    task = cluster._task
+
+    def install_another(expected):
+        monkeypatch.setattr(cluster, "SOFTWARE", installed)
+        if not installed:
+            monkeypatch.setitem(sys.modules, cluster.__name__, None)
+        return task(expected)
+
+    monkeypatch.setattr(cluster, "_task", install_another)
+    said = run(*SWEEP, "--scheduler", dask_cluster.scheduler_address, "-o", "out", status=1).err
+    assert f"another version of xcsfpga: {installed or 'an older one'}" in said
+    assert not any(Path("out/runs").iterdir())

@@ -1,22 +1,28 @@
 """The `xcsfpga` command. Commands import what they need when they run, so that it starts fast."""
 
-import os
 import sys
 from collections.abc import Callable
 from importlib import metadata
-from io import TextIOWrapper
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
-from xcsfpga.cli import bench, gateware, health, models, sweep, train
+from xcsfpga.cli import backups, bench, gateware, health, models, sweep, train
 from xcsfpga.cli.console import note, show_library_notes
+from xcsfpga.cli.stdout import checked_stdout
 from xcsfpga.errors import XcsfpgaError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Learning": (train.train, models.predict, models.rules, sweep.sweep, bench.bench),
-    "Boards": (gateware.build, gateware.flash, gateware.emulate, health.selftest),
+    "Boards": (
+        gateware.build,
+        gateware.flash,
+        gateware.emulate,
+        health.selftest,
+        backups.backups,
+        backups.restore,
+    ),
     "Hardware design": (gateware.verilog, gateware.synth),
     "This machine": (health.setup, health.doctor),
 }
@@ -42,14 +48,9 @@ def _start(
 
 
 def main() -> None:
-    # A pipe or a file would get the locale's encoding, which may lack a table's letters.
-    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     try:
-        app()
+        with checked_stdout():
+            app()
     except XcsfpgaError as error:
         note(f"Error: {error}")
-        sys.exit(1)
-    except BrokenPipeError:
-        # The reader has seen enough. This stops Python from complaining as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)

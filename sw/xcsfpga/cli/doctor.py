@@ -3,14 +3,14 @@
 import os
 import platform
 import shutil
+import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from serial.tools import list_ports
-
-from xcsfpga.devices.serial.discovery import bridge_of
+from xcsfpga.devices.serial.bridges import bridge_of, may_be_uart, usb_ports
 from xcsfpga.storage.cache import cache_dir
 from xcsfpga_sim.verilator import OLDEST, find_verilator
 
@@ -55,9 +55,9 @@ def examine() -> Iterator[Finding]:
         yield Finding(
             program, path or f"missing; it {use}", "" if path else f"sudo apt install {package}"
         )
-    ports = [port for port in sorted(list_ports.comports()) if port.vid]
+    ports = usb_ports()
     yield from map(_examine_port, ports)
-    if not any(map(bridge_of, ports)):
+    if not any(map(may_be_uart, ports)):
         yield Finding(
             "board",
             "none found",
@@ -67,10 +67,21 @@ def examine() -> Iterator[Finding]:
 
 def _examine_port(port: Any) -> Finding:
     ids = f"USB {port.vid:04x}:{port.pid:04x}"
-    if not (bridge := bridge_of(port)):
+    if not may_be_uart(port):
         return Finding(port.device, f"{ids}, not a supported board's UART")
-    path = Path(port.device)
+    path, bridge = Path(port.device), bridge_of(port)
     if path.exists() and not os.access(path, os.R_OK | os.W_OK):
-        fix = f"sudo usermod -aG {path.group()} $USER, then log in again"
-        return Finding(port.device, f"{bridge}; permission denied", fix)
+        return Finding(port.device, f"{bridge}; permission denied", _access_fix(path))
     return Finding(port.device, f"{ids}, {bridge}")
+
+
+def _access_fix(port: Path) -> str:
+    """The group is `dialout` on Debian, `uucp` on Arch, and `plugdev` under the loader's rules."""
+    status, group_access = port.stat(), stat.S_IRGRP | stat.S_IWGRP
+    if status.st_gid and status.st_mode & group_access == group_access:
+        with suppress(KeyError):  # a group with no name
+            return f"sudo usermod -aG {port.group()} $USER, then log in again"
+    return (
+        "No group that you could join may use it. Install openFPGALoader's udev rules, "
+        f"or until it is unplugged: sudo chown $USER {port}"
+    )

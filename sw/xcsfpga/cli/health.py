@@ -1,5 +1,7 @@
 """`xcsfpga setup`, `doctor` and `selftest`."""
 
+from contextlib import closing
+
 import typer
 
 from xcsfpga.cli import console
@@ -45,8 +47,10 @@ def selftest(device: console.Device = "auto") -> None:
                 "selftest compares a board with cpu. Choose sim, auto or a serial port."
             )
         print(f"{versions()}\nDevice: {board.name}", flush=True)
-        for check in run_selftest(board):
-            print(f"{'PASS' if check.passed else 'FAIL'} {check.name}: {check.detail}", flush=True)
-            passed &= check.passed
+        # The board gets its population back when the checks are closed, so the port must be open.
+        with closing(run_selftest(board)) as checks:
+            for name, good, detail in checks:
+                print(f"{'PASS' if good else 'FAIL'} {name}: {detail}", flush=True)
+                passed &= good
     print("The selftest passed." if passed else "The selftest FAILED.")
     raise typer.Exit(not passed)

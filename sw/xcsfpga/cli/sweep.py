@@ -40,7 +40,7 @@ def sweep(
     force: console.Force = False,
 ) -> None:
     """Run XCS on a grid of parameters times seeds. Started again, it runs only what is missing."""
-    from xcsfpga.sweep import plan, report, workers
+    from xcsfpga.sweep import cluster, plan, report, workers
     from xcsfpga.sweep.store import Store, Subject
 
     boards = [] if device in (None, ["cpu"]) else list(device or ())
@@ -68,7 +68,7 @@ def sweep(
 
     if missing:
         if scheduler:
-            results = workers.on_cluster(study, missing, scheduler)
+            results = cluster.on_cluster(study, missing, scheduler)
         else:
             results = (
                 workers.on_boards(study, missing, boards)

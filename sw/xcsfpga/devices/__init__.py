@@ -35,7 +35,7 @@ def open_device(name: str, needs: Needs | None = None) -> Iterator[Device]:
         elif kind == "auto" and not preset:
             from xcsfpga.devices.serial.discovery import find_board
 
-            yield stack.enter_context(open_board(find_board()))
+            yield stack.enter_context(open_board(find_board(), keeps_backups=True))
         else:
             port, baud = re.fullmatch(r"(?s)(.*?)(?:@([1-9]\d{0,8}))?", name).groups()  # type: ignore[union-attr]
             if not (
@@ -47,15 +47,19 @@ def open_device(name: str, needs: Needs | None = None) -> Iterator[Device]:
                     f"There is no device {name!r}. Choose cpu, sim, sim:PRESET, auto, "
                     "or a serial port such as /dev/ttyUSB0."
                 )
-            yield stack.enter_context(open_board(port, int(baud or BAUD)))
+            yield stack.enter_context(open_board(port, int(baud or BAUD), keeps_backups=True))
 
 
 @contextmanager
 def open_board(
-    port: str, baud: int = BAUD, name: str = "", patience: float = PATIENCE_SECONDS
+    port: str,
+    baud: int = BAUD,
+    name: str = "",
+    patience: float = PATIENCE_SECONDS,
+    keeps_backups: bool = False,
 ) -> Iterator[Board]:
     with closing(Port(port, baud)) as opened:
-        yield Board(Link(opened, patience), name or port)
+        yield Board(Link(opened, patience), name or port, keeps_backups)
 
 
 def _simulate(stack: ExitStack, preset_name: str, needs: Needs | None) -> Board:

@@ -101,6 +101,12 @@ class Device(ABC):
     ) -> Learner:
         """Load a state, in place of whatever that core held."""
 
+    def predict(
+        self, state: LearnerState, situations: Words, with_payoffs: bool = False
+    ) -> Predictions:
+        """Predict with a state. The device is left holding what it held before."""
+        return self.start(state).predict(situations, with_payoffs)
+
     @abstractmethod
     def advance(self, steps: Mapping[Learner, int], progress: Progress) -> None:
         """Let learners take steps on their own samples, side by side. Return when all are done."""

@@ -1,12 +1,16 @@
 """The driver: a board, real or simulated, at the end of a link."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import chain, zip_longest
+from pathlib import Path
 
 import numpy as np
 
 from xcsfpga import protocol
 from xcsfpga.bits import Words
+from xcsfpga.devices import backups
+from xcsfpga.devices.backups import Backup, Dump
 from xcsfpga.devices.base import Device, Feed, Learner, Policy, Predictions, Progress, Sampler
 from xcsfpga.devices.serial import requests
 from xcsfpga.devices.serial.link import Link, Request
@@ -15,6 +19,8 @@ from xcsfpga.formats import Capacity, Phase
 from xcsfpga.protocol import GENERATOR_INPUTS, UNMATCHED, Features, Needs, Opcode, SourceKind
 from xcsfpga.sources import Samples, Source, Table
 from xcsfpga.state import LearnerState
+from xcsfpga.storage import receipts
+from xcsfpga.storage.signals import signals_deferred, termination_as_exit
 
 # Steps in one RUN request: enough that the requests in flight outlast a USB round trip, and few
 # enough that even a simulated board answers each before the time-out.
@@ -23,13 +29,17 @@ STREAM_BATCH = 1 << 15
 
 
 class Board(Device):
-    def __init__(self, link: Link, name: str) -> None:
-        self.link, self.name = link, name
+    """With `keeps_backups`, a population found on a core is saved before it is replaced."""
+
+    def __init__(self, link: Link, name: str, keeps_backups: bool = False) -> None:
+        self.link, self.name, self.keeps_backups = link, name, keeps_backups
         identity = link.identity
         self.cores, self.clock_hz = identity["cores"], identity["clock_hz"]
         capacity = Capacity(identity["inputs"], identity["rules"], identity["actions"])
         options = (bool(identity[name]) for name in ("stage_counters", "ensemble", "multi_step"))
         self.features = Features(capacity, identity["table_rows"], *options)
+        # The cores that still hold what was found on them.
+        self._unprotected = set(range(self.cores) if keeps_backups else ())
 
     def check_fit(self, needs: Needs) -> None:
         from xcsfpga_boards.presets import check_fit
@@ -40,9 +50,79 @@ class Board(Device):
         self, state: LearnerState, sampler: Sampler | Policy | None = None, core: int = 0
     ) -> Learner:
         self.check_fit(Needs(state.needs, state.voting, isinstance(sampler, Policy)))
+        self._take(core, state)
+        return BoardLearner(self, core, state, sampler)
+
+    def predict(
+        self, state: LearnerState, situations: Words, with_payoffs: bool = False
+    ) -> Predictions:
+        self.check_fit(Needs(state.needs, state.voting))
+        with self.borrowed([0]):
+            return super().predict(state, situations, with_payoffs)
+
+    def load_backup(self, backup: Backup, core: int) -> None:
+        state = backup.state()
+        self.check_fit(Needs(state.needs, state.voting))
+        dump = backup.dump_for(self.features)
+        self._take(core, state)
+        with signals_deferred():
+            self.restore(core, dump)
+
+    @contextmanager
+    def borrowed(self, cores: Iterable[int]) -> Iterator[None]:
+        """Put back what these cores hold, however the block ends."""
+        held, unprotected = {core: self.dump(core) for core in cores}, set(self._unprotected)
+        # These are for the endings that leave no time: `kill -9`, or a pulled cable.
+        spares = dict[Path, Backup]()
+        for core in unprotected & held.keys():
+            if backup := self._unsaved(core, held[core]):
+                with suppress(InputError):
+                    if not (path := backup.lasting_path()).exists():
+                        backup.write(path)
+                        spares[path] = backup
+        self._unprotected -= held.keys()
+        with termination_as_exit():
+            try:
+                yield
+            finally:
+                with signals_deferred():
+                    self._put_back(held, spares)
+                    self._unprotected = unprotected
+
+    def _put_back(self, held: Mapping[int, Dump], spares: Mapping[Path, Backup]) -> None:
+        try:
+            self.link.open()
+            for core, dump in held.items():
+                self.restore(core, dump)
+        except LinkError as error:
+            lost = ["What the board held could not be put back."] * any(r for _, r in held.values())
+            advice = (backups.advice(backup, path) for path, backup in spares.items())
+            raise LinkError(" ".join([str(error), *lost, *advice])) from None
+        for path in spares:
+            path.unlink(missing_ok=True)
+
+    def _take(self, core: int, successor: LearnerState) -> None:
         if not 0 <= core < self.cores:
             raise InputError(f"{self.name} has no core {core}: they are 0 to {self.cores - 1}.")
-        return BoardLearner(self, core, state, sampler)
+        if core in self._unprotected:
+            if backup := self._unsaved(core, successor=successor):
+                backups.keep(self.features, backup)
+            self._unprotected.remove(core)
+
+    def _unsaved(
+        self, core: int, dump: Dump | None = None, successor: LearnerState | None = None
+    ) -> Backup | None:
+        """The core's population, if replacing it would lose it. Its rows are read only then."""
+        registers = protocol.unpack(self.features.register_fields, self.read_registers(core))
+        if backups.is_safe(self.features, registers, successor):
+            return None
+        baud = self.link.port.baud
+        device = self.name if baud == protocol.BAUD else f"{self.name}@{baud}"
+        return Backup.parse(device, core, self.features, dump or self.dump(core))
+
+    def read_registers(self, core: int) -> bytes:
+        size = protocol.byte_count(self.features.register_fields)
+        return self.link.call(Request(Opcode.READ_REGISTERS, core, reply_bytes=size))
 
     def advance(self, steps: Mapping[Learner, int], progress: Progress) -> None:
         learners = [learner for learner in steps if isinstance(learner, BoardLearner)]
@@ -52,16 +132,13 @@ class Board(Device):
         for request in self.link.exchange(chain(filter(None, chain.from_iterable(turns)), waits)):
             progress(request.count)
 
-    def dump(self, core: int) -> tuple[bytes, bytes]:
+    def dump(self, core: int) -> Dump:
         """A core's registers and rows as they are, whoever put them there."""
-        fields = self.features.register_fields
-        registers = self.link.call(
-            Request(Opcode.READ_REGISTERS, core, reply_bytes=protocol.byte_count(fields))
-        )
+        fields, registers = self.features.register_fields, self.read_registers(core)
         size = min(protocol.unpack(fields, registers)["size"], self.features.capacity.rules)
         return registers, self.link.call(*requests.read_rows(self.features, core, size))
 
-    def restore(self, core: int, dump: tuple[bytes, bytes]) -> None:
+    def restore(self, core: int, dump: Dump) -> None:
         registers, rows = dump
         self.link.call(
             Request(Opcode.WRITE_REGISTERS, core, payload=registers),
@@ -88,7 +165,8 @@ class BoardLearner(Learner):
     def __init__(
         self, board: Board, core: int, state: LearnerState, sampler: Sampler | Policy | None
     ) -> None:
-        self._link, self._features, self.core = board.link, board.features, core
+        self._board, self.core = board, core
+        self._link, self._features = board.link, board.features
         self._steps_a_run = STEPS_A_RUN * min(board.cores, 2)
         self._origin, self._sampler, self._steps = state, sampler, state.steps
         self._rng = sampler.rng if isinstance(sampler, Sampler) else 0
@@ -152,8 +230,7 @@ class BoardLearner(Learner):
     def registers(self) -> dict[str, int]:
         """Read once the core is idle."""
         fields = self._features.register_fields
-        request = Request(Opcode.READ_REGISTERS, self.core, reply_bytes=protocol.byte_count(fields))
-        registers = protocol.unpack(fields, self._link.call(request))
+        registers = protocol.unpack(fields, self._board.read_registers(self.core))
         if registers["time"] != self._steps % 2**32:
             raise LinkError(
                 f"The core has taken {registers['time']} steps, not {self._steps}. "
@@ -165,11 +242,14 @@ class BoardLearner(Learner):
         registers = self.registers()
         rows = self._link.call(*requests.read_rows(self._features, self.core, registers["size"]))
         try:
-            return requests.parse_state(self._features, self._origin, self._steps, registers, rows)
+            state = requests.parse_state(self._features, self._origin, self._steps, registers, rows)
         except InputError as error:
             raise LinkError(
                 f"The board's memory is damaged. {error} Run `xcsfpga selftest`."
             ) from None
+        if self._board.keeps_backups:
+            receipts.note_read(state)
+        return state
 
     def rule_count(self) -> int:
         registers = self.registers()

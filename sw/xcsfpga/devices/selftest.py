@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from typing import NamedTuple
 
 from xcsfpga.devices.base import Feed
@@ -25,22 +25,20 @@ class Check(NamedTuple):
     detail: str
 
 
-def run_selftest(board: Board) -> Iterator[Check]:
+def run_selftest(board: Board) -> Generator[Check, None, None]:
     checks: dict[str, Callable[[Board], tuple[bool, str]]] = {
         "identify": _identify,
         "memory": _memory,
         "learning": _learning,
         "link": _link,
     }
-    held = [board.dump(core) for core in range(board.cores)]
-    for name, check in checks.items():
-        try:
-            yield Check(name, *check(board))
-        except XcsfpgaError as error:
-            yield Check(name, False, str(error))
-            return
-    for core, dump in enumerate(held):
-        board.restore(core, dump)
+    with board.borrowed(range(board.cores)):
+        for name, check in checks.items():
+            try:
+                yield Check(name, *check(board))
+            except XcsfpgaError as error:
+                yield Check(name, False, str(error))
+                return
 
 
 def _identify(board: Board) -> tuple[bool, str]:

@@ -148,7 +148,9 @@ class XCSAgent:
             getattr(env, "action_space", None),
             spaces.Discrete(self.state_.actions, start=self.agent_state.first_action),
         )
-        if actions != expected:
+        # Gymnasium's own comparison counts the dtype too.
+        span = (actions.n, actions.start) if isinstance(actions, spaces.Discrete) else None
+        if span != (expected.n, expected.start):
             raise InputError(
                 f"The agent's actions are {expected}, but the environment's are {actions}."
             )

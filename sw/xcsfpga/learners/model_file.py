@@ -5,7 +5,7 @@ from typing import Any
 
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.state import LearnerState
-from xcsfpga.storage import documents
+from xcsfpga.storage import documents, receipts
 from xcsfpga.storage.files import PathLike
 
 
@@ -20,6 +20,8 @@ class Model:
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         documents.write_document(path, "model", self, force)
+        if isinstance(self.learned, dict) and "state" in self.learned:
+            receipts.note_saved(self.learned["state"], path)
 
 
 @dataclass(frozen=True)

@@ -141,7 +141,7 @@ class RuleSet:
     ) -> Predictions:
         state = self.to_state()
         with open_device(device, Needs(state.needs, self.voting)) as opened:
-            predictions = opened.start(state).predict(situations, with_payoffs)
+            predictions = opened.predict(state, situations, with_payoffs)
         if self.voting == Voting.MEAN:
             predictions.actions[~predictions.matched] = self.fallback
         return predictions

@@ -3,16 +3,15 @@
 import os
 import re
 import secrets
-import signal
 import stat
 import sys
-import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from xcsfpga.errors import InputError
+from xcsfpga.storage.signals import signals_deferred
 
 PathLike = str | os.PathLike[str]
 EXAMINED_BYTES = 1 << 16
@@ -59,7 +58,7 @@ def write_file(path: PathLike, content: str | bytes, kind: FileKind, force: bool
     check_writable(path, kind, force)
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".xcsfpga-{secrets.token_hex(4)}.draft")
-    with _explained(path), _termination_deferred():
+    with _explained(path), signals_deferred():
         replaced = _status(target)
         mode = 0o600 & replaced.st_mode if replaced else 0o666
         nameless = _open_nameless(target.parent, mode)
@@ -80,6 +79,12 @@ def write_file(path: PathLike, content: str | bytes, kind: FileKind, force: bool
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def keep_newest(paths: Iterable[Path], count: int) -> None:
+    with suppress(OSError):  # another process may be at it too
+        for stale in sorted(paths, key=lambda path: -path.stat().st_mtime_ns)[count:]:
+            stale.unlink()
 
 
 def read_bytes(path: PathLike, limit: int) -> bytes:
@@ -120,29 +125,6 @@ def _copy_permissions(original: os.stat_result, descriptor: int) -> None:
         mode &= ~stat.S_IRWXG  # those rights were meant for another group
     with suppress(PermissionError):  # FAT has no modes
         os.fchmod(descriptor, mode)
-
-
-@contextmanager
-def _termination_deferred() -> Iterator[None]:
-    """Hold back the signals that would end the process without running any `finally`."""
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    fatal = [
-        number
-        for number in signal.Signals
-        if number.name in ("SIGTERM", "SIGHUP")
-        and in_main_thread
-        and signal.getsignal(number) is signal.SIG_DFL
-    ]
-    received: list[int] = []
-    for number in fatal:
-        signal.signal(number, lambda caught, _: received.append(caught))
-    try:
-        yield
-    finally:
-        for number in fatal:
-            signal.signal(number, signal.SIG_DFL)
-        if received:
-            signal.raise_signal(received[0])
 
 
 @contextmanager

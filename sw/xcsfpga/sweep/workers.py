@@ -1,7 +1,9 @@
-"""Where a sweep's runs go: local processes, boards, or a Dask cluster."""
+"""Where a sweep's runs go: local processes, or boards."""
 
+import os
 import queue
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
@@ -10,58 +12,44 @@ from joblib import Parallel, delayed
 from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Device
 from xcsfpga.devices.cpu import Cpu
-from xcsfpga.errors import InputError, LinkError, ToolError, XcsfpgaError
+from xcsfpga.errors import InputError, XcsfpgaError
 from xcsfpga.formats import Capacity
 from xcsfpga.protocol import Needs
 from xcsfpga.sweep.plan import Record, Study, Trial
 
 Results = Iterator[tuple[Trial, Record]]
-CONNECT_SECONDS = 5
+PARENT_POLL_SECONDS = 0.2
 
 
 def run_one(study: Study, trial: Trial) -> tuple[Trial, Record]:
     try:
         return next(study.run([trial], Cpu()))
     except Exception as error:
-        return trial, _failure(error)
+        return trial, failure(error)
 
 
-def _failure(error: BaseException) -> Record:
+def failure(error: BaseException) -> Record:
     return Record(error=str(error) if isinstance(error, XcsfpgaError) else repr(error))
 
 
 def on_processes(study: Study, trials: Sequence[Trial], jobs: int) -> Results:
-    yield from Parallel(jobs, return_as="generator_unordered")(
-        delayed(run_one)(study, trial) for trial in trials
+    pool = Parallel(
+        jobs, return_as="generator_unordered", initializer=_end_with, initargs=(os.getpid(),)
     )
+    yield from pool(delayed(run_one)(study, trial) for trial in trials)
 
 
-def on_cluster(study: Study, trials: Sequence[Trial], address: str) -> Results:
-    try:
-        import distributed
-    except ImportError:
-        raise ToolError(
-            '--scheduler needs Dask. Install it with: pip install "xcsfpga[cluster]"'
-        ) from None
-    try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
-        raise LinkError(
-            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`."
-        ) from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=12 * CONNECT_SECONDS)
-        except TimeoutError:
-            raise LinkError(
-                f"The scheduler at {address} has no workers. Start some with `dask worker`."
-            ) from None
-        futures = {client.submit(run_one, study, trial, pure=False): trial for trial in trials}
-        for future in distributed.as_completed(futures, loop=client.loop):
-            try:
-                yield future.result()
-            except Exception as error:
-                yield futures[future], _failure(error)
+def _end_with(parent: int) -> None:
+    """End this worker when its sweep ends. One that is killed cannot tell it to."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(PARENT_POLL_SECONDS)
+        os._exit(1)
+
+    # On Windows a process keeps its dead parent's id, and may be a launcher's child.
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def on_boards(study: Study, trials: Sequence[Trial], names: Sequence[str]) -> Results:
@@ -85,7 +73,7 @@ def on_boards(study: Study, trials: Sequence[Trial], names: Sequence[str]) -> Re
                     batch = [trial for trial in batch if trial is not result[0]]
                     ended.put(result)
         except Exception as error:
-            failures.append(_failure(error))
+            failures.append(failure(error))
             with lock:
                 waiting.extend(batch)
         finally:

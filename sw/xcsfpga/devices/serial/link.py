@@ -22,6 +22,9 @@ PROBES = 14
 MOST_IN_FLIGHT = 120
 MOST_FRUITLESS_RETRIES = 40
 CREDIT_REGAINED = 48
+# Linux stops taking bytes from a port once this many are unread, and nothing can stop the device.
+# The bridge's own buffer, of 512 bytes or more, is left for escapes.
+MOST_UNREAD_BYTES = 4096 - 128
 
 
 @dataclass(eq=False)
@@ -44,8 +47,13 @@ class Request:
 
     @property
     def cost(self) -> int:
-        """Its room in the device's buffer. Long replies count too, to spare the host's buffer."""
+        """Its room in the device's buffer. A long reply counts too, so that noise slows reads."""
         return HEADER_BYTES + max(len(self.payload), self.reply_bytes) + CRC_BYTES
+
+    @property
+    def reply_cost(self) -> int:
+        """Its reply's room in the host's buffer, with the sequence, the status and the boundary."""
+        return self.reply_bytes + CRC_BYTES + 3
 
 
 class Reply(NamedTuple):
@@ -59,7 +67,12 @@ class Link:
 
     def __init__(self, port: Port, patience: float = PATIENCE_SECONDS) -> None:
         self.port, self.patience = port, patience
-        self.retries = self.damaged_replies = 0
+        self.retries = 0
+        self.open()
+
+    def open(self) -> None:
+        """Start afresh, as a new host would. An exchange that broke off is given up."""
+        self.damaged_replies = 0
         self._decoder = frames.Decoder()
         self._replies: deque[Reply | None] = deque()
         self._heard = time.monotonic()
@@ -111,14 +124,16 @@ class Link:
 
     def _send(self, waiting: Iterator[Request]) -> None:
         used, batch = sum(request.cost for request in self._in_flight), []
+        unread = sum(request.reply_cost for request in self._in_flight)
         while len(self._in_flight) < MOST_IN_FLIGHT:
             request = self._again.popleft() if self._again else next(waiting, None)
             if request is None:
                 break
             used += request.cost
+            unread += request.reply_cost
             # With two in flight, the second one's refusal soon tells of the first one's loss.
             limit = self._credit if len(self._in_flight) > 1 else self.identity["buffer_bytes"]
-            if self._in_flight and used > limit:
+            if self._in_flight and (used > limit or unread > MOST_UNREAD_BYTES):
                 self._again.appendleft(request)
                 break
             batch.append(request.frame((self._oldest + len(self._in_flight)) % 256))

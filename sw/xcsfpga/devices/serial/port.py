@@ -2,14 +2,34 @@
 
 import contextlib
 import errno
+import os
+import re
 from collections.abc import Iterator
 
 import serial
 
+from xcsfpga.devices.serial.bridges import bridge_of, usb_ports
 from xcsfpga.errors import LinkError
+from xcsfpga.protocol import BAUD
 
 POLL_SECONDS = 0.02
 WRITE_SECONDS = 3
+# As Linux and macOS name one. Its rate means nothing, but macOS refuses all except the standard.
+PSEUDO_TERMINAL = re.compile(r"/dev/(pts/|ttys)\d+")
+PSEUDO_TERMINAL_BAUD = 38_400
+CAUSES = {
+    errno.ENOENT: "there is no such port. Is the board plugged in?",
+    errno.EACCES: "permission denied. `xcsfpga doctor` says how to get it.",
+    errno.EAGAIN: "another program is using it.",
+    errno.EBUSY: "another program is using it.",
+}
+
+
+def _errno(error: Exception) -> int:
+    """On Windows pyserial only quotes the system's error, and a port in use is "denied"."""
+    quoted = {"FileNotFoundError(": errno.ENOENT, "PermissionError(": errno.EBUSY}
+    number = next((quoted[text] for text in quoted if text in str(error)), 0)
+    return getattr(error, "errno", None) or number
 
 
 class Port:
@@ -17,17 +37,19 @@ class Port:
 
     def __init__(self, name: str, baud: int) -> None:
         self.name, self.baud = name, baud
+        path = os.path.realpath(name) if os.name == "posix" else name
+        if PSEUDO_TERMINAL.fullmatch(path):
+            baud = PSEUDO_TERMINAL_BAUD
+        elif baud != BAUD:
+            for port in usb_ports():
+                if port.device == path and (bridge := bridge_of(port)):
+                    bridge.check_baud(baud)
         try:
             self._serial = serial.Serial(
                 name, baud, timeout=POLL_SECONDS, write_timeout=WRITE_SECONDS, exclusive=True
             )
         except (OSError, ValueError) as error:
-            cause = {
-                errno.ENOENT: "there is no such port. Is the board plugged in?",
-                errno.EACCES: "permission denied. `xcsfpga doctor` says how to get it.",
-                errno.EAGAIN: "another program is using it.",
-                errno.EBUSY: "another program is using it.",
-            }.get(getattr(error, "errno", 0), f"it is not a serial port that runs at {baud} baud.")
+            cause = CAUSES.get(_errno(error), f"it is not a serial port that runs at {baud} baud.")
             raise LinkError(f"Cannot open {name}: {cause}") from None
         # This cuts an FTDI bridge's delay from 16 ms to 1 ms. Only Linux has it, on some ports.
         with contextlib.suppress(ValueError, AttributeError, NotImplementedError):
