@@ -45,8 +45,9 @@ def test_numba_still_obeys_the_private_settings():
     users_folder, function = numba.config.CACHE_DIR, compiled(allocate)
     assert Path(function.stats.cache_path).is_relative_to(cache_dir())
     assert users_folder == numba.config.CACHE_DIR
-    with pytest.raises(Exception, match="NRT"):
+    with pytest.raises(numba.TypingError, match="zeros"):
         function()
+    assert numba.njit(allocate)() == 0
 
 
 def test_only_the_benches_extra_needs_cocotb():

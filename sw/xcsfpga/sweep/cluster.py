@@ -3,8 +3,10 @@
 import logging
 import pickle
 import queue
+import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -31,20 +33,21 @@ def on_cluster(study: Study, trials: Sequence[Trial], address: str) -> Results:
             client.submit(task, pickle.dumps((run_one, study, trial)), pure=False): trial
             for trial in trials
         }
-        for future in waiting:
-            future.add_done_callback(ended.put)
-        while waiting and (future := _next_ended(ended, client, address)):
-            trial = waiting.pop(future)
-            try:
-                outcome = future.result()
-            except Exception as error:
-                outcome = failure(error)
+        # Fetching a result waits for ever if its worker has just gone, so this thread never does.
+        threading.Thread(target=_collect, args=[list(waiting), client, ended], daemon=True).start()
+        while waiting and (report := _next_ended(ended, client, address)):
+            future, outcome = report
+            if isinstance(outcome, CancelledError):
+                raise _scheduler_lost(address)
             if isinstance(outcome, str):
                 raise ToolError(
                     f"A worker of {address} runs another version of xcsfpga: {outcome}, "
                     f"not {SOFTWARE}. Install this one on every worker, and restart them."
                 )
-            yield trial, outcome
+            yield (
+                waiting.pop(future),
+                failure(outcome) if isinstance(outcome, Exception) else outcome,
+            )
     lost = Record(
         error=f"The scheduler at {address} has no workers. Start some with `dask worker`."
     )
@@ -85,8 +88,18 @@ def _task(expected: str) -> Callable[[bytes], Any]:
     return xcsfpga_run
 
 
+def _collect(futures: list[Any], client: Any, ended: queue.SimpleQueue[Any]) -> None:
+    from distributed import as_completed
+
+    for future in as_completed(futures, loop=client.loop):
+        try:
+            ended.put((future, future.result()))
+        except Exception as error:
+            ended.put((future, error))
+
+
 def _next_ended(ended: queue.SimpleQueue[Any], client: Any, address: str) -> Any:
-    """The next future to end, or None once the cluster has had no worker for too long."""
+    """The next future and its outcome, or None once there has been no worker for too long."""
     deadline = None
     while deadline is None or time.monotonic() < deadline:
         try:
@@ -104,6 +117,8 @@ def _has_workers(client: Any, address: str) -> bool:
     try:
         return bool(client.nthreads())
     except (OSError, RuntimeError, AttributeError):  # the last, once the client has given up
-        raise LinkError(
-            f"Lost the Dask scheduler at {address}. Start it again, and repeat the command."
-        ) from None
+        raise _scheduler_lost(address) from None
+
+
+def _scheduler_lost(address: str) -> LinkError:
+    return LinkError(f"Lost the Dask scheduler at {address}. Start it, and repeat the command.")
