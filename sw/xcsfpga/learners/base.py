@@ -118,6 +118,7 @@ class RuleClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return self.rules_.explain(row)
 
     def used_columns(self) -> list[int]:
+        check_is_fitted(self)
         return self.rules_.encoder.used_columns
 
     def report(self, X: Any, device: str) -> tuple[dict[str, NDArray[Any]], int]:

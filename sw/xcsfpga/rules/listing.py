@@ -13,15 +13,16 @@ def first_lines(lines: list[str], total: int) -> list[str]:
 @dataclass(frozen=True, repr=False)
 class Listing:
     lines: tuple[str, ...]
+    preamble: tuple[str, ...] = ()  # what else a reader needs to apply them
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def text(self, top: int | None = None) -> str:
-        return "\n".join(first_lines(list(self.lines[:top]), len(self)))
+        return "\n".join([*self.preamble, *first_lines(list(self.lines[:top]), len(self))])
 
     def __repr__(self) -> str:
         return self.text()
 
     def to_csv(self, path: PathLike, *, force: bool = False) -> None:
-        spreadsheet.write_csv(path, ["rule"], zip(self.lines), force)
+        spreadsheet.write_csv(path, ["rule"], zip(self.preamble + self.lines), force)

@@ -1,12 +1,13 @@
 """The covering classifiers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga.bits import Integers, Words, from_words, pack_rows, unpack_rows
 from xcsfpga.devices.base import Predictions
@@ -22,7 +23,8 @@ from xcsfpga.rules.listing import Listing
 from xcsfpga.rules.ruleset import Explanation, Label
 from xcsfpga.state import Rule
 from xcsfpga.storage import documents
-from xcsfpga.tables.encoder import Values, row_count
+from xcsfpga.tables.encoder import Values, row_count, show_number
+from xcsfpga.tables.wording import quoted
 
 
 @dataclass(frozen=True)
@@ -93,15 +95,12 @@ class CoveringClassifier(RuleClassifier):
     def _members(
         self, points: Points, labels: Integers, random: np.random.RandomState
     ) -> tuple[Member, ...]:
-        return (
-            Member(
-                covers.find_covers(points, labels, self.encoding == "binary", self.shift, random)
-            ),
-        )
+        return (covers.first_member(points, labels, self.encoding == "binary", self.shift, random),)
 
     @property
     def covers_(self) -> tuple[Cover, ...]:
         """The covers that decide a point inside them. A label is an index into `classes_`."""
+        check_is_fitted(self)
         return self.ensemble_.members[0].covers
 
     def rejected(self, X: Any) -> NDArray[np.bool_]:
@@ -109,13 +108,15 @@ class CoveringClassifier(RuleClassifier):
         return self.unmatched(X)
 
     def explain(self, row: Any) -> Explanation:
-        if self.encoding == "sphere":
+        check_is_fitted(self)
+        if self.ensemble_.sphere:
             raise InputError(
                 'explain needs encoding="binary". For a sphere, see rules_ and rejected.'
             )
         return super().explain(row)
 
     def used_columns(self) -> list[int]:
+        check_is_fitted(self)
         return list(range(len(self.columns_))) if self.ensemble_.sphere else super().used_columns()
 
     def _predict_in_software(self, table: Sequence[Values]) -> Predictions:
@@ -135,19 +136,21 @@ class CoveringClassifier(RuleClassifier):
 
     def _show(self, ensemble: Ensemble) -> None:
         assert ensemble.sphere
-        sphere, lines = ensemble.sphere, []
-        for number, member in enumerate(ensemble.members):
-            for cover in member.covers:
-                reach = np.sqrt(max(2 * (sphere.square_radius - cover.threshold), 0))
-                lines.append(
-                    f"IF within {reach:.3g} of ({sphere.describe(cover.centre)}) THEN "
-                    f"{ensemble.target} = "
-                    f"{ensemble.classes[cover.label]}" + (f" (member {number})" if number else "")
-                )
+        sphere, voting = ensemble.sphere, len(ensemble.members) > 1
+        lines = [
+            f"IF {sphere.product(cover.centre)} > {show_number(cover.threshold)} THEN "
+            f"{quoted(ensemble.target)} = {quoted(str(ensemble.classes[cover.label]))}"
+            + f" (member {number})"
+            * voting
+            for number, member in enumerate(ensemble.members)
+            for cover in member.covers
+        ]
         self.ensemble_, self.columns_ = ensemble, sphere.encoder.columns
-        self.rules_ = Listing(tuple(lines))  # type: ignore[assignment]
+        preamble = (*sphere.definitions(), *_decision(ensemble))
+        self.rules_ = Listing(tuple(lines), preamble)  # type: ignore[assignment]
 
     def to_model(self) -> Model:
+        check_is_fitted(self)
         return self._model_of_rules(documents.to_plain(self.ensemble_))
 
     def _restore(self, model: Model) -> None:
@@ -213,6 +216,21 @@ class BoostedCoveringClassifier(CoveringClassifier):
 
     def _rule_limit(self, rules: int) -> str:
         return f"max_rules={rules}" if len(self.covers_) <= rules else super()._rule_limit(rules)
+
+
+def _decision(ensemble: Ensemble) -> Iterator[str]:
+    """`covers.decide` in words."""
+    tie = show_number(ensemble.members[0].tie)
+    yield "A cover's depth is its left side minus its right."
+    yield f"The deepest cover is the first whose depth is within {tie} of the greatest."
+    if len(ensemble.members) == 1:
+        yield f"It decides, even for a rejected row: one with no depth above {tie}."
+        return
+    votes = ", ".join(str(member.vote) for member in ensemble.members)
+    classes = ", ".join(quoted(str(label)) for label in ensemble.classes)
+    yield f"Member 0's deepest decides, unless the row is rejected: it has no depth above {tie}."
+    yield f"Then each member's deepest gets that member's votes, from member 0 on: {votes}."
+    yield f"The class with most votes wins, and of equals the first among: {classes}."
 
 
 def _signs(situations: Words, inputs: int) -> Points:

@@ -2,17 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga.bits import Integers
+from xcsfpga.learners.covering import refinement
+from xcsfpga.tables.sampling import FEWEST_OF_A_CLASS, SAMPLE_ROWS
 
 Points = NDArray[np.float64]
 # Points this close, as a share of the squared radius, cannot be told apart.
 SAME_POINT = 1e-12
-BATCH_CELLS = 1 << 22
+# Depths this close, as the same share, are equal. Otherwise rounding would choose between them.
+SAME_DEPTH = 1e-13
+BATCH_CELLS = 1 << 18
 VOTES_PER_NAT = 30
 
 
@@ -29,27 +34,79 @@ class Cover:
 class Member:
     covers: tuple[Cover, ...]
     vote: int = 1
+    tie: float = 0  # depths that differ by no more than this are equal
+
+    @classmethod
+    def of(cls, covers: tuple[Cover, ...], binary: bool) -> Self:
+        square = sum(at * at for at in covers[0].centre)
+        return cls(covers, tie=0 if binary else float(f"{SAME_DEPTH * square:.0e}"))
 
     def nearest(self, points: Points) -> tuple[Integers, NDArray[np.bool_]]:
         """The label of each point's deepest or else nearest cover, and whether it is inside."""
         centres = np.array([cover.centre for cover in self.covers]).T
         thresholds = np.array([cover.threshold for cover in self.covers])
         best, inside = np.empty(len(points), int), np.empty(len(points), bool)
-        batch = max(BATCH_CELLS // len(thresholds), 1)
+        batch = max(BATCH_CELLS // len(thresholds), 16)
         for rows in (slice(start, start + batch) for start in range(0, len(points), batch)):
-            margins = points[rows] @ centres - thresholds
-            best[rows], inside[rows] = margins.argmax(axis=1), margins.max(axis=1) > 0
+            depths = points[rows] @ centres
+            depths -= thresholds
+            greatest = depths.max(axis=1)
+            best[rows] = (depths >= greatest[:, None] - self.tie).argmax(axis=1)
+            inside[rows] = greatest > self.tie
         return np.array([cover.label for cover in self.covers], np.int32)[best], inside
 
 
-def find_covers(
+def first_member(
     points: Points, labels: Integers, binary: bool, shift: bool, random: np.random.RandomState
-) -> tuple[Cover, ...]:
-    """Cover every point. Identical points all take their commonest label."""
+) -> Member:
+    """Covering costs rows times covers, so a long table's covers are found on a sample."""
+    distinct, commonest, which = _distinct(points, labels)
+    if len(distinct) <= SAMPLE_ROWS:
+        return Member.of(_find_covers(distinct, commonest, binary, shift, random), binary)
+    # In the order in which shuffled rows bring them up, so that common points come first.
+    order = np.argsort(np.unique(random.permutation(which), return_index=True)[1])
+    rare = (order[commonest[order] == label][:FEWEST_OF_A_CLASS] for label in np.unique(commonest))
+    sample = np.unique(np.concatenate([order[:SAMPLE_ROWS], *rare]))
+    covers = _find_covers(distinct[sample], commonest[sample], binary, shift, random)
+    return _refined(covers, points, labels, binary, random)
+
+
+def _refined(
+    covers: tuple[Cover, ...],
+    points: Points,
+    labels: Integers,
+    binary: bool,
+    random: np.random.RandomState,
+) -> Member:
+    """The covers after all the rows have moved them, unless that made them worse."""
+    centres, thresholds, classes = (
+        np.array([getattr(cover, part) for cover in covers])
+        for part in ("centre", "threshold", "label")
+    )
+    moved = refinement.refine(centres, thresholds, classes, points, labels, binary, random)
+    refined = tuple(
+        Cover(tuple(centre.tolist()), float(threshold), cover.label)
+        for centre, threshold, cover in zip(*moved, covers, strict=True)
+    )
+    rows = random.permutation(len(labels))[: 2 * SAMPLE_ROWS]
+    return max(
+        (Member.of(each, binary) for each in (covers, refined)),
+        key=lambda member: np.count_nonzero(member.nearest(points[rows])[0] == labels[rows]),
+    )
+
+
+def _distinct(points: Points, labels: Integers) -> tuple[Points, Integers, NDArray[np.intp]]:
+    """The distinct points, each one's commonest label, and which of them each row is."""
     points, which = np.unique(points, axis=0, return_inverse=True)
     votes = np.zeros((len(points), labels.max() + 1), int)
     np.add.at(votes, (which.ravel(), labels), 1)
-    labels = votes.argmax(axis=1).astype(np.int32)
+    return points, votes.argmax(axis=1).astype(np.int32), which.ravel()
+
+
+def _find_covers(
+    points: Points, labels: Integers, binary: bool, shift: bool, random: np.random.RandomState
+) -> tuple[Cover, ...]:
+    """Cover every one of these distinct points."""
     covers = []
     for label in np.unique(labels).tolist():
         uncovered, others = random.permutation(points[labels == label]), points[labels != label]
@@ -73,7 +130,7 @@ def _cover(
     centre: Points, own: Points, others: Points, binary: bool
 ) -> tuple[float, NDArray[np.bool_]]:
     square, products = float(centre @ centre), own @ centre
-    foreign = float((others @ centre).max(initial=-square - 2))
+    foreign = float((others @ centre).max(initial=-square - (2 if binary else square)))
     inside = products > foreign + SAME_POINT * square
     threshold = (foreign + float(products[inside].min(initial=square))) / 2
     if binary:
@@ -96,12 +153,13 @@ def boost(
     """AdaBoost.M1 by resampling, since covers fit any weighted sample exactly."""
     weights = even = np.full(len(labels), 1 / len(labels))
     while True:
-        rows = random.choice(len(labels), len(labels), p=weights)
-        covers = find_covers(points[rows], labels[rows], binary, shift, random)
-        wrong = Member(covers).nearest(points)[0] != labels
+        rows = random.choice(len(labels), min(len(labels), SAMPLE_ROWS), p=weights)
+        distinct, commonest, _ = _distinct(points[rows], labels[rows])
+        member = Member.of(_find_covers(distinct, commonest, binary, shift, random), binary)
+        wrong = member.nearest(points)[0] != labels
         error = min(max(float(weights[wrong].sum()), 0.5 / len(labels), 1e-4), 0.5)
         odds = (1 - error) / error
-        yield Member(covers, max(round(VOTES_PER_NAT * math.log(odds)), 1))
+        yield replace(member, vote=max(round(VOTES_PER_NAT * math.log(odds)), 1))
         weights = np.where(wrong, weights * odds, weights) if wrong.any() and odds > 1 else even
         weights = weights / weights.sum()
 

@@ -1,14 +1,20 @@
 """From a table's rows to points on a sphere."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from xcsfpga.learners.covering.covers import Points
+from xcsfpga.learners.scales import origin
+from xcsfpga.rules.wording import describe
 from xcsfpga.tables.encoder import Categories, Encoder, Values, row_count, show_number
 from xcsfpga.tables.selection import describe_columns, fixed_cuts
+from xcsfpga.tables.wording import quoted
+
+# A coordinate stops here, so that its square cannot overflow.
+FARTHEST = 1e100
 
 
 @dataclass(frozen=True)
@@ -36,15 +42,25 @@ class Sphere:
             for cut in fixed_cuts(i, columns[i], values)
             if cut.test != ">"
         ]
-        axes = []
-        for index, values in enumerate(table):
-            if not isinstance(values, Categories) and len(known := values[~np.isnan(values)]):
-                low, span = (
-                    (float(known.min()), float(known.max()) - float(known.min()))
-                    if scale
-                    else (0, 1)
-                )
-                axes.append(Axis(index, low, span or 1, float(np.median(known))))
+        numbers = {
+            index: known.astype(float)
+            for index, values in enumerate(table)
+            if not isinstance(values, Categories) and len(known := values[~np.isnan(values)])
+        }
+        spans = {index: float(np.ptp(known)) for index, known in numbers.items()}
+        # Unscaled numbers share one divisor. It matters only beside coordinates of 0 and 1, or
+        # where squares would leave the range of a float.
+        widest = max(spans.values(), default=1)
+        shared = widest if cuts or not FARTHEST**-0.5 < widest < FARTHEST**0.5 else 1
+        axes = [
+            Axis(
+                index,
+                float(known.min()) if scale else origin(known),
+                (spans[index] if scale else shared) or float(np.abs(known).max()) or 1,
+                float(np.median(known)),
+            )
+            for index, known in numbers.items()
+        ]
         flat = cls(Encoder(columns, tuple(cuts)), tuple(axes), 0)
         return replace(
             flat, square_radius=float((flat._coordinates(table) ** 2).sum(axis=1).max()) or 1
@@ -60,25 +76,30 @@ class Sphere:
 
     def lift(self, table: Sequence[Values]) -> Points:
         """A row beyond the sphere is drawn in to its rim."""
-        flat = self._coordinates(table).clip(-1e100, 1e100)
+        flat = self._coordinates(table).clip(-FARTHEST, FARTHEST)
         square = (flat**2).sum(axis=1, keepdims=True)
         shrink = np.sqrt(self.square_radius / np.maximum(square, self.square_radius))
         return np.hstack([flat * shrink, np.sqrt(np.maximum(self.square_radius - square, 0))])
 
-    def describe(self, centre: Sequence[float]) -> str:
-        names = [column.name for column in self.encoder.columns]
-        numbers = [
-            f"{names[a.column]} {show_number(float(f'{a.low + at * a.span:.4g}'))}"
-            for a, at in zip(self.axes, centre, strict=False)
-        ]
-        answers = zip(self.encoder.cuts, centre[len(self.axes) :], strict=False)
-        return ", ".join(
-            [
-                *numbers,
-                *(
-                    f"{names[cut.column]} {cut.value or 'missing'}"
-                    for cut, at in answers
-                    if at > 0.5
-                ),
-            ]
-        )
+    def definitions(self) -> Iterator[str]:
+        """`lift` in words."""
+        yield f"Give a row these coordinates, each held within ±{FARTHEST:g}:"
+        for number, axis in enumerate(self.axes, 1):
+            name = quoted(self.encoder.columns[axis.column].name)
+            shifted = f"{name} {'+' if axis.low < 0 else '-'} {show_number(abs(axis.low))}"
+            yield (
+                f"  c{number} = ({shifted}) / {show_number(axis.span)}, "
+                f"where a gap counts as {show_number(axis.filler)}"
+            )
+        for bit in range(len(self.encoder.cuts)):
+            test = describe(self.encoder, 1 << bit, 1 << bit)
+            yield f"  c{len(self.axes) + bit + 1} = 1 if {test}, else 0"
+        square = show_number(self.square_radius)
+        yield f"With s the sum of their squares, lift = sqrt(max({square} - s, 0))."
+        yield f"If s > {square}, multiply each coordinate by sqrt({square} / s)."
+
+    def product(self, centre: Sequence[float]) -> str:
+        """The inner product of a row's point with this one, in the terms of `definitions`."""
+        names = [*(f"c{number}" for number in range(1, len(centre))), "lift"]
+        terms = [f"{show_number(at)} {name}" for at, name in zip(centre, names, strict=True) if at]
+        return " + ".join(terms).replace("+ -", "- ") or "0"

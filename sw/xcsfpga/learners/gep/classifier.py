@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga.bits import pack_rows, unpack_rows
 from xcsfpga.devices.base import Predictions
@@ -91,7 +92,7 @@ class GEPClassifier(RuleClassifier):
             task = engine.Task(
                 np.empty((0, 0)), np.empty(0), 0.0, False, pack_rows(bits), wanted, (worth, worth)
             )
-            root = search.run(task, price=price * worth)[0]
+            root = expression.link(self.linker, search.run(task, price=price * worth)[0])
             tests.append((label, root))
             undecided &= ~expression.truth_values(root, bits)
 
@@ -111,13 +112,15 @@ class GEPClassifier(RuleClassifier):
     @property
     def formulas_(self) -> dict[Any, str]:
         """Each class's expression, in the order in which they are tried."""
+        check_is_fitted(self)
         return {
-            self.rules_.classes[label]: expression.text(root, self._names())
+            self.rules_.classes[label]: expression.text(root, self._names(), True)
             for label, root in self.list_.tests
         }
 
     def to_sympy(self) -> dict[Any, Any]:
         """The same, with a symbol for each cut."""
+        check_is_fitted(self)
         return {
             self.rules_.classes[label]: expression.to_sympy(root, self._names(), True)
             for label, root in self.list_.tests
@@ -139,6 +142,7 @@ class GEPClassifier(RuleClassifier):
         return "a smaller head_length or n_genes"
 
     def to_model(self) -> Model:
+        check_is_fitted(self)
         return self._model_of_rules(documents.to_plain(self.list_))
 
     def _restore(self, model: Model) -> None:

@@ -24,8 +24,10 @@ ADD, SUBTRACT, MULTIPLY, DIVIDE, SQRT, EXP, LOG, SIN, COS, AND, OR, NOT, IF = ra
 FIRST_TERMINAL = len(NAMES)
 _ARITY = np.array(list(ARITIES.values()))
 LARGEST_EXPONENT = 50
-# A divisor or a logarithm's argument this small counts as 0.
+# A divisor or a logarithm's argument this small counts as 0, among numbers near 1.
 TINY = 1e-12
+# A term gets no weight if the terms before it explain all but this share of its variance.
+COLLINEAR = 1e-6
 SELECTION_POWER = 3
 CONSTANT_MUTATION = 0.02
 # Idle symbols are what the search drifts on, so they cost nothing for this share of a run.
@@ -54,6 +56,8 @@ class Task(NamedTuple):
     bits: Words  # [terminal, word]
     wanted: Words  # [0] the rows that should be true, and [1] false
     worth: tuple[float, float]  # of one row of each
+    tiny: float = TINY
+    weigh_genes: bool = False  # scale each gene, in place of their linked value
 
 
 @allocating
@@ -88,7 +92,7 @@ def decode(gene: Integers, levels: int, children: Integers) -> int:
 
 
 @allocating
-def calculate(symbol: int, a: Floats, b: Floats, out: Floats) -> None:
+def calculate(symbol: int, a: Floats, b: Floats, out: Floats, tiny: float) -> None:
     """The protected operators."""
     rows = range(len(out))
     if symbol == ADD:
@@ -102,7 +106,7 @@ def calculate(symbol: int, a: Floats, b: Floats, out: Floats) -> None:
             out[row] = a[row] * b[row]
     elif symbol == DIVIDE:
         for row in rows:
-            out[row] = 1 if abs(b[row]) < TINY else a[row] / b[row]
+            out[row] = 1 if abs(b[row]) < tiny else a[row] / b[row]
     else:
         for row in rows:
             if symbol == SQRT:
@@ -110,7 +114,7 @@ def calculate(symbol: int, a: Floats, b: Floats, out: Floats) -> None:
             elif symbol == EXP:
                 out[row] = np.exp(min(a[row], LARGEST_EXPONENT))
             elif symbol == LOG:
-                out[row] = 0 if abs(a[row]) < TINY else np.log(abs(a[row]))
+                out[row] = 0 if abs(a[row]) < tiny else np.log(abs(a[row]))
             else:
                 out[row] = np.sin(a[row]) if symbol == SIN else np.cos(a[row])
 
@@ -127,25 +131,55 @@ def _logic(symbol: int, a: Words, b: Words, c: Words, out: Words) -> None:
 
 
 @allocating
-def _real_fitness(task: Task, found: Floats) -> float:
+def least_squares(terms: Floats, targets: Floats, tiny: float) -> Floats:
+    """A weight for each term, and then an offset. A term that adds nothing gets 0."""
+    count, rows = terms.shape
+    means = np.array([terms[i].mean() for i in range(count)] + [targets.mean()])
+    # The upper half of the normal equations, with the targets as their last column.
+    sums = np.zeros((count, count + 1))
+    for i in range(count):
+        for j in range(i, count + 1):
+            other, total = terms[j] if j < count else targets, 0.0
+            for row in range(rows):
+                total += (terms[i, row] - means[i]) * (other[row] - means[j])
+            sums[i, j] = total
+    floors = np.diag(sums) * COLLINEAR + tiny + TINY * rows * means[:count] ** 2
+    for i in range(count):
+        if sums[i, i] > floors[i]:
+            for j in range(i + 1, count):
+                for k in range(j, count + 1):
+                    sums[j, k] -= sums[i, k] * (sums[i, j] / sums[i, i])
+    weights = np.zeros(count + 1)
+    weights[count] = means[count]
+    for i in range(count - 1, -1, -1):
+        if sums[i, i] > floors[i]:
+            for j in range(i + 1, count):
+                sums[i, count] -= sums[i, j] * weights[j]
+            weights[i] = sums[i, count] / sums[i, i]
+            weights[count] -= weights[i] * means[i]
+    return weights
+
+
+@allocating
+def real_fitness(task: Task, terms: Floats) -> float:
     """1 / (1 + error), relative to the targets' spread. It is 1 only within the tolerance."""
-    rows = len(found)
-    slope, offset = 1.0, 0.0
+    count, rows = terms.shape
     if task.scaling:
-        mean, target_mean, square, product = found.mean(), task.targets.mean(), 0.0, 0.0
-        for row in range(rows):
-            square += (found[row] - mean) ** 2
-            product += (found[row] - mean) * (task.targets[row] - target_mean)
-        slope = product / square if square > TINY * (1 + rows * mean**2) else 0
-        offset = target_mean - slope * mean
+        weights = least_squares(terms, task.targets, task.tiny)
+    else:
+        weights = np.array([1.0, 0.0])
     square = worst = 0.0
     for row in range(rows):
-        miss = abs(slope * found[row] + offset - task.targets[row])
-        square, worst = square + miss**2, max(worst, miss)
+        miss = weights[count] - task.targets[row]
+        for term in range(count):
+            miss += weights[term] * terms[term, row]
+        square, worst = square + miss**2, max(worst, abs(miss))
     if not np.isfinite(square):
         return 0
-    error = np.sqrt(square / rows) / max(task.targets.std(), TINY)
-    return 1 if worst <= task.tolerance else min(1 / (1 + error), 1 - 1e-15)
+    if worst <= task.tolerance:
+        return 1
+    error = np.sqrt(square / rows) / (task.targets.std() or abs(task.targets[0]) or 1.0)
+    return float(min(1 / (1 + error), 1 - 1e-15))
 
 
 @allocating
@@ -188,11 +222,14 @@ def evaluate(
                 if boolean:
                     _logic(gene[at], bits[a], bits[b], bits[c], bits[out])
                 else:
-                    calculate(gene[at], numbers[a], numbers[b], numbers[out])
+                    calculate(gene[at], numbers[a], numbers[b], numbers[out], task.tiny)
             for row in range(numbers.shape[1]):
                 numbers[first + number, row] = numbers[place[0], row]
             for word in range(bits.shape[1]):
                 bits[first + number, word] = bits[place[0], word]
+        if task.weigh_genes:
+            scores[each] = real_fitness(task, numbers[first:])
+            continue
         for number in range(1, genes, _ARITY[plan.link] - 1):
             if boolean:
                 _logic(
@@ -203,9 +240,13 @@ def evaluate(
                     bits[first],
                 )
             else:
-                calculate(plan.link, numbers[first], numbers[first + number], numbers[first])
+                calculate(
+                    plan.link, numbers[first], numbers[first + number], numbers[first], task.tiny
+                )
         scores[each] = (
-            _boolean_fitness(task, bits[first]) if boolean else _real_fitness(task, numbers[first])
+            _boolean_fitness(task, bits[first])
+            if boolean
+            else real_fitness(task, numbers[first : first + 1])
         )
 
 

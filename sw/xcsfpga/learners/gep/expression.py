@@ -42,6 +42,14 @@ class Node:
         )
         return found
 
+    def functions(self) -> set[str]:
+        found: set[str] = self.fold(lambda _: set(), lambda name, *parts: {name}.union(*parts))
+        return found
+
+
+def constant(value: float) -> Node:
+    return Node("constant", (), float(value))
+
 
 def express(gene: Integers, levels: int, terminals: Sequence[Node]) -> Node:
     children = np.zeros((2 * len(gene), 3), np.int32)
@@ -63,15 +71,18 @@ def link(name: str, parts: Sequence[Node]) -> Node:
     return joined
 
 
-def text(node: Node, names: Sequence[str]) -> str:
+def text(node: Node, names: Sequence[str], boolean: bool = False) -> str:
+    """A Boolean expression's names are tests, which get brackets."""
+
     def leaf(node: Node) -> tuple[str, int]:
         words = names[int(node.value)] if node.name == "input" else show_number(node.value)
-        return words, 0 if " " in words or words.startswith("-") else 3
+        return words, 0 if boolean or words.startswith("-") else 3
 
     def apply(name: str, *parts: tuple[str, int]) -> tuple[str, int]:
         if name not in _BINDING:
             return f"{name}({', '.join(words for words, _ in parts)})", 3
-        least = _BINDING[name], _BINDING[name] + (name in "-/")
+        # Arithmetic keeps its order: a * (b / 0) is a, but a * b / 0 is 1.
+        least = _BINDING[name], _BINDING[name] + (not boolean)
         left, right = (
             w if b >= need else f"({w})" for (w, b), need in zip(parts, least, strict=True)
         )
@@ -80,7 +91,7 @@ def text(node: Node, names: Sequence[str]) -> str:
     return str(node.fold(leaf, apply)[0])
 
 
-def real_values(node: Node, inputs: Floats) -> Floats:
+def real_values(node: Node, inputs: Floats, tiny: float) -> Floats:
     def leaf(node: Node) -> Floats:
         return (
             np.array(inputs[int(node.value)])
@@ -89,7 +100,7 @@ def real_values(node: Node, inputs: Floats) -> Floats:
         )
 
     def apply(name: str, *parts: Floats) -> Floats:
-        engine.calculate(NAMES.index(name), parts[0], parts[-1], parts[0])
+        engine.calculate(NAMES.index(name), parts[0], parts[-1], parts[0], tiny)
         return parts[0]
 
     values: Floats = node.fold(leaf, apply)
@@ -108,11 +119,11 @@ def truth_values(node: Node, bits: Any) -> Any:
     )
 
 
-def to_sympy(node: Node, names: Sequence[str], boolean: bool = False) -> Any:
+def to_sympy(node: Node, names: Sequence[str], boolean: bool = False, tiny: float = TINY) -> Any:
     import sympy
 
     def unless_zero(argument: Any, protected: int, usual: Callable[[], Any]) -> Any:
-        zero = sympy.Abs(argument) < TINY
+        zero = sympy.Abs(argument) < tiny
         return (
             sympy.Integer(protected)
             if zero == sympy.true

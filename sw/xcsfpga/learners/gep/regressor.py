@@ -1,39 +1,29 @@
 """Symbolic regression."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga.errors import InputError
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import Estimator
 from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.engine import Floats
-from xcsfpga.learners.gep.expression import Node
+from xcsfpga.learners.gep.formula import Formula, filled
 from xcsfpga.learners.gep.settings import Search
+from xcsfpga.learners.gep.units import Regression
 from xcsfpga.learners.model_file import Model
-from xcsfpga.rules.listing import Listing
 from xcsfpga.storage import documents
-from xcsfpga.tables.encoder import Categories, Column, Values, row_count
+from xcsfpga.tables.encoder import Categories, Values, row_count
 from xcsfpga.tables.selection import describe_columns
 
 FUNCTIONS = engine.NAMES[: engine.AND]
 SAMPLE_ROWS = 2000
 LARGEST_TARGET = 1e150
-
-
-@dataclass(frozen=True)
-class Formula:
-    columns: tuple[Column, ...]
-    root: Node
-    fillers: tuple[float, ...]  # for each column's missing values
-    mean: float  # for a row on which the formula overflows
-    generations: int
-    fitness: float
 
 
 class GEPRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
@@ -84,52 +74,36 @@ class GEPRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         checks.check_choice("linear_scaling", self.linear_scaling, (True, False))
         names, table = self._first_table(X)
         targets = _targets(y, row_count(table[0]))
-        tolerance = max(
-            checks.check_real("tolerance", self.tolerance, 0), 1e-12 * float(np.abs(targets).max())
-        )
+        tolerance = checks.check_real("tolerance", self.tolerance, 0)
         numbers = _numbers(names, table)
         fillers = tuple(
             float(np.median(known)) if len(known := row[~np.isnan(row)]) else 0.0 for row in numbers
         )
         rows = np.sort(np.random.RandomState(0).permutation(len(targets))[:SAMPLE_ROWS])
-        inputs, targets = np.ascontiguousarray(_filled(numbers, fillers)[:, rows]), targets[rows]
+        inputs, targets = np.ascontiguousarray(filled(numbers, fillers)[:, rows]), targets[rows]
 
-        nothing = np.empty((0, 0), np.uint64)
-        task = engine.Task(
-            inputs, targets, tolerance, bool(self.linear_scaling), nothing, nothing, (0.0, 0.0)
-        )
-        root, generations, fitness = search.run(task, constants)
-        if not fitness:
-            root = Node("constant", (), float(targets.mean()))
-        elif self.linear_scaling:
-            root = _scaled(root, expression.real_values(root, inputs), targets)
-        self._show(
-            Formula(
-                describe_columns(names, table),
-                root,
-                fillers,
-                float(targets.mean()),
-                generations,
-                fitness,
-            )
-        )
+        root, tiny, generations, fitness = Regression(
+            search, inputs, targets, self.linker, constants, bool(self.linear_scaling), tolerance
+        ).solve()
+        columns, mean = describe_columns(names, table), float(targets.mean())
+        self._show(Formula(columns, root, fillers, mean, generations, fitness, tiny))
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        table, formula = self._table(X), self.formula_
-        values = expression.real_values(
-            formula.root, _filled(_numbers(self._names(), table), formula.fillers)
-        )
-        return np.where(np.isfinite(values), values, formula.mean)
+        table = self._table(X)
+        return self.formula_.values(_numbers(self._names(), table))
 
     def to_sympy(self) -> Any:
-        """The formula, with real symbols named after the columns. It equals `predict`."""
-        return expression.to_sympy(self.formula_.root, self._names())
+        """The formula, in real symbols. It equals `predict`, but for gaps and overflow."""
+        check_is_fitted(self)
+        return expression.to_sympy(self.formula_.root, self._names(), tiny=self.formula_.tiny)
 
     def used_columns(self) -> list[int]:
+        check_is_fitted(self)
         return sorted(self.formula_.root.inputs())
 
     def report(self, X: Any, device: str) -> tuple[dict[str, NDArray[Any]], int]:
+        check_is_fitted(self)
         if device.lower() != "cpu":
             raise InputError(f"A real-valued formula cannot run on {device}. Use cpu.")
         return {"prediction": self.predict(X)}, 0
@@ -139,9 +113,10 @@ class GEPRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def _show(self, formula: Formula) -> None:
         self.formula_, self.columns_ = formula, formula.columns
-        self.rules_ = Listing((expression.text(formula.root, self._names()),))
+        self.rules_ = formula.listing()
 
     def to_model(self) -> Model:
+        check_is_fitted(self)
         return self._model("", None, documents.to_plain(self.formula_))
 
     def _restore(self, model: Model) -> None:
@@ -164,21 +139,3 @@ def _numbers(names: Sequence[str], table: Sequence[Values]) -> Floats:
         if isinstance(values, Categories):
             raise InputError(f"Column {name!r} is not numeric. Encode it as numbers first.")
     return np.array(table, float)
-
-
-def _filled(numbers: Floats, fillers: tuple[float, ...]) -> Floats:
-    return np.where(np.isnan(numbers), np.array(fillers)[:, None], numbers)
-
-
-def _scaled(root: Node, found: Floats, targets: Floats) -> Node:
-    """The least-squares line through the formula's values, without the terms that do nothing."""
-    centred, mean = found - found.mean(), float(found.mean())
-    square = float(centred @ centred)
-    varies = np.isfinite(square) and square > engine.TINY * (1 + len(found) * mean * mean)
-    slope = float(f"{centred @ (targets - targets.mean()) / square:.12g}") if varies else 0
-    offset = float(f"{targets.mean() - slope * mean:.12g}")
-    if not slope:
-        return Node("constant", (), float(targets.mean()))
-    root = root if slope == 1 else Node("*", (Node("constant", (), slope), root))
-    negligible = abs(offset) <= 1e-11 * np.abs(targets).max()
-    return root if negligible else Node("+", (root, Node("constant", (), offset)))

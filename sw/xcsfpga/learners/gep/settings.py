@@ -18,7 +18,7 @@ class Search:
     """It checks the parameters that both estimators have."""
 
     def __init__(self, estimator: Any, allowed: Collection[str]) -> None:
-        e = self._estimator = estimator
+        e = estimator
         functions = (
             e.functions.replace(",", " ").split() if isinstance(e.functions, str) else e.functions
         )
@@ -50,10 +50,17 @@ class Search:
             _rates("recombination", e.recombination),
             _rates("transposition", e.transposition),
         )
-        self._random = np.random.default_rng(checks.seed_from(e.random_state))
+        self._seed = checks.seed_from(e.random_state)
+        self.restart()
 
-    def run(self, task: Task, constants: int = 0, price: float = 0) -> tuple[Node, int, float]:
-        """The best expression, the generations that it took, and its fitness."""
+    def restart(self) -> None:
+        """Make the next run independent of those before it."""
+        self._random = np.random.default_rng(self._seed)
+
+    def run(
+        self, task: Task, constants: int = 0, price: float = 0
+    ) -> tuple[list[Node], int, float]:
+        """The best individual's genes, the generations that it took, and its fitness."""
         inputs = len(task.numbers) + len(task.bits)
         plan = self._plan._replace(terminals=inputs + constants)
         population = np.empty((self._size, self._genes, self._length), np.int32)
@@ -68,7 +75,7 @@ class Search:
             *(Node("constant", (), c) for c in pool[0].tolist()),
         ]
         genes = [expression.express(gene, plan.levels, terminals) for gene in population[0]]
-        return expression.link(self._estimator.linker, genes), generations, fitness
+        return genes, generations, fitness
 
 
 def _rates(name: str, given: Any) -> tuple[float, float, float]:
