@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import gymnasium
 import numpy as np
@@ -143,3 +144,27 @@ def test_actions_of_any_integer_type():
     env.action_space = gymnasium.spaces.Discrete(3, start=1, dtype=np.int32)
     with pytest.raises(InputError, match="environment's are"):
         agent.learn(env, 1)
+
+
+@pytest.mark.parametrize(("low", "width"), [(0, 6e-9), (0, 6e12), (1.6e9, 6)])
+def test_even_cuts_are_even_in_any_unit(low, width):
+    agent = trained(Corridor(space=spaces.Box(low, low + width, (1,), np.float64)), 3)
+    cuts = {float(cut) for cut in re.findall(r"\d[\d.e+-]{2,}(?=.* THEN)", str(agent.rules_))}
+    assert cuts and {round((cut - low) / width * 6, 4) for cut in cuts} <= {1, 2, 3, 4, 5}
+
+
+def test_a_large_discrete_observation_is_printed_whole():
+    env = Corridor(space=spaces.Discrete(2, start=5_000_001))
+    assert "5000002" in str(trained(env, 3).rules_)
+
+
+@pytest.mark.parametrize(("low", "unit"), [(0, 1e-12), (5e6, 1)])
+def test_worth_is_printed_in_any_unit(low, unit):
+    agent = trained(Corridor(low + 0.2 * unit), 300, payoff_range=(low, low + unit))
+    assert (float(agent.rules_.lines[0].split()[-1]) - low) / unit == pytest.approx(0.2, abs=0.01)
+
+
+def test_tiny_returns_must_fit_the_payoff_range_too():
+    env = gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), lambda r: r * 1e-12)
+    with pytest.raises(InputError, match=r"Try payoff_range=\(0, 4e-12\)"):
+        trained(env, 1, cuts=[[0]] * 4, payoff_range=(0, 1e-12))

@@ -17,6 +17,7 @@ from xcsfpga.errors import InputError
 from xcsfpga.formats import PAYOFF_MAX, RATE_BITS, RATE_MAX, Phase
 from xcsfpga.learners import checks
 from xcsfpga.learners.model_file import Model
+from xcsfpga.learners.scales import shortest
 from xcsfpga.parameters import Parameters, chance
 from xcsfpga.protocol import Needs
 from xcsfpga.rules.listing import Listing
@@ -24,6 +25,7 @@ from xcsfpga.rules.wording import describe
 from xcsfpga.state import LearnerState, seed_rng
 from xcsfpga.storage import documents
 from xcsfpga.storage.files import PathLike
+from xcsfpga.tables.encoder import show_number
 
 # Rewards are rare, so rules start specific and the GA and subsumption are slow to generalise.
 USUAL = Parameters(population_size=2000, mu=0.01, theta_ga=200, theta_sub=200, epsilon_0=0.005)
@@ -170,12 +172,10 @@ class XCSAgent:
             action = learner.observe(
                 phase, encode(observation), self._payoff(rewards[-1], terminated)
             )
-        worth = 0.0
+        worth, (lowest, highest) = 0.0, self.agent_state.payoff_range
         for reward in reversed(rewards):
             worth = reward + self._gamma * worth
-            if worth > self.agent_state.payoff_range[1] * (1 + 1e-9) + 1e-9 and (
-                terminated or worth > 0
-            ):
+            if worth > highest + 1e-9 * (highest - lowest) and (terminated or worth > 0):
                 raise self._out_of_range(f"A discounted return of {worth:.4g}", max(rewards))
         return Episode(len(rewards), sum(rewards), phase == Phase.TRUNCATE)
 
@@ -188,32 +188,36 @@ class XCSAgent:
         lowest, highest = self.agent_state.payoff_range
         share = (reward - lowest * (1 if final else 1 - self._gamma)) / (highest - lowest)
         if not -1e-3 <= share <= 1 + 1e-9:
-            raise self._out_of_range(f"A reward of {reward:g}", reward)
+            raise self._out_of_range(f"A reward of {reward:.15g}", reward)
         return round(max(share, 0) * PAYOFF_MAX)
 
     def _out_of_range(self, what: str, reward: float) -> InputError:
         lowest, highest = self.agent_state.payoff_range
         forever = reward / (1 - self._gamma)
-        wider = (
-            f" Try payoff_range=({np.floor(min(lowest, forever)):g}, "
-            f"{np.ceil(max(highest, forever)):g})."
-        )
+        ends = np.array([min(lowest, forever), max(highest, forever)])
+        with np.errstate(invalid="ignore"):
+            # Outwards, to the first digit of the range's width.
+            step = 10.0 ** np.floor(np.log10(np.ptp(ends)))
+            low, high = np.floor(ends[0] / step) * step, np.ceil(ends[1] / step) * step
+        wider = f" Try payoff_range=({low:.15g}, {high:.15g})."
         return InputError(
-            f"{what} does not fit payoff_range=({lowest:g}, {highest:g}), which must hold every "
-            "discounted return." + wider * bool(np.isfinite(reward))
+            f"{what} does not fit payoff_range=({lowest:.15g}, {highest:.15g}), which must "
+            "hold every discounted return." + wider * bool(np.isfinite(reward))
         )
+
+    def _worth(self, prediction: int) -> str:
+        lowest, highest = self.agent_state.payoff_range
+        span = highest - lowest
+        return show_number(shortest(lowest + span * prediction / PAYOFF_MAX, span / PAYOFF_MAX))
 
     @property
     def rules_(self) -> Listing:
-        encoder, (lowest, highest) = (
-            self.agent_state.observations.input_names(),
-            self.agent_state.payoff_range,
-        )
+        encoder = self.agent_state.observations.input_names()
         return Listing(
             tuple(
                 f"IF {describe(encoder, rule.care, rule.value)} THEN action "
                 f"{self.agent_state.first_action + rule.action} "
-                f"is worth {lowest + (highest - lowest) * rule.prediction / PAYOFF_MAX:.3g}"
+                f"is worth {self._worth(rule.prediction)}"
                 for rule in sorted(
                     self.state_.rules.values(), key=lambda rule: -rule.fitness * rule.numerosity
                 )

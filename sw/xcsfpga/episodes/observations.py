@@ -11,12 +11,15 @@ from gymnasium import spaces
 from xcsfpga.bits import Words, pack_rows
 from xcsfpga.errors import InputError
 from xcsfpga.formats import MAX_INPUTS
-from xcsfpga.tables.encoder import Column, Cut, Encoder
+from xcsfpga.learners.scales import shortest
+from xcsfpga.tables.encoder import Column, Cut, Encoder, show_number
 
 # A discrete value with more choices than this is encoded as its binary digits.
 MOST_ONE_HOT = 32
 CACHED_OBSERVATIONS = 4096
 EVEN_CUTS = 5
+# An even cut may move by this share of its range, to be shorter to write.
+CUT_ROUNDING = 5e-7
 UNBOUNDED = 1e30
 
 
@@ -76,7 +79,13 @@ class ObservationEncoder:
                     f"Value {unbounded.argmax()} of the Box has no bounds. Give cuts: a "
                     "list of thresholds for each value."
                 )
-            cuts = np.linspace(low, high, EVEN_CUTS + 2)[1:-1].T.round(6).tolist()
+            cuts = [
+                [
+                    shortest(cut, CUT_ROUNDING * (top - bottom))
+                    for cut in np.linspace(bottom, top, EVEN_CUTS + 2)[1:-1].tolist()
+                ]
+                for bottom, top in zip(low, high, strict=True)
+            ]
         if len(cuts) != len(low) or not all(
             np.ndim(each) == 1 and np.isfinite(each).all() for each in cuts
         ):
@@ -137,7 +146,7 @@ class ObservationEncoder:
             cuts.append(
                 Cut(index_of_column, ">", value)
                 if column.kind == "number"
-                else Cut(index_of_column, "=", f"{value:g}")
+                else Cut(index_of_column, "=", show_number(value))
             )
         return Encoder(tuple(columns), tuple(cuts))
 

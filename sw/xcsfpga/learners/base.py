@@ -128,6 +128,7 @@ class RuleClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def summary(self, X: Any, y: Any) -> dict[str, float]:
         """Further figures that `xcsfpga train` reports."""
+        check_is_fitted(self)
         return {}
 
     def _run(self, X: Any, with_payoffs: bool = False, device: str = "") -> Predictions:

@@ -208,7 +208,9 @@ class BoostedCoveringClassifier(CoveringClassifier):
         count = checks.check_whole("n_estimators", self.n_estimators, 1, 100)
         most, binary = checks.check_whole("max_rules", self.max_rules, 1), self.encoding == "binary"
         members = super()._members(points, labels, random)
-        for member in islice(covers.boost(points, labels, binary, self.shift, random), count):
+        for member in islice(
+            covers.further_members(points, labels, binary, self.shift, random), count
+        ):
             if binary and sum(len(each.covers) for each in (*members, member)) > most:
                 break
             members += (member,)

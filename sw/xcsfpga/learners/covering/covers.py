@@ -19,6 +19,8 @@ SAME_POINT = 1e-12
 SAME_DEPTH = 1e-13
 BATCH_CELLS = 1 << 18
 VOTES_PER_NAT = 30
+# Over a long table, to refine the first member. Each of the others gets one.
+PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,15 @@ def first_member(
         return Member.of(_find_covers(distinct, commonest, binary, shift, random), binary)
     # In the order in which shuffled rows bring them up, so that common points come first.
     order = np.argsort(np.unique(random.permutation(which), return_index=True)[1])
-    rare = (order[commonest[order] == label][:FEWEST_OF_A_CLASS] for label in np.unique(commonest))
-    sample = np.unique(np.concatenate([order[:SAMPLE_ROWS], *rare]))
+    sample = _sample(order, commonest)
     covers = _find_covers(distinct[sample], commonest[sample], binary, shift, random)
-    return _refined(covers, points, labels, binary, random)
+    return _refined(covers, points, labels, binary, PASSES, random)
+
+
+def _sample(order: NDArray[np.intp], labels: Integers) -> NDArray[np.intp]:
+    """The first rows in this order, and enough more to keep the rare classes."""
+    rare = (order[labels[order] == label][:FEWEST_OF_A_CLASS] for label in np.unique(labels))
+    return np.unique(np.concatenate([order[:SAMPLE_ROWS], *rare]))
 
 
 def _refined(
@@ -76,6 +83,7 @@ def _refined(
     points: Points,
     labels: Integers,
     binary: bool,
+    passes: int,
     random: np.random.RandomState,
 ) -> Member:
     """The covers after all the rows have moved them, unless that made them worse."""
@@ -83,12 +91,12 @@ def _refined(
         np.array([getattr(cover, part) for cover in covers])
         for part in ("centre", "threshold", "label")
     )
-    moved = refinement.refine(centres, thresholds, classes, points, labels, binary, random)
+    moved = refinement.refine(centres, thresholds, classes, points, labels, binary, passes, random)
     refined = tuple(
         Cover(tuple(centre.tolist()), float(threshold), cover.label)
         for centre, threshold, cover in zip(*moved, covers, strict=True)
     )
-    rows = random.permutation(len(labels))[: 2 * SAMPLE_ROWS]
+    rows = random.permutation(len(labels))[:SAMPLE_ROWS]
     return max(
         (Member.of(each, binary) for each in (covers, refined)),
         key=lambda member: np.count_nonzero(member.nearest(points[rows])[0] == labels[rows]),
@@ -147,13 +155,26 @@ def _mean(points: Points, centre: Points, binary: bool) -> Points:
     return total * float(np.linalg.norm(centre)) / length if length else centre
 
 
-def boost(
+def further_members(
+    points: Points, labels: Integers, binary: bool, shift: bool, random: np.random.RandomState
+) -> Iterator[Member]:
+    """Boosted members. Those of a long table also start from a sample."""
+    if len(labels) <= SAMPLE_ROWS:
+        return _boost(points, labels, binary, shift, random)
+    rows = _sample(random.permutation(len(labels)), labels)
+    return (
+        replace(_refined(member.covers, points, labels, binary, 1, random), vote=member.vote)
+        for member in _boost(points[rows], labels[rows], binary, shift, random)
+    )
+
+
+def _boost(
     points: Points, labels: Integers, binary: bool, shift: bool, random: np.random.RandomState
 ) -> Iterator[Member]:
     """AdaBoost.M1 by resampling, since covers fit any weighted sample exactly."""
     weights = even = np.full(len(labels), 1 / len(labels))
     while True:
-        rows = random.choice(len(labels), min(len(labels), SAMPLE_ROWS), p=weights)
+        rows = random.choice(len(labels), len(labels), p=weights)
         distinct, commonest, _ = _distinct(points[rows], labels[rows])
         member = Member.of(_find_covers(distinct, commonest, binary, shift, random), binary)
         wrong = member.nearest(points)[0] != labels

@@ -10,7 +10,6 @@ from xcsfpga.bits import Integers
 
 Floats = NDArray[np.float64]
 
-PASSES = 3
 BATCH_ROWS = 256
 # The first step, as a share of the way from a centre to a row. It falls to 0.
 RATE = 0.3
@@ -25,6 +24,7 @@ def refine(
     points: Floats,
     labels: Integers,
     binary: bool,
+    passes: int,
     random: np.random.RandomState,
 ) -> tuple[Floats, Floats]:
     """New centres and thresholds for covers that are sorted by class."""
@@ -33,7 +33,7 @@ def refine(
     if classes[0] == classes[-1]:
         return centres, thresholds
     centres, thresholds = centres.copy(), thresholds.copy()
-    order = np.concatenate([random.permutation(known) for _ in range(PASSES)])
+    order = np.concatenate([random.permutation(known) for _ in range(passes)])
     first = order[: 8 * BATCH_ROWS]
     depths = points[first] @ centres.T - thresholds
     rejected = float(np.mean(depths.max(axis=1) <= 0))

@@ -122,22 +122,29 @@ def truth_values(node: Node, bits: Any) -> Any:
 def to_sympy(node: Node, names: Sequence[str], boolean: bool = False, tiny: float = TINY) -> Any:
     import sympy
 
-    def unless_zero(argument: Any, protected: int, usual: Callable[[], Any]) -> Any:
-        zero = sympy.Abs(argument) < tiny
-        return (
-            sympy.Integer(protected)
-            if zero == sympy.true
-            else sympy.Piecewise((protected, zero), (usual(), True))
-        )
+    def guarded(name: str, *parts: tuple[Any, Any]) -> tuple[Any, Any]:
+        """The expression with Piecewise guards, and its twin with step functions.
 
-    functions = {
+        A guard's condition holds the twin. SymPy would unfold a Piecewise there, and divide by 0.
+        """
+        shown, twins = zip(*parts, strict=True)
+        if name not in ("/", "log"):
+            return functions[name](*shown), functions[name](*twins)
+        protected, size = int(name == "/"), sympy.Abs(twins[-1])
+        zero = sympy.Heaviside(tiny - size, 0)
+        twin = zero * protected + (1 - zero) * functions[name](*twins[:-1], twins[-1] + zero)
+        if zero == 1:
+            return twin, twin
+        return sympy.Piecewise((protected, size < tiny), (functions[name](*shown), True)), twin
+
+    functions: dict[str, Any] = {
         "+": operator.add,
         "-": operator.sub,
         "*": operator.mul,
-        "/": lambda a, b: unless_zero(b, 1, lambda: a / b),
+        "/": operator.truediv,
         "sqrt": lambda a: sympy.sqrt(sympy.Abs(a)),
         "exp": lambda a: sympy.exp(sympy.Min(a, engine.LARGEST_EXPONENT)),
-        "log": lambda a: unless_zero(a, 0, lambda: sympy.log(sympy.Abs(a))),
+        "log": lambda a: sympy.log(sympy.Abs(a)),
         **{
             "sin": sympy.sin,
             "cos": sympy.cos,
@@ -148,14 +155,13 @@ def to_sympy(node: Node, names: Sequence[str], boolean: bool = False, tiny: floa
         },
     }
     kind = {} if boolean else {"real": True}
-    return node.fold(
-        lambda node: (
-            sympy.Symbol(names[int(node.value)], **kind)
-            if node.name == "input"
-            else sympy.Float(node.value, 17)
-        ),
-        lambda name, *parts: functions[name](*parts),
-    )
+
+    def leaf(node: Node) -> tuple[Any, Any]:
+        if node.name == "input":
+            return (sympy.Symbol(names[int(node.value)], **kind),) * 2
+        return (sympy.Float(node.value, 17),) * 2
+
+    return node.fold(leaf, guarded)[0]
 
 
 def cubes(node: Node, truth: bool = True) -> list[Cube]:
