@@ -114,3 +114,9 @@ def test_decisions_follow_the_losses():
     model = ThreeWayClassifier(losses=(0, 1, 4, 4, 1, 0), random_state=0).fit(rows, labels)
     assert model.decide([[0], [1], [2]]).tolist() == ["reject", "defer", "accept"]
     assert model.predict([[0], [1], [2]]).tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e12])
+def test_the_unit_of_the_losses_does_not_matter(unit):
+    reducer = MinCostReducer(losses=unit * np.array([0, 1, 4, 4, 1, 0]), random_state=0)
+    assert reducer.fit(*mux6_with_noise()).get_support().tolist() == [True] * 6 + [False] * 6

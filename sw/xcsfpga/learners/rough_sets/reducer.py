@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median_low
 from typing import Any, Self
 
 import numpy as np
@@ -69,18 +70,19 @@ class MinCostReducer(SelectorMixin, Estimator):  # type: ignore[misc]
         names, table = self._first_table(X)
         labels = checks.check_labels(y, row_count(table[0]))
         numbered = checks.number_labels(labels, checks.find_classes(labels))
+        # The search breaks ties by a fixed small cost, so it gets losses of about 1.
+        unit = 1 if self.reduct == "pawlak" else median_low(filter(None, losses))
         criterion = (
             reducts.outside_positive_region
             if self.reduct == "pawlak"
-            else reducts.decision_cost(losses)
+            else reducts.decision_cost(Losses(*(loss / unit for loss in losses)))
         )
         search = reducts.ReductSearch(self._codes(names, table, numbered), numbered, criterion)
         chosen = search.solve(
             self.method, checks.seed_from(self.random_state), checks.check_jobs(self.n_jobs)
         )
-        self.reduct_ = Reduct(
-            describe_columns(names, table), chosen, search.cost(chosen) - search.price * len(chosen)
-        )
+        cost = unit * (search.cost(chosen) - search.price * len(chosen))
+        self.reduct_ = Reduct(describe_columns(names, table), chosen, cost)
         self.columns_ = self.reduct_.columns
         return self
 
