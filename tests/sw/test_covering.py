@@ -88,7 +88,7 @@ def test_the_printed_covers_are_the_model(seed, tmp_path):
     X.loc[120:130, ["speed", "serial"]] *= random.choice([-3, 1e200], (11, 2))
     X.loc[125:140, "wood"] = "elm"
     # Rows of categories alone are often exactly as deep in two covers.
-    X = X.iloc[:, 2:] if seed % 3 == 0 else X
+    X = X.iloc[:, 2:] if seed % 3 == 0 else X.assign(**{'a - "b"\n': random.rand(150)})
     model = BoostedCoveringClassifier(n_estimators=3) if seed % 2 else CoveringClassifier()
     model.set_params(scale=seed % 4 < 2, random_state=seed)
     model.fit(X[:50], random.choice(["+ve", "no, (member 1)", "fine"], 50))
