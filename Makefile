@@ -33,6 +33,7 @@ lint: $(DEVELOPER)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bitstream: $(READY)
 	$(BIN)/xcsfpga build $(BOARD)

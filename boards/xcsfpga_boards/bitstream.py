@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from xcsfpga.devices.serial.bridges import FT231X, FT2232H
 from xcsfpga.errors import ToolError
 from xcsfpga.storage.cache import fingerprint
 from xcsfpga_boards.board_top import BoardTop
+from xcsfpga_boards.bridges import FT231X, FT2232H
 from xcsfpga_boards.platforms import open_platform
 from xcsfpga_boards.presets import Preset
 from xcsfpga_boards.toolchain import Result, Toolchain

@@ -3,8 +3,8 @@
 import enum
 import shutil
 
-from xcsfpga.devices.serial import bridges
 from xcsfpga.errors import InputError, ToolError
+from xcsfpga_boards import bridges
 from xcsfpga_boards.presets import Preset
 
 ICE40_BOARD = "ice40_generic"

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from xcsfpga.episodes.agent import XCSAgent
-    from xcsfpga.errors import XcsfpgaError
-    from xcsfpga.learners import load
+    from xcsfpga.errors import DataWarning, XcsfpgaError
     from xcsfpga.learners.covering.classifier import BoostedCoveringClassifier, CoveringClassifier
     from xcsfpga.learners.gep.classifier import GEPClassifier
     from xcsfpga.learners.gep.regressor import GEPRegressor
+    from xcsfpga.learners.registry import load
     from xcsfpga.learners.rough_sets.reducer import MinCostReducer
     from xcsfpga.learners.rough_sets.three_way import ThreeWayClassifier
     from xcsfpga.learners.tuning.classifier import RuleTuningClassifier
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BoostedCoveringClassifier",
     "CoveringClassifier",
+    "DataWarning",
     "GEPClassifier",
     "GEPRegressor",
     "MinCostReducer",
@@ -30,28 +31,23 @@ __all__ = [
     "XcsfpgaError",
     "load",
 ]
-
-# Imported on first use, because scikit-learn alone takes longer than learning a small problem.
 _HOMES = {
-    "BoostedCoveringClassifier": "learners.covering.classifier",
-    "CoveringClassifier": "learners.covering.classifier",
-    "RuleTuningClassifier": "learners.tuning.classifier",
-    "GEPClassifier": "learners.gep.classifier",
-    "GEPRegressor": "learners.gep.regressor",
-    "MinCostReducer": "learners.rough_sets.reducer",
-    "ThreeWayClassifier": "learners.rough_sets.three_way",
+    "DataWarning": "errors",
     "RuleSet": "rules.ruleset",
-    "XCSAgent": "episodes.agent",
-    "XCSClassifier": "learners.xcs.classifier",
     "XcsfpgaError": "errors",
-    "load": "learners",
+    "load": "learners.registry",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Each name is imported on first use, so that the command line starts fast."""
+    if name not in __all__:
         raise AttributeError(f"module 'xcsfpga' has no attribute {name!r}")
-    return getattr(import_module(f"xcsfpga.{_HOMES[name]}"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"xcsfpga.{_HOMES[name]}"), name)
+    from xcsfpga.learners.registry import LEARNERS
+
+    return next(entry for entry in LEARNERS.values() if entry.class_name == name).imported()
 
 
 def __dir__() -> list[str]:

@@ -22,6 +22,10 @@ class CapacityError(InputError):
         return str(self.args[0])
 
 
+class DataWarning(UserWarning):
+    """The rows can be used, but hold something that their owner should know of."""
+
+
 class LinkError(XcsfpgaError):
     """The serial link failed."""
 

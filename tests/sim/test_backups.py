@@ -12,7 +12,8 @@ import pytest
 
 from xcsfpga import XCSClassifier, load
 from xcsfpga.bits import unpack_rows
-from xcsfpga.devices import backups, open_board, open_device, selftest
+from xcsfpga.cli import selftest
+from xcsfpga.devices import backups, open_board, open_device
 from xcsfpga.devices.backups import Backup
 from xcsfpga.devices.board import Board, BoardLearner
 from xcsfpga.devices.serial.link import Link

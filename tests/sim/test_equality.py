@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from xcsfpga.cli.selftest import run_selftest
 from xcsfpga.devices import open_board, open_device
 from xcsfpga.devices.base import Feed, Sampler
 from xcsfpga.devices.cpu import Cpu
-from xcsfpga.devices.selftest import run_selftest
 from xcsfpga.errors import InputError
 from xcsfpga.parameters import Parameters
 from xcsfpga.reference.random_states import first_difference
-from xcsfpga.sources import Multiplexer, Parity, Samples, Table
+from xcsfpga.sources import Multiplexer, Parity, Samples, TableSource
 from xcsfpga.sources.problems import find_problem
 from xcsfpga.training import Job, train
 from xcsfpga_boards.custom import custom_preset
@@ -32,7 +32,7 @@ def finish(job, device):
 
 def table(inputs, rows, actions):
     situations = Parity(inputs).draw(3, rows)[0].situations
-    return Table(
+    return TableSource(
         "table", inputs, actions, Samples(situations, (situations[:, 0] % actions).astype(np.int32))
     )
 

@@ -65,6 +65,7 @@ def test_compact_mux6_has_eight_rules(run):
         ("train mux6 --set beta=2", "beta must be a number from 0.001 to 1"),
         ("train mux6 --set beta=nan", "beta must be"),
         ("train mux6 --set betta=0.1", "Did you mean beta?"),
+        ("train mux6 --set beta={{[1]:2}}", "beta must be"),
         ("train mux6 --set beta", "NAME=VALUE"),
         ("train mux6 --steps 0", "1 or more"),
         ("train mux6 --seed -1", "The seed must be"),
@@ -84,7 +85,7 @@ def test_bad_input_gets_one_message_and_leaves_nothing(run, tmp_path, arguments,
 
 def forged(text):
     document = json.loads(text)
-    document["model"]["learned"]["state"]["micro_slots"].pop()
+    document["model"]["learned"]["progress"]["state"]["micro_slots"].pop()
     return json.dumps(document | {"sha256": documents.checksum(document["model"])})
 
 

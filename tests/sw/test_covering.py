@@ -12,7 +12,8 @@ from sklearn.exceptions import NotFittedError
 from xcsfpga import BoostedCoveringClassifier, CoveringClassifier, load
 from xcsfpga.learners.covering import covers
 
-WORD = r'"(?:[^"\\]|\\.)*"|\w+'
+pytestmark = pytest.mark.filterwarnings("ignore::xcsfpga.DataWarning")
+WORD = r'"(?:[^"\\]|\\.)*"|[\w+]+'
 
 
 def unquoted(word):
@@ -79,7 +80,7 @@ def test_the_printed_covers_are_the_model(seed, tmp_path):
         {
             "speed": random.normal(0, 1, 150) * random.choice([1, 1e-9, 1e12]),
             "serial": 5_000_000.0 + random.randint(0, 4, 150),
-            "wood": random.choice(["oak", "ash", "yew"], 150),
+            "wood": random.choice(["oak", "ash = 1, else", "yew"], 150),
             "tint": random.choice(["red", "blue", "green"], 150),
             "size": random.choice(["big", "fair", "small"], 150),
         }

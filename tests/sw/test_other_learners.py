@@ -12,8 +12,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import xcsfpga as x
 from xcsfpga.errors import CapacityError, InputError
-from xcsfpga.learners import CLASSIFIERS
 from xcsfpga.learners.covering.covers import _cover
+from xcsfpga.learners.registry import CLASSIFIERS
 
 X, Y = load_iris(return_X_y=True, as_frame=True)
 ESTIMATORS = [

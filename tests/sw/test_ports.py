@@ -13,10 +13,10 @@ import serial
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
-from xcsfpga.devices.serial.bridges import FT231X, FT2232H, FT4232H, may_be_uart
 from xcsfpga.devices.serial.port import Port
 from xcsfpga.errors import InputError, LinkError
 from xcsfpga.protocol import BAUD
+from xcsfpga_boards.bridges import FT231X, FT2232H, FT4232H, may_be_uart
 from xcsfpga_boards.flashing import loader_command
 from xcsfpga_boards.presets import PRESETS
 

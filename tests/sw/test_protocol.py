@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from serial.tools import list_ports
 
 from xcsfpga import protocol
 from xcsfpga.devices.serial import discovery, frames, requests
@@ -68,7 +69,7 @@ def test_auto_opens_only_a_supported_boards_uart(monkeypatch, simulate):
         Listed(device=first, vid=0x0403, pid=0x6010, location="1-2:1.0"),
         Listed(device=first, vid=0x2341, pid=0x6015, location="1-3"),
     ]
-    monkeypatch.setattr(discovery.list_ports, "comports", lambda: ports)
+    monkeypatch.setattr(list_ports, "comports", lambda: ports)
     monkeypatch.setattr(discovery, "PROBE_SECONDS", 30)
     with pytest.raises(LinkError, match="No port has the USB ids"):
         discovery.find_board()

@@ -89,7 +89,7 @@ def test_a_reducer_fits_a_wide_table_onto_a_small_chip():
         MinCostReducer(random_state=0),
         XCSClassifier(n_steps=5000, device="sim:icebreaker", random_state=0),
     )
-    assert pipeline.fit(X, y).score(X, y) == 1 and "a = 1" in str(pipeline[-1].rules_)
+    assert pipeline.fit(X, y).score(X, y) == 1 and "a > 0.5" in str(pipeline[-1].rules_)
 
 
 def test_defaults_neither_defer_nor_reject_everything():

@@ -4,15 +4,18 @@ import json
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from xcsfpga.errors import InputError
-from xcsfpga.tables import grid, limits
-from xcsfpga.tables.reader import read_training_table
+from xcsfpga.tables import limits
+from xcsfpga.tables.files.options import ColumnOptions, FileOptions
+from xcsfpga.tables.reading import to_frame
 from xcsfpga.tables.selection import between
+from xcsfpga.tables.training_file import read_training_file
 
 CLEAN = "größe,colour,kind\n1.5,red,007\n-20,blue,NA\n,red,None\n1300.25,,007\n"
 FORMS = {
@@ -23,6 +26,11 @@ FORMS = {
     "bars": CLEAN.replace(",", "|"),
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "brackets for minus": CLEAN.replace("-20", "(20)"),
+    "a final minus": CLEAN.replace("-20", "20-"),
+    "a word for a gap": CLEAN.replace("\n,red", "\nUnknown,red"),
     "blank rows": "\n" + CLEAN.replace("NA\n", "NA\n\n,,\n  \n") + ",,\n\n",
     "a title": "Plants, by size\n\n" + CLEAN,
     "a padded title": "Plants,,\n,,\n" + CLEAN,
@@ -34,6 +42,11 @@ FORMS = {
     "other marks for a gap": CLEAN.replace("\n,red", "\nN/A,red"),
     "no last newline": CLEAN.rstrip(),
 }
+
+
+def read_training_table(path, target=None, **options):
+    table, labels, _ = read_training_file(path, ColumnOptions(target), FileOptions(**options))
+    return to_frame(table), labels
 
 
 def read(tmp_path, content, target="kind", **options):
@@ -87,7 +100,18 @@ def test_parquet_and_xlsx(tmp_path):
         (CLEAN + "1,Red,007\n1,red,007\n", "both 'red' and 'Red'"),
         ("a,kind\n" + "".join(f"1,{n / 7}\n" for n in range(30)), "looks continuous"),
         ("a,kind\n1,1\n2,1.0\n3,2\n", "both 1 and 1.0"),
-        (CLEAN.encode("cp1252"), "not UTF-8"),
+        (CLEAN.encode("utf-16-le"), "NUL character"),
+        ("a\tkind\n900\tx\n2.500\ty\n", "--decimal"),
+        ("a,kind\n" + "".join(f"{n}.5,x\n<25,y\n" for n in range(9)), "row 3 of 'a' holds '<25'"),
+        ("a,kind\n" + "".join(f"{n}{'GM'[n > 7]}B,x\n" for n in range(9)), "'8MB'.* one unit"),
+        ("a,kind\n" + "".join(f"{n} kg,x\n" for n in range(9)) + "500,x\n", "'500'.* one unit"),
+        ("a,kind\n01/02/2024,x\n03/04/2024,y\n", "row 2 .* day and month are in doubt"),
+        ("a,kind\n13/02/2024,x\n03/14/2024,y\n", "two orders of day and month"),
+        ("a,kind\n" + "2024-01-02,x\n" * 9 + "2024-13-02,y\n", "holds '2024-13-02'"),
+        ("a,kind\n" + "2024-01-02,x\n" * 9 + "soon,y\n", "holds 'soon'"),
+        ("a,kind\n2024-01-02 10:00Z,x\n2024-01-02 11:00,y\n", "time zone"),
+        ('a,b,kind\n1,"u,x\n2,v,y\n3,w",x\n4,u,y\n', "quotation mark in row 2 .* 3 rows"),
+        ('a,b,kind\n1,"u,x\n2,v,y\n3",w,x\n4,u,y\n', "Row 2 .* stray quotation mark"),
         ("a kind\n1 x\n", "no column|only the column"),
     ],
 )
@@ -97,9 +121,10 @@ def test_a_bad_file_names_its_cause(tmp_path, content, cause):
 
 
 @pytest.mark.parametrize("form", ["${}.5", "{}.5 €", "{}%", "{}kg", "{} km/h", "-{} °C", "{} USD"])
-def test_measurements_with_a_unit_are_not_taken_for_categories(tmp_path, form):
-    with pytest.raises(InputError, match=r"row 2 of 'a' .* unit"):
-        read(tmp_path, "a,kind\n" + "".join(f"{form.format(n)},x\n" for n in range(10)))
+def test_measurements_in_one_unit_are_numbers(tmp_path, form):
+    X, _ = read(tmp_path, "a,kind\n" + "".join(f"{form.format(n)},x\n" for n in range(10)))
+    sign = -1 if form.startswith("-") else 1
+    assert X["a"].tolist() == [sign * (n + 0.5 * (".5" in form)) for n in range(10)]
 
 
 @pytest.mark.parametrize(("form", "count"), [("{}A", 10), ("x{}", 10), ("{}-9", 10), ("{} kg", 3)])
@@ -109,9 +134,160 @@ def test_codes_with_digits_stay_categories(tmp_path, form, count):
     assert X["a"].tolist() == codes
 
 
-def test_a_file_with_no_header_is_not_misread(tmp_path):
-    with pytest.raises(InputError, match="no header"):
-        read(tmp_path, "1.5,2,a\n2.5,3,b\n", None)
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1.5,2,a\n2.5,3,b\n",
+        "red,big,0.1,no\nblue,big,0.2,yes\n",
+        "x,o,win\no,x,lose\nx,x,win\n",
+        "?,oak,2020-01-01,a\n3,yew,2020-01-02,b\n",
+    ],
+)
+def test_a_file_with_no_header_is_refused_until_that_is_said(tmp_path, content):
+    with pytest.raises(InputError, match=r"no header.* --no-header"):
+        read(tmp_path, content, None)
+    X, y = read(tmp_path, content, None, header=False)
+    assert y.tolist() == [line.split(",")[-1] for line in content.split()] and X.columns[0] == "x0"
+
+
+def test_a_header_of_numbers_can_be_confirmed(tmp_path):
+    content = "2019,2020,kind\n1,2,a\n3,4,b\n"
+    for options in {"target": None, "header": True}, {"target": "kind"}:
+        assert list(read(tmp_path, content, **options)[0]) == ["2019", "2020"]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%y",
+        "%Y/%m/%d",
+        "%d %b %Y",
+        "%d-%b-%y",
+        "%B %d, %Y",
+        "%Y-%m-%dT%H:%M:%S",
+        "%m/%d/%Y %I:%M %p",
+        "%a, %d %b %Y %H:%M:%S",
+    ],
+)
+def test_dates_as_people_write_them(tmp_path, form):
+    moments = pd.to_datetime(["2024-01-31 15:30", "2003-02-01 00:05", "1999-12-25 12:00"])
+    X, _ = read(tmp_path, "a;kind\n" + "".join(f"{each:{form}};x\n" for each in moments))
+    assert X["a"].tolist() == [
+        m.timestamp() for m in (moments if "%M" in form else moments.normalize())
+    ]
+
+
+def test_times_and_zones(tmp_path):
+    X, _ = read(
+        tmp_path, "a,b,kind\n1:30 PM,1970-01-01T02:00+01:00,x\n00:00:30,1970-01-01T00:00Z,y\n"
+    )
+    assert X.to_numpy().tolist() == [[48_600, 3600], [30, 0]]
+
+
+@pytest.mark.parametrize(("day_first", "day"), [(True, "2024-02-01"), (False, "2024-01-02")])
+def test_the_order_of_day_and_month_can_be_given(tmp_path, day_first, day):
+    X, _ = read(tmp_path, "a,kind\n01/02/2024,x\n", day_first=day_first)
+    assert X["a"].tolist() == [pd.Timestamp(day).timestamp()]
+
+
+def test_another_encoding_can_be_given(tmp_path):
+    content = "цвет,kind\nя,x\n".encode("cp1251")
+    assert list(read(tmp_path, content, encoding="cp1251")[0]) == ["цвет"]
+    for encoding, cause in ("utf-8", "not utf-8 text"), ("klingon", "no encoding"):
+        with pytest.raises(InputError, match=cause):
+            read(tmp_path, content, encoding=encoding)
+
+
+def test_cells_of_several_lines_are_read(tmp_path):
+    X, _ = read(tmp_path, 'a,b,kind\n1,"one, two\nthree",x\n2,"four\nfive",y\n')
+    assert X["b"].tolist() == ["one, two three", "four five"]
+
+
+ARFF = """% A comment, with commas
+@RELATION 'crates of wood'
+@attribute 'net mass' real
+@attribute wood string
+@attribute sent date "yyyy-MM-dd"
+@attribute bay {1,2}
+@attribute kind {hold,'ship it'}
+@data
+1.5,'red oak',1970-01-02,1,hold
+% another
+?,"yew",1970-01-03,2,'ship it'
+"""
+KEEL = """@relation crates
+@attribute kind{hold, ship}
+@attribute mass integer [1, 9]
+@attribute depth real[0.0,1.0]
+@inputs mass, depth
+@outputs kind
+@data
+hold, 1.5, <null>
+ship, 9, 0.25
+"""
+
+
+def test_arff_and_keel(tmp_path):
+    X, y = read(tmp_path, ARFF, None)
+    assert y.tolist() == ["hold", "ship it"] and list(X) == ["net mass", "wood", "sent", "bay"]
+    assert X.fillna({"net mass": -1}).to_numpy().tolist() == [
+        [1.5, "red oak", 86_400, "1"],
+        [-1, "yew", 172_800, "2"],
+    ]
+    X, y = read(tmp_path, KEEL, None)
+    assert y.tolist() == ["hold", "ship"] and X.fillna(-1).to_numpy().tolist() == [
+        [1.5, -1],
+        [9, 0.25],
+    ]
+    with pytest.raises(InputError, match=r"not sound ARFF.* line 10"):
+        read(tmp_path, KEEL + "ship, 1\n", None)
+
+
+def test_an_index_is_neither_label_nor_input(tmp_path):
+    frame = pd.DataFrame({"site": ["p", "q"], "depth": [1, 2], "kind": ["x", "y"]})
+    frame.set_index("site").to_parquet(tmp_path / "t.parquet")
+    X, y = read_training_table(tmp_path / "t.parquet")
+    assert list(X) == ["depth"] and y.name == "kind"
+
+
+def workbook(tmp_path, change):
+    book = openpyxl.Workbook()
+    for row in ["a", "kind"], [1.5, "x"], [2.125, "y"]:
+        book.active.append(row)
+    change(book.active)
+    book.save(tmp_path / "t.xlsx")
+    return tmp_path / "t.xlsx"
+
+
+@pytest.mark.parametrize("cell", ["XFD3", "AZ1048576"])
+def test_an_empty_coloured_cell_changes_nothing(tmp_path, cell):
+    path = workbook(tmp_path, lambda sheet: setattr(sheet[cell], "style", "Accent1"))
+    assert read_training_table(path)[0].to_numpy().tolist() == [[1.5], [2.125]]
+
+
+def test_a_typed_number_is_never_parsed_as_text(tmp_path):
+    path = workbook(tmp_path, lambda sheet: sheet.append(["2.500", "x"]))
+    assert read_training_table(path, decimal=",")[0]["a"].tolist() == [1.5, 2.125, 2500]
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("=1+1", "A4 .* no stored value"), ("#DIV/0!", "row 9 .*#DIV")]
+)
+def test_a_formula_with_no_number_is_refused(tmp_path, cell, cause):
+    rows = [[cell, "x"]] if cell[0] == "=" else [[1, "x"]] * 5 + [[cell, "x"]]
+    with pytest.raises(InputError, match=cause):
+        read_training_table(workbook(tmp_path, lambda sheet: list(map(sheet.append, rows))))
+
+
+@pytest.mark.parametrize("end", ["\n", "\r", "\r\n"])
+def test_the_row_limit_holds_for_any_line_end(tmp_path, monkeypatch, end):
+    monkeypatch.setattr(limits, "MAX_ROWS", 1000)
+    with pytest.raises(InputError, match="too large"):
+        read(tmp_path, f"a,kind{end}" + f"1,x{end}" * 1001)
+    assert len(read(tmp_path, f"a,kind{end}" + f"1,x{end}" * 1000)[1]) == 1000
 
 
 @pytest.mark.parametrize(("decimal", "value"), [(",", 1.234), (".", 1234)])
@@ -123,7 +299,7 @@ def test_a_file_past_the_limits_is_refused(tmp_path):
     with pytest.raises(InputError, match="too large"):
         read(tmp_path, "," * limits.MAX_COLUMNS + "kind\n")
     with (tmp_path / "huge.csv").open("wb") as huge:
-        huge.truncate(grid.MAX_FILE_BYTES + 1)
+        huge.truncate(limits.MAX_FILE_BYTES + 1)
     with pytest.raises(InputError, match="1,024 MiB"):
         read_training_table(tmp_path / "huge.csv")
 
@@ -158,7 +334,9 @@ def test_labels_come_back_as_written_and_formulas_stay_text(run):
         for row in csv.reader(io.StringIO(Path("rules.csv").read_text("utf-8-sig")))
         for cell in row
     ]
-    assert "'@size <= 0.5" in cells and not any(cell.startswith(("@", "=")) for cell in cells)
+    assert '("@size" <= 0.5 or missing)' in cells and not any(
+        cell.startswith(("@", "=")) for cell in cells
+    )
     Path("new.csv").write_text("idle,width\n0,1\n")
     assert "no column '@size'" in run("predict", "m.json", "new.csv", status=1).err
     assert "the table itself" in run("train", "t.csv", "-o", "t.csv", status=1).err

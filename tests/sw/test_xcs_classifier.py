@@ -12,8 +12,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from xcsfpga import XCSClassifier, load
 from xcsfpga.errors import CapacityError, InputError
-from xcsfpga.rules.wording import describe
-from xcsfpga.tables.encoder import Column, Cut, Encoder
+from xcsfpga.tables.column import Column
+from xcsfpga.tables.encoder import Cut, Encoder
+from xcsfpga.tables.wording import describe
 
 X, Y = load_iris(return_X_y=True, as_frame=True)
 
@@ -100,7 +101,7 @@ def test_a_value_on_a_cut_falls_as_the_rule_reads():
         pd.DataFrame({"t": [1, 2, 3, 4] * 5}), ["low", "low", "high", "high"] * 5
     )
     assert {(line.condition, line.conclusion) for line in model.rules_} == {
-        ("t <= 2.5", "class = low"),
+        ("(t <= 2.5 or missing)", "class = low"),
         ("t > 2.5", "class = high"),
     }
     assert model.predict([[2.5], [np.nextafter(2.5, 3)]]).tolist() == ["low", "high"]
@@ -166,7 +167,7 @@ def test_unmatched_rows_get_the_fallback():
     rows = [[0, 0], [1, 1], [1, 1]] * 4
     model = quick(p_hash=0, mu=0).fit(rows, ["a", "b", "b"] * 4)
     assert model.unmatched([[0, 0], [0, 1]]).tolist() == [False, True]
-    assert model.predict_proba([[0, 1]]).tolist() == [[0, 1]]
+    assert model.predict_proba([[0, 1]]).tolist() == [[1 / 3, 2 / 3]]
     assert "fallback, b" in str(model.explain([0, 1]))
 
 
@@ -175,7 +176,10 @@ def test_the_rules_shown_are_the_rules_that_predict():
     frame, rules = X.set_axis(list("abcd"), axis=1), model.rules_.to_frame()
     assert len(rules) == len(model.rules_) <= 10
     matches = np.array(
-        [frame.eval(condition.replace("AND", "and")) for condition in rules.condition]
+        [
+            frame.eval(condition.replace("AND", "and").replace(" or missing", ""))
+            for condition in rules.condition
+        ]
     )
     classes = rules.conclusion.str[-1].astype(int).to_numpy()
     assert matches.sum(axis=1).tolist() == rules.support.tolist()
@@ -195,15 +199,17 @@ def test_the_rules_shown_are_the_rules_that_predict():
         ("#00#---", "(age <= 2 or missing)"),
         ("#0#0---", "age <= 2"),
         ("###1---", "age is missing"),
-        ("----00-", "town not in {Ayr, Bath}"),
-        ("----010", "town = Bath AND smokes = 0"),
+        ("----00-", "(town not in {Ayr, Bath} or missing)"),
+        ("----11-", "nothing"),
+        ("01-----", "nothing"),
+        ("----010", "town = Bath AND (smokes <= 0.5 or missing)"),
         ("-------", "anything"),
     ],
 )
 def test_bounds_are_merged(pattern, words):
     columns = (
-        Column("age", "number", True),
-        Column("town", "category"),
+        Column("age", "number", has_gaps=True),
+        Column("town", "category", spellings=("Ayr", "Bath")),
         Column("smokes", "number", pair=("0", "1")),
     )
     cuts = (

@@ -7,7 +7,7 @@ from xcsfpga.formats import PAYOFF_MAX
 from xcsfpga.parameters import Parameters
 from xcsfpga.reference import matching, step
 from xcsfpga.reference.random_states import random_rule, random_state
-from xcsfpga.sources import Multiplexer, Parity, Samples, Source, Table
+from xcsfpga.sources import Multiplexer, Parity, Samples, Source, TableSource
 from xcsfpga.state import LearnerState
 from xcsfpga_hw.core.population import READERS, WRITERS
 from xcsfpga_sim.benches.cases import Case, case_of, random_case
@@ -140,7 +140,7 @@ async def feeder_draws_the_sources_samples(dut: UnitDriver) -> None:
         *map(Multiplexer, range(1, 6)),
         Parity(1),
         Parity(ROOM.inputs),
-        Table("", ROOM.inputs, 16, rows),
+        TableSource("", ROOM.inputs, 16, rows),
     ]
     for source in sources:
         rng = dut.rng.getrandbits(64)

@@ -44,6 +44,8 @@ def main(flavour: str, bench: str, waves: bool, only: str) -> None:
         results_xml=str(Path.cwd() / "results.xml"),
         plusargs=[f"+flavour={flavour}"],
         seed=1,
+        # cocotb would rewrite the assertions in every file, and Numba cannot compile its own so.
+        extra_env={"COCOTB_REWRITE_ASSERTION_FILES": "*/benches/*.py"},
         waves=waves,
         test_filter=only or None,
     )

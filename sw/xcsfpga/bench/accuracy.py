@@ -14,17 +14,20 @@ from sklearn.tree import DecisionTreeClassifier
 import xcsfpga
 from xcsfpga.bench.report import markdown
 from xcsfpga.errors import InputError, XcsfpgaError
-from xcsfpga.tables.reader import read_training_table
+from xcsfpga.tables.files.options import ColumnOptions
+from xcsfpga.tables.reading import to_frame
+from xcsfpga.tables.training_file import read_training_file
 
 Tables = dict[str, tuple[pd.DataFrame, Any]]
-SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
+SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".arff", ".dat")
 
 
 def read_tables(folder: Path, target: str | None = None) -> Tables:
     paths = sorted(path for path in folder.glob("*") if path.suffix.lower() in SUFFIXES)
     if not paths:
         raise InputError(f"{folder} is not a folder with tables in it.")
-    return {path.stem: read_training_table(path, target) for path in paths}
+    files = {path.stem: read_training_file(path, ColumnOptions(target)) for path in paths}
+    return {name: (to_frame(file.table), file.labels) for name, file in files.items()}
 
 
 def cross_validated(estimator: Any, X: pd.DataFrame, y: Any) -> tuple[float, float | None]:

@@ -21,7 +21,7 @@ from xcsfpga.learners.tuning.classifier import default_sources
 from xcsfpga.learners.tuning.extraction import fit_source
 from xcsfpga.learners.tuning.intervals import Attributes
 from xcsfpga.rules.ruleset import Decision
-from xcsfpga.tables.columns import split_columns
+from xcsfpga.tables.reading import read_table
 
 SPLITS = 8
 
@@ -52,7 +52,8 @@ def _percent(right: Any) -> float:
 def tuning(X: Any, y: Any, test_X: Any, test_y: Any) -> Sequence[float]:
     model = xcsfpga.RuleTuningClassifier(random_state=0).fit(X, y)
     attributes = Attributes(model.rules_.encoder)
-    levels, test_levels = (attributes.levels(split_columns(rows)) for rows in (X, test_X))
+    tables = (read_table(rows, model.columns_, model.used_columns()) for rows in (X, test_X))
+    levels, test_levels = (attributes.levels(table.values) for table in tables)
     sources = (fit_source(each, attributes, levels, y.to_numpy(), 0) for each in default_sources())
     scores = [
         _percent(source.predict(attributes.to_bits(test_levels)) == test_y) for source in sources

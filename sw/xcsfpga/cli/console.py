@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -10,6 +11,9 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
+
+from xcsfpga.errors import DataWarning
+from xcsfpga.tables.wording import printable
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Force = Annotated[
@@ -22,7 +26,7 @@ Device = Annotated[
 
 
 def note(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def print_json(result: dict[str, Any]) -> None:
@@ -37,6 +41,8 @@ class _Notes(logging.Handler):
 def show_library_notes() -> None:
     logger = logging.getLogger("xcsfpga")
     logger.handlers, logger.level = [_Notes()], logging.INFO
+    warnings.simplefilter("always", DataWarning)
+    warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
 
 
 @contextmanager

@@ -10,8 +10,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from xcsfpga.devices.serial.bridges import bridge_of, may_be_uart, usb_ports
 from xcsfpga.storage.cache import cache_dir
+from xcsfpga_boards.bridges import bridge_of, may_be_uart, usb_ports
 from xcsfpga_sim.verilator import OLDEST, find_verilator
 
 

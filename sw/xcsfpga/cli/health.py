@@ -36,9 +36,9 @@ def doctor() -> None:
 def selftest(device: console.Device = "auto") -> None:
     """Test a board's link, memories and learning. The output is fit for a bug report."""
     from xcsfpga.cli.doctor import versions
+    from xcsfpga.cli.selftest import run_selftest
     from xcsfpga.devices import open_device
     from xcsfpga.devices.board import Board
-    from xcsfpga.devices.selftest import run_selftest
 
     passed = True
     with open_device(device) as board:

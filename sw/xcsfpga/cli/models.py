@@ -8,6 +8,8 @@ import typer
 
 from xcsfpga.cli import console, options
 from xcsfpga.errors import InputError
+from xcsfpga.learners.registry import load
+from xcsfpga.tables.wording import printable
 
 ModelPath = Annotated[Path, typer.Argument(help="A file that `train -o` or `save` wrote.")]
 
@@ -15,31 +17,57 @@ ModelPath = Annotated[Path, typer.Argument(help="A file that `train -o` or `save
 def predict(
     model: ModelPath,
     table: Annotated[
-        Path, typer.Argument(help="CSV, TSV, Parquet or xlsx. Columns are found by name.")
+        Path, typer.Argument(help="CSV, TSV, Parquet, xlsx or ARFF. Columns are found by name.")
     ],
     device: console.Device = "cpu",
+    with_rows: Annotated[
+        bool,
+        typer.Option("--with-rows", help="Write each row and its number beside its prediction."),
+    ] = False,
+    verbatim: Annotated[
+        bool,
+        typer.Option("--verbatim", help="Never put an apostrophe before text such as =a or +ve."),
+    ] = False,
     decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    sheet: options.SheetName = None,
 ) -> None:
     """Print a CSV with a prediction for each row of a table."""
-    from xcsfpga.learners import load
-    from xcsfpga.storage.spreadsheet import to_csv
-    from xcsfpga.tables.reader import read_prediction_table
+    from xcsfpga.storage.spreadsheet import as_text, to_csv
+    from xcsfpga.tables.files import read_file
+    from xcsfpga.tables.sheet import some
 
     estimator = load(model)
     if not hasattr(estimator, "report"):
         raise InputError(
             f"{model} holds a {type(estimator).__name__}, which does not predict rows."
         )
-    rows = read_prediction_table(
-        table, estimator.columns_, estimator.used_columns(), decimal and decimal.character
-    )
-    columns, unmatched = estimator.report(rows, device)
-    sys.stdout.write(
-        to_csv(list(columns), zip(*(values.tolist() for values in columns.values()), strict=True))
-    )
+    names = [column.name for column in estimator.columns_]
+    rows = read_file(table, names, options.file_options(decimal, dates, encoding, header, sheet))
+    predicted, unmatched = estimator.report(rows, device)
+    titles, columns = list(predicted), [values.tolist() for values in predicted.values()]
+    if with_rows:
+        titles += ["row", *rows.names]
+        columns += [rows.row_numbers, *(rows.cells(i).written() for i in range(len(rows.names)))]
+    text = to_csv(titles, zip(*columns, strict=True), verbatim)
+    sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+
+    if rows.skipped:
+        console.note(
+            f"No prediction for row {some(rows.skipped)} of {table}: blank, or the header again."
+            + " --with-rows shows which row each prediction is for." * (not with_rows)
+        )
     if unmatched:
         console.note(
-            f"No rule matched {unmatched:,} of {len(rows):,} rows; they got the model's fallback."
+            f"No rule matched {unmatched:,} of {len(rows.row_numbers):,} rows; "
+            "they got the model's fallback."
+        )
+    if not verbatim and (marked := [each for each in set(columns[0]) if as_text(each) != each]):
+        console.note(
+            f"{some(sorted(map(repr, marked)), 5)} got an apostrophe first, or a "
+            "spreadsheet would run it. To join the labels with other data, add --verbatim."
         )
 
 
@@ -52,8 +80,6 @@ def rules(
     force: console.Force = False,
 ) -> None:
     """Print a model's rules, the best first."""
-    from xcsfpga.learners import load
-
     found = getattr(load(model), "rules_", None)
     if found is None:
         raise InputError(f"{model} holds a choice of columns, and no rules.")

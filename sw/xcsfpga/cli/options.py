@@ -12,36 +12,71 @@ import typer
 from xcsfpga.errors import InputError
 from xcsfpga.sources import Problem
 from xcsfpga.sources.problems import NAMES, find_problem
+from xcsfpga.tables.files.options import ColumnOptions, FileOptions
+
+TABLE_PANEL = "Reading a table"
 
 
 class DecimalMark(enum.StrEnum):
     POINT = "point"
     COMMA = "comma"
 
-    @property
-    def character(self) -> str:
-        return "." if self == DecimalMark.POINT else ","
+
+class DateOrder(enum.StrEnum):
+    DAY_FIRST = "day-first"
+    MONTH_FIRST = "month-first"
+
+
+def _table_option(help: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=TABLE_PANEL, **settings)
 
 
 Source = Annotated[
     str, typer.Argument(help="A table's path, or a problem such as mux6 or parity5.")
 ]
-Target = Annotated[
-    str | None, typer.Option(help="The table's label column.", show_default="the last")
+Target = Annotated[str | None, _table_option("The label column.", show_default="the last")]
+Drop = Annotated[list[str] | None, _table_option("Leave this column out.", metavar="COLUMN")]
+Keep = Annotated[
+    list[str] | None,
+    _table_option("Use this column, though it looks like an identifier.", metavar="COLUMN"),
 ]
-Decimal = Annotated[
-    DecimalMark | None, typer.Option(help="The table's decimal mark, if it is in doubt.")
+Text = Annotated[
+    list[str] | None, _table_option("Read this column as categories.", metavar="COLUMN")
 ]
 ExactCase = Annotated[
     bool,
-    typer.Option(
-        "--exact-case", help="Take categories that differ only in letter case as different."
+    _table_option("Take categories that differ only in letter case as different.", "--exact-case"),
+]
+Decimal = Annotated[DecimalMark | None, _table_option("The decimal mark, if it is in doubt.")]
+Dates = Annotated[DateOrder | None, _table_option("How to read 01/02/2024, if it is in doubt.")]
+Encoding = Annotated[
+    str | None, _table_option("A text file's encoding.", show_default="Unicode, or else cp1252")
+]
+Header = Annotated[
+    bool | None,
+    _table_option(
+        "Whether a row names the columns. If not, they are x0, x1, ...", show_default=False
     ),
 ]
+SheetName = Annotated[str | None, _table_option("The workbook's sheet, if it is in doubt.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Set an estimator's parameter."),
 ]
+
+
+def file_options(
+    decimal: Decimal, dates: Dates, encoding: Encoding, header: Header, sheet: SheetName
+) -> FileOptions:
+    mark = {None: "", DecimalMark.POINT: ".", DecimalMark.COMMA: ","}[decimal]
+    day_first = None if dates is None else dates == DateOrder.DAY_FIRST
+    return FileOptions(mark, day_first, encoding or "", header, sheet or "")
+
+
+def column_options(
+    target: Target, drop: Drop, keep: Keep, text: Text, exact_case: ExactCase
+) -> ColumnOptions:
+    return ColumnOptions(target, drop or (), keep or (), text or (), exact_case)
 
 
 def find_source(name: str) -> Problem | Path:
@@ -70,7 +105,7 @@ def parse_value(text: str) -> Any:
     """A Python literal, true, false or none; anything else is text."""
     try:
         return ast.literal_eval(text.capitalize() if text.isalpha() else text)
-    except (ValueError, SyntaxError):
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return text
 
 

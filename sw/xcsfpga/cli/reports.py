@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from xcsfpga.cli.fitting import Outcome
+from xcsfpga.tables.wording import quoted
 
 TOP_RULES = 10
 MOST_CONFUSION_CLASSES = 12
@@ -23,7 +24,12 @@ def training_report(facts: dict[str, Any], outcome: Outcome, written: Sequence[P
     ]
     if len(facts["classes"]) <= MOST_CONFUSION_CLASSES:
         lines += ["", *_confusion(facts["classes"], facts["confusion"])]
-    lines += ["", f"{facts['rules']:,} rules:", outcome.rules.text(TOP_RULES), ""]
+    lines += [
+        "",
+        f"{facts['rules']:,} rule{'s' * (facts['rules'] != 1)}:",
+        outcome.rules.text(TOP_RULES),
+        "",
+    ]
     if facts["steps"]:
         lines.append(f"{facts['steps']:,} steps on {facts['device']} in {facts['seconds']:.2f} s.")
         lines.append(f"Population SHA-256 {facts['population_sha256']}")
@@ -39,9 +45,9 @@ def training_report(facts: dict[str, Any], outcome: Outcome, written: Sequence[P
 
 
 def _confusion(classes: list[Any], counts: list[list[int]]) -> list[str]:
-    table = [["real \\ predicted", *map(str, classes)]]
+    table = [["real \\ predicted", *map(quoted, classes)]]
     table += [
-        [str(label), *(f"{count:,}" for count in row)]
+        [quoted(label), *(f"{count:,}" for count in row)]
         for label, row in zip(classes, counts, strict=True)
     ]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]

@@ -8,6 +8,7 @@ import typer
 from xcsfpga.cli import console, options
 from xcsfpga.errors import InputError, XcsfpgaError
 from xcsfpga.sources import Problem, Samples
+from xcsfpga.tables.files.options import ColumnOptions, FileOptions
 
 if TYPE_CHECKING:
     from xcsfpga.sweep.plan import Study
@@ -35,7 +36,14 @@ def sweep(
     ] = None,
     points: Annotated[int, typer.Option(min=1, max=1000, help="Measurements in a run.")] = 50,
     target: options.Target = None,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    text: options.Text = None,
     decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    sheet: options.SheetName = None,
     exact_case: options.ExactCase = False,
     force: console.Force = False,
 ) -> None:
@@ -59,7 +67,9 @@ def sweep(
     if isinstance(found, Problem):
         study = plan.Study(found, found.test_samples(), points)
     else:
-        study = _table_study(found, target, decimal and decimal.character, exact_case, points)
+        columns = options.column_options(target, drop, keep, text, exact_case)
+        reading = options.file_options(decimal, dates, encoding, header, sheet)
+        study = _table_study(found, columns, reading, points)
     trials = study.trials(axes, fixed, seeds)
     store.open(Subject(name, study.source.digest()), trials)
     records = store.finished(trials)
@@ -99,25 +109,17 @@ def _parse_grid(texts: list[str], known: tuple[str, ...]) -> dict[str, list[Any]
     return axes
 
 
-def _table_study(
-    path: Path, target: str | None, decimal: str | None, exact_case: bool, points: int
-) -> "Study":
+def _table_study(path: Path, columns: ColumnOptions, reading: FileOptions, points: int) -> "Study":
     """Every run learns from the same three quarters of the rows, and is tested on the rest."""
-    from xcsfpga.cli.fitting import read_rows
+    from xcsfpga.cli.training_data import split_file
     from xcsfpga.learners.checks import number_labels
-    from xcsfpga.learners.model_file import XcsProgress
     from xcsfpga.learners.xcs.classifier import XCSClassifier
     from xcsfpga.sweep.plan import Study
-    from xcsfpga.training import Job
 
-    rows, jobs = read_rows(path, target, decimal, exact_case, holdout=0.25, seed=0), []
-
-    def only_note(job: Job) -> XcsProgress:
-        jobs.append(job)
-        return XcsProgress(job.state, job.sampler.rng)
-
-    model = XCSClassifier(random_state=0).fit_with(only_note, rows.X, rows.y)
-    test = Samples(
-        model.rules_.encode(rows.test_X), number_labels(rows.test_y.to_numpy(), model.classes_)
+    split, model = (
+        split_file(path, columns, reading, holdout=0.25, seed=0),
+        XCSClassifier(random_state=0),
     )
-    return Study(jobs[0].sampler.source, test, points)
+    job, vocabulary = model.plan(split.X, split.y)
+    test = Samples(vocabulary.encode(split.test_X), number_labels(split.test_y, model.classes_))
+    return Study(job.sampler.source, test, points)

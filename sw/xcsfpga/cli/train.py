@@ -7,18 +7,19 @@ import typer
 
 from xcsfpga.cli import console, options
 from xcsfpga.devices.base import Feed
-from xcsfpga.errors import InputError
+from xcsfpga.errors import InputError, LinkError
+from xcsfpga.learners.registry import CLASSIFIERS
 from xcsfpga.sources import Problem
 from xcsfpga.storage.files import check_writable
 from xcsfpga.storage.plots import check_plot
+
+INTERRUPTED = 130
 
 
 def train(
     source: options.Source,
     device: console.Device = "cpu",
-    algorithm: Annotated[
-        str, typer.Option(help="xcs, tuned-rules, covering, boosted-covering, three-way or gep.")
-    ] = "xcs",
+    algorithm: Annotated[str, typer.Option(help=f"One of {', '.join(CLASSIFIERS)}.")] = "xcs",
     target: options.Target = None,
     steps: Annotated[
         int | None, typer.Option(help="XCS's learning steps.", show_default="to suit the source")
@@ -37,7 +38,14 @@ def train(
     holdout: Annotated[
         float, typer.Option(help="The share of a table's rows that is kept for testing.")
     ] = 0.25,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    text: options.Text = None,
     decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    sheet: options.SheetName = None,
     exact_case: options.ExactCase = False,
     verify: Annotated[
         bool, typer.Option("--verify", help="Check the population against the reference's.")
@@ -52,21 +60,14 @@ def train(
     as_json: console.Json = False,
 ) -> None:
     """Learn rules from a table or a built-in problem."""
-    from xcsfpga.cli import fitting, reports
-    from xcsfpga.cli.supervision import Supervisor
-    from xcsfpga.storage.documents import document_kind
-    from xcsfpga.training.curves import plot_curve
+    from xcsfpga.cli import fitting, reports, training_data
+    from xcsfpga.cli.callbacks import Terminal, UseFeed
+    from xcsfpga.training.checkpoints import Checkpoints
+    from xcsfpga.training.curves import Curve, plot_curve
+    from xcsfpga.training.verification import Verification
 
     found = options.find_source(source)
-    for path in filter(None, (output, plot)):
-        if isinstance(found, Path) and path.exists() and path.samefile(found):
-            raise InputError(f"{path} is the table itself. Choose another name for the output.")
-    if output:
-        check_writable(output, document_kind("model"), force)
-    if plot:
-        check_plot(plot, force)
-        if output and plot.resolve() == output.resolve():
-            raise InputError("--plot needs a name of its own, not the model's.")
+    _check_outputs(found, output, plot, force)
     xcs_options = {
         "--steps": steps is not None,
         "--feed": feed,
@@ -77,27 +78,61 @@ def train(
     if algorithm != "xcs" and (given := [name for name, value in xcs_options.items() if value]):
         raise InputError(f"{given[0]} is only for --algorithm xcs.")
 
-    folder = output.parent if output else Path()
-    supervisor = Supervisor(device, feed, folder, checkpoint_seconds, resume, with_curve=bool(plot))
-    trainer = fitting.verified(supervisor) if verify else supervisor
     if isinstance(found, Problem) and target:
         raise InputError(f"{found.name} is a built-in problem, so it takes no --target.")
-    if isinstance(found, Problem) and algorithm == "xcs":
-        outcome = fitting.fit_problem(found, settings, steps, seed, trainer)
-    else:
-        estimator = fitting.make_estimator(algorithm, settings, steps, seed, device)
-        mark = decimal.character if decimal else None
-        rows = fitting.read_rows(found, target, mark, exact_case, holdout, seed)
-        outcome = fitting.fit_rows(estimator, rows, trainer)
+
+    request = fitting.Request(algorithm, settings, steps, seed, device)
+    checkpoints = Checkpoints(output.parent if output else Path(), checkpoint_seconds, resume)
+    curve = Curve()
+    callbacks = [UseFeed(feed), Terminal(checkpoints), *[Verification()] * verify, checkpoints]
+    callbacks += [curve] * bool(plot)
+    try:
+        if isinstance(found, Problem) and algorithm == "xcs":
+            outcome = fitting.fit_problem(found, request, callbacks)
+        else:
+            estimator = fitting.make_estimator(request)
+            columns = options.column_options(target, drop, keep, text, exact_case)
+            reading = options.file_options(decimal, dates, encoding, header, sheet)
+            split = (
+                training_data.split_problem(found, seed)
+                if isinstance(found, Problem)
+                else training_data.split_file(found, columns, reading, holdout, seed)
+            )
+            outcome = fitting.fit_split(estimator, split, callbacks)
+    except (LinkError, KeyboardInterrupt) as stop:
+        if checkpoints.saved_step is None:
+            raise
+        kept = f"Step {checkpoints.saved_step:,} is saved: repeat the command with --resume."
+        if isinstance(stop, LinkError):
+            raise LinkError(f"{stop} {kept}") from None
+        console.note(f"Stopped. {kept}")
+        raise typer.Exit(INTERRUPTED) from None
 
     if output:
         outcome.model.save(output, force=force)
     if plot:
-        plot_curve(supervisor.curve, f"XCS on {Path(source).name}, seed {seed}", plot, force)
+        plot_curve(curve.points, f"XCS on {Path(source).name}, seed {seed}", plot, force)
     if algorithm == "xcs":
-        supervisor.checkpoints.discard()
-    facts = {"algorithm": algorithm, "steps": None, **outcome.facts, **supervisor.facts}
+        checkpoints.discard()
+    facts = {"algorithm": algorithm, **outcome.facts, **({"equals_model": True} if verify else {})}
     if as_json:
         console.print_json(facts)
     else:
         print(reports.training_report(facts, outcome, [path for path in (output, plot) if path]))
+
+
+def _check_outputs(
+    found: Problem | Path, output: Path | None, plot: Path | None, force: bool
+) -> None:
+    """Fail now, rather than after the work whose results go there."""
+    from xcsfpga.storage.documents import document_kind
+
+    for path in filter(None, (output, plot)):
+        if isinstance(found, Path) and path.exists() and path.samefile(found):
+            raise InputError(f"{path} is the table itself. Choose another name for the output.")
+    if output:
+        check_writable(output, document_kind("model"), force)
+    if plot:
+        check_plot(plot, force)
+        if output and plot.resolve() == output.resolve():
+            raise InputError("--plot needs a name of its own, not the model's.")

@@ -16,7 +16,7 @@ from xcsfpga.sources import Samples, Source
 from xcsfpga.state import LearnerState
 
 # Called with the number of steps done since the last call.
-Progress = Callable[[int], None]
+OnSteps = Callable[[int], None]
 
 
 class Feed(enum.StrEnum):
@@ -108,5 +108,5 @@ class Device(ABC):
         return self.start(state).predict(situations, with_payoffs)
 
     @abstractmethod
-    def advance(self, steps: Mapping[Learner, int], progress: Progress) -> None:
+    def advance(self, steps: Mapping[Learner, int], progress: OnSteps) -> None:
         """Let learners take steps on their own samples, side by side. Return when all are done."""

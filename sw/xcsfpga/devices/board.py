@@ -11,13 +11,13 @@ from xcsfpga import protocol
 from xcsfpga.bits import Words
 from xcsfpga.devices import backups
 from xcsfpga.devices.backups import Backup, Dump
-from xcsfpga.devices.base import Device, Feed, Learner, Policy, Predictions, Progress, Sampler
+from xcsfpga.devices.base import Device, Feed, Learner, OnSteps, Policy, Predictions, Sampler
 from xcsfpga.devices.serial import requests
 from xcsfpga.devices.serial.link import Link, Request
 from xcsfpga.errors import InputError, LinkError
 from xcsfpga.formats import Capacity, Phase
 from xcsfpga.protocol import GENERATOR_INPUTS, UNMATCHED, Features, Needs, Opcode, SourceKind
-from xcsfpga.sources import Samples, Source, Table
+from xcsfpga.sources import Samples, Source, TableSource
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import receipts
 from xcsfpga.storage.signals import signals_deferred, termination_as_exit
@@ -124,7 +124,7 @@ class Board(Device):
         size = protocol.byte_count(self.features.register_fields)
         return self.link.call(Request(Opcode.READ_REGISTERS, core, reply_bytes=size))
 
-    def advance(self, steps: Mapping[Learner, int], progress: Progress) -> None:
+    def advance(self, steps: Mapping[Learner, int], progress: OnSteps) -> None:
         learners = [learner for learner in steps if isinstance(learner, BoardLearner)]
         turns = zip_longest(*(learner.step_requests(steps[learner]) for learner in learners))
         # Reading no rows is the shortest request that waits until a core is idle.
@@ -152,7 +152,7 @@ class Board(Device):
             source.kind in (SourceKind.MULTIPLEXER, SourceKind.PARITY)
             and source.inputs <= GENERATOR_INPUTS
         )
-        table_size = source.size + 1 if isinstance(source, Table) else 1 << source.inputs
+        table_size = source.size + 1 if isinstance(source, TableSource) else 1 << source.inputs
         fits = {
             Feed.GENERATOR: rows and generated,
             Feed.REPLAY: source.tabular and table_size <= rows,

@@ -8,7 +8,7 @@ from dataclasses import astuple
 import numpy as np
 
 from xcsfpga.bits import Words, from_words, word_count
-from xcsfpga.devices.base import Device, Learner, Policy, Predictions, Progress, Sampler
+from xcsfpga.devices.base import Device, Learner, OnSteps, Policy, Predictions, Sampler
 from xcsfpga.formats import Phase, Voting
 from xcsfpga.reference import ensemble, episode, matching, memory, prediction, step
 from xcsfpga.sources import Samples
@@ -85,7 +85,7 @@ class Cpu(Device):
     ) -> Learner:
         return CpuLearner(state, sampler)
 
-    def advance(self, steps: Mapping[Learner, int], progress: Progress) -> None:
+    def advance(self, steps: Mapping[Learner, int], progress: OnSteps) -> None:
         def take_batch(learner: Learner, done: int) -> int:
             assert isinstance(learner, CpuLearner)
             count = min(BATCH, max(steps[learner] - done, 0))

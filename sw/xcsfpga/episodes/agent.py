@@ -16,16 +16,19 @@ from xcsfpga.episodes.observations import ObservationEncoder
 from xcsfpga.errors import InputError
 from xcsfpga.formats import PAYOFF_MAX, RATE_BITS, RATE_MAX, Phase
 from xcsfpga.learners import checks
+from xcsfpga.learners.fitting import one_at_a_time
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.scales import shortest
 from xcsfpga.parameters import Parameters, chance
 from xcsfpga.protocol import Needs
+from xcsfpga.rules.lines import show_share
 from xcsfpga.rules.listing import Listing
-from xcsfpga.rules.wording import describe
+from xcsfpga.rules.ruleset import mean_ruling, vote_weight
 from xcsfpga.state import LearnerState, seed_rng
 from xcsfpga.storage import documents
 from xcsfpga.storage.files import PathLike
-from xcsfpga.tables.encoder import show_number
+from xcsfpga.tables.column import show_number
+from xcsfpga.tables.wording import describe
 
 # Rewards are rare, so rules start specific and the GA and subsumption are slow to generalise.
 USUAL = Parameters(population_size=2000, mu=0.01, theta_ga=200, theta_sub=200, epsilon_0=0.005)
@@ -109,6 +112,7 @@ class XCSAgent:
         self.agent_state, self.state_, self._actor = agent_state, agent_state.state, None
         self.history_: list[Episode] = []
 
+    @one_at_a_time
     def learn(self, env: Any, episodes: int = 1000) -> Self:
         """Go on learning. `history_` then lists these episodes. An error keeps what was learned."""
         checks.check_whole("episodes", episodes, 1)
@@ -208,20 +212,22 @@ class XCSAgent:
     def _worth(self, prediction: int) -> str:
         lowest, highest = self.agent_state.payoff_range
         span = highest - lowest
-        return show_number(shortest(lowest + span * prediction / PAYOFF_MAX, span / PAYOFF_MAX))
+        return show_number(shortest(lowest + span * prediction / PAYOFF_MAX, span / PAYOFF_MAX / 3))
 
     @property
     def rules_(self) -> Listing:
-        encoder = self.agent_state.observations.input_names()
+        encoder, first = self.agent_state.observations.encoder, self.agent_state.first_action
+        lines = (
+            f"IF {describe(encoder, rule.care, rule.value)} THEN, with weight "
+            f"{show_share(vote_weight(rule))}, action {first + rule.action} "
+            f"is worth {self._worth(rule.prediction)}"
+            for rule in sorted(self.state_.rules.values(), key=lambda rule: -vote_weight(rule))
+        )
+        lowest, highest = map(show_number, self.agent_state.payoff_range)
+        step = f"1/{PAYOFF_MAX} of the range from {lowest} to {highest}"
+        ruling = mean_ruling("action", "worth", self._worth(formats.INITIAL_PREDICTION), step)
         return Listing(
-            tuple(
-                f"IF {describe(encoder, rule.care, rule.value)} THEN action "
-                f"{self.agent_state.first_action + rule.action} "
-                f"is worth {self._worth(rule.prediction)}"
-                for rule in sorted(
-                    self.state_.rules.values(), key=lambda rule: -rule.fitness * rule.numerosity
-                )
-            )
+            tuple(lines), (f"Among the rules that match, {ruling}, and of equals the lowest.",)
         )
 
     def save(self, path: PathLike, *, force: bool = False) -> None:

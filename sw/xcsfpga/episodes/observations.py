@@ -12,7 +12,8 @@ from xcsfpga.bits import Words, pack_rows
 from xcsfpga.errors import InputError
 from xcsfpga.formats import MAX_INPUTS
 from xcsfpga.learners.scales import shortest
-from xcsfpga.tables.encoder import Column, Cut, Encoder, show_number
+from xcsfpga.tables.column import Categories, Column, Values, show_number, widened
+from xcsfpga.tables.encoder import Cut, Encoder
 
 # A discrete value with more choices than this is encoded as its binary digits.
 MOST_ONE_HOT = 32
@@ -100,7 +101,7 @@ class ObservationEncoder:
 
     def encode(self, observation: Any) -> Words:
         try:
-            values = np.asarray(observation, float).ravel()
+            values = widened(np.asarray(observation)).ravel()
         except (TypeError, ValueError):
             values = np.empty(0)
         return self._inputs(tuple(values.tolist()))
@@ -111,7 +112,9 @@ class ObservationEncoder:
         return lru_cache(CACHED_OBSERVATIONS)(self._work_out)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_inputs"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_inputs", "_named")
+        }
 
     def _work_out(self, observation: tuple[float, ...]) -> Words:
         values = np.array(observation)
@@ -120,35 +123,51 @@ class ObservationEncoder:
             self.whole and (values != values.clip(self.lowest, self.highest).round()).any()
         ):
             raise InputError(f"The observation {list(observation)} is not in the agent's space.")
+        encoder, sources = self._named
+        row = [
+            self._value(values, column, *source)
+            for column, source in zip(encoder.columns, sources, strict=True)
+        ]
         inputs: Words = pack_rows(
-            [[self._passes(values[i], i, test, operand) for i, test, operand in self.tests]]
+            [[encoder.passes(cut, row[cut.column])[0] for cut in encoder.cuts]]
         )[0]
         return inputs
 
-    def _passes(self, value: float, index: int, test: str, operand: float) -> bool:
-        if test == "bit":
-            return bool(int(value - self.lowest[index]) >> int(operand) & 1)
-        return value > operand if test == ">" else value == operand
+    def _value(self, values: Any, column: Column, index: int, digit: int | None) -> Values:
+        if digit is not None:
+            return np.array([int(values[index] - self.lowest[index]) >> digit & 1], float)
+        if column.ordered:
+            return np.asarray(values[index : index + 1])
+        return Categories(np.zeros(1, np.int8), (show_number(values[index]),))
 
-    def input_names(self) -> Encoder:
-        """Names for the inputs, so that rules can be read."""
-        columns: dict[Column, int] = {}
+    @property
+    def encoder(self) -> Encoder:
+        """The tests as a table's cuts, which both decide the inputs and word the rules."""
+        return self._named[0]
+
+    @cached_property
+    def _named(self) -> tuple[Encoder, list[tuple[int, int | None]]]:
+        """With each column's value in an observation, and its binary digit if it is one."""
+        columns: dict[tuple[int, int | None], Column] = {}
         cuts = []
         for index, test, operand in self.tests:
-            name = f"x{index}"
-            if test == "bit":
-                column, value = Column(f"bit {operand:g} of {name}", "number", pair=("0", "1")), 0.5
-            elif test == "=" and (self.lowest[index], self.highest[index]) == (0, 1):
-                column, value = Column(name, "number", pair=("0", "1")), 0.5
+            name, digit = f"x{index}", int(operand) if test == "bit" else None
+            if digit is not None:
+                column = Column(f"bit {digit} of {name}", "bit", required=True)
+            elif test == ">":
+                column = Column(name, "number", required=True)
+            elif (self.lowest[index], self.highest[index]) == (0, 1):
+                column = Column(name, "bit", required=True)
             else:
-                column, value = Column(name, "number" if test == ">" else "category"), operand
-            index_of_column = columns.setdefault(column, len(columns))
+                choices = range(int(self.lowest[index]), int(self.highest[index]) + 1)
+                column = Column(name, "category", required=True, spellings=tuple(map(str, choices)))
+            columns[index, digit] = column
+            place = len(columns) - 1
+            threshold = 0.5 if column.kind == "bit" else float(operand)
             cuts.append(
-                Cut(index_of_column, ">", value)
-                if column.kind == "number"
-                else Cut(index_of_column, "=", show_number(value))
+                Cut(place, ">", threshold) if column.ordered else Cut(place, "=", str(int(operand)))
             )
-        return Encoder(tuple(columns), tuple(cuts))
+        return Encoder(tuple(columns.values()), tuple(cuts)), list(columns)
 
 
 def _check_width(inputs: int) -> None:

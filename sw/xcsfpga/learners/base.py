@@ -2,26 +2,42 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from xcsfpga.bits import Integers, Words
+from xcsfpga.bits import Integers
 from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import CapacityError, InputError
 from xcsfpga.formats import MAX_INPUTS, Voting
 from xcsfpga.learners import checks
 from xcsfpga.learners.model_file import Model
-from xcsfpga.rules.ruleset import Explanation, Label, RuleSet
+from xcsfpga.rules.lines import Explanation, Label
+from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples
 from xcsfpga.state import Rule
 from xcsfpga.storage.files import PathLike
-from xcsfpga.tables.columns import as_frame, column_names, known_columns, split_columns
-from xcsfpga.tables.encoder import Column, Encoder, Values, row_count
+from xcsfpga.tables.column import Column, Values
+from xcsfpga.tables.encoder import Encoder
+from xcsfpga.tables.identifiers import find_identifiers, warn_of_identifiers
+from xcsfpga.tables.labels import warn_of_odd_classes
+from xcsfpga.tables.reading import read_table
 from xcsfpga.tables.selection import choose_cuts
+from xcsfpga.tables.sheet import Sheet, as_frame
+from xcsfpga.tables.table import Table
+
+Kind = TypeVar("Kind")
+
+
+@dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
+def estimator(cls: type[Kind]) -> type[Kind]:
+    """Give a class the constructor that scikit-learn asks for, from its and its bases' fields."""
+    return dataclass(eq=False, repr=False, kw_only=True)(cls)
 
 
 def plain_predictions(actions: Integers, matched: NDArray[np.bool_]) -> Predictions:
@@ -34,9 +50,26 @@ def _setting(saved: Any) -> Any:
     return tuple(saved) if isinstance(saved, list) else saved
 
 
-class Estimator(BaseEstimator):  # type: ignore[misc]
-    algorithm: ClassVar[str]
+class _FittedColumns:
+    """What `fit` sets is declared apart from an estimator's fields, which are its parameters."""
+
     columns_: tuple[Column, ...]
+
+
+class _FittedRules:
+    rules_: RuleSet
+    classes_: NDArray[Any]
+
+
+@estimator
+class Estimator(_FittedColumns, BaseEstimator):  # type: ignore[misc]
+    algorithm: ClassVar[str]  # its name in the registry, and in model files
+
+    random_state: Any = None
+
+    def used_columns(self) -> list[int]:
+        """The positions of the columns that predicting needs."""
+        raise NotImplementedError
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write a JSON file that `xcsfpga.load` reads. Only `force` lets it replace a non-model."""
@@ -62,31 +95,46 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
-        estimator = cls(**{n: _setting(v) for n, v in model.settings.items()})
-        estimator._restore(model)
-        estimator.n_features_in_ = len(estimator.columns_)
+        restored = cls(**{n: _setting(v) for n, v in model.settings.items()})
+        restored._restore(model)
+        names = restored._column_names()
+        restored.n_features_in_ = len(names)
         if model.named_columns:
-            estimator.feature_names_in_ = np.array(
-                [column.name for column in estimator.columns_], object
-            )
-        return estimator
+            restored.feature_names_in_ = np.array(names, object)
+        return restored
 
     def _restore(self, model: Model) -> None:
         raise NotImplementedError
 
-    def _first_table(self, X: Any) -> tuple[list[str], list[Values]]:
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        frame = as_frame(X)
-        validate_data(self, frame, skip_check_array=True)
-        return column_names(frame), split_columns(frame)
+    def _column_names(self) -> list[str]:
+        return [column.name for column in self.columns_]
 
-    def _table(self, X: Any) -> list[Values]:
-        check_is_fitted(self)
-        frame = as_frame(X)
-        if frame.shape[1] != self.n_features_in_ and not isinstance(frame.columns[0], str):
-            validate_data(self, frame, skip_check_array=True, reset=False)
-        return known_columns(frame, self.columns_)
+    def _check_columns(self, X: Any, reset: bool) -> Any:
+        """scikit-learn's record of X's names and width, or its check of an array against it."""
+        if isinstance(X, Table):
+            frame = pd.DataFrame(columns=[column.name for column in X.columns])
+        elif isinstance(X, Sheet):
+            return X
+        else:
+            X = frame = as_frame(X)
+        unnamed = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+        if reset or (unnamed and frame.shape[1] != self.n_features_in_):
+            validate_data(self, frame, skip_check_array=True, reset=reset)
+        return X
+
+    def _first_table(self, X: Any) -> Table:
+        table = read_table(self._check_columns(X, reset=True))
+        # A file's reader has already dealt with its identifiers.
+        if table is not X:
+            self._warn_of_identifiers(table)
+        return table
+
+    def _warn_of_identifiers(self, table: Table) -> None:
+        warn_of_identifiers(table, find_identifiers(table), "leave it out")
+
+    def _table(self, X: Any) -> tuple[Values, ...]:
+        used = self.used_columns()
+        return read_table(self._check_columns(X, reset=False), self.columns_, used).values
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "columns_")
@@ -97,13 +145,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-class RuleClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+@estimator
+class RuleClassifier(_FittedRules, ClassifierMixin, Estimator):  # type: ignore[misc]
     """A classifier whose `rules_` run on `device`."""
 
-    device: str
-    max_bits: int | None
-    rules_: RuleSet
-    classes_: NDArray[Any]
+    max_bits: int | None = None
+    device: str = "cpu"
 
     def predict(self, X: Any) -> NDArray[Any]:
         actions = self._run(X).actions
@@ -119,7 +166,7 @@ class RuleClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def used_columns(self) -> list[int]:
         check_is_fitted(self)
-        return self.rules_.encoder.used_columns
+        return self._encoder().used_columns
 
     def report(self, X: Any, device: str) -> tuple[dict[str, NDArray[Any]], int]:
         """The columns that `xcsfpga predict` prints, and the number of unmatched rows."""
@@ -130,6 +177,9 @@ class RuleClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """Further figures that `xcsfpga train` reports."""
         check_is_fitted(self)
         return {}
+
+    def _encoder(self) -> Encoder:
+        return self.rules_.encoder
 
     def _run(self, X: Any, with_payoffs: bool = False, device: str = "") -> Predictions:
         table, device = self._table(X), str(device or self.device)
@@ -143,18 +193,14 @@ class RuleClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _predict_on(self, device: str, table: Sequence[Values], with_payoffs: bool) -> Predictions:
         try:
-            return self.rules_.run(self.rules_.encoder.encode(table), device, with_payoffs)
+            return self.rules_.run(self._encoder().encode(table), device, with_payoffs)
         except CapacityError as error:
-            raise self._with_mend(error) from None
+            raise self._with_fix(error) from None
 
-    def _situations(self, X: Any) -> Words:
-        table = self._table(X)
-        return self.rules_.encoder.encode(table)
-
-    def _with_mend(self, error: CapacityError) -> CapacityError:
+    def _with_fix(self, error: CapacityError) -> CapacityError:
         """The error, with the settings that would make the model fit that device."""
         needs, room = error.needs, error.capacity
-        fixes = [f"max_bits={room.inputs}"] * (needs.inputs > room.inputs)
+        fixes = [self._input_limit(room.inputs)] * (needs.inputs > room.inputs)
         fixes += [self._rule_limit(room.rules)] * (needs.rules > room.rules)
         if needs.actions > room.actions:
             return error
@@ -162,24 +208,31 @@ class RuleClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             f"{error} Or fit it to this device with {' and '.join(fixes)}.", needs, room
         )
 
+    def _input_limit(self, inputs: int) -> str:
+        return f"max_bits={inputs}"
+
     def _rule_limit(self, rules: int) -> str:
         return f"max_rules={rules - 1}"
 
-    def _first_labels(self, y: Any, rows: int, classes: Any = None) -> Integers:
-        labels = checks.check_labels(y, rows)
-        self.classes_ = checks.find_classes(labels if classes is None else np.asarray(classes))
-        self.target_ = name if isinstance(name := getattr(y, "name", None), str) else "class"
-        return checks.number_labels(labels, self.classes_)
-
-    def _first_samples(
-        self, X: Any, y: Any, classes: Any = None
-    ) -> tuple[list[Values], Encoder, Samples]:
+    def _check_max_bits(self) -> None:
         if self.max_bits is not None:
             checks.check_whole("max_bits", self.max_bits, 1, MAX_INPUTS)
-        names, table = self._first_table(X)
-        labels = self._first_labels(y, row_count(table[0]), classes)
-        encoder = choose_cuts(names, table, labels, self.max_bits)
-        return table, encoder, Samples(encoder.encode(table), labels)
+
+    def _first_labels(self, y: Any, rows: int, classes: NDArray[Any] | None = None) -> Integers:
+        labels = checks.check_labels(y, rows)
+        self.classes_ = checks.find_classes(labels if classes is None else classes)
+        self.target_ = checks.target_name(y)
+        numbered = checks.number_labels(labels, self.classes_)
+        counts = np.bincount(numbered, minlength=len(self.classes_))
+        warn_of_odd_classes(self._class_labels(), counts.tolist())
+        return numbered
+
+    def _first_samples(self, X: Any, y: Any) -> tuple[tuple[Values, ...], Encoder, Samples]:
+        self._check_max_bits()
+        table = self._first_table(X)
+        labels = self._first_labels(y, table.rows)
+        encoder = choose_cuts(table, labels, self.max_bits)
+        return table.values, encoder, Samples(encoder.encode(table.values), labels)
 
     def _adopt(
         self,
@@ -196,25 +249,23 @@ class RuleClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return self
 
     def _class_labels(self) -> tuple[Label, ...]:
-        plain = (
-            each.item() if isinstance(each, np.number | np.bool_) else each
-            for each in self.classes_
-        )
-        return tuple(each if type(each) in (bool, int, float) else str(each) for each in plain)
+        return checks.plain_labels(self.classes_)
 
-    def _model_of_rules(self, learned: Any = None) -> Model:
+    def _label_type(self) -> str:
         if not np.array_equal(np.array(self._class_labels(), self.classes_.dtype), self.classes_):
             raise InputError(
                 "Only labels that are numbers, text or dates can be saved. Use pickle."
             )
-        return self._model(
-            self.classes_.dtype.str,
-            self.rules_ if isinstance(self.rules_, RuleSet) else None,
-            learned,
-        )
+        return self.classes_.dtype.str
+
+    def _model_of_rules(self, learned: Any = None) -> Model:
+        rules = self.rules_ if isinstance(self.rules_, RuleSet) else None
+        return self._model(self._label_type(), rules, learned)
+
+    def _restore_classes(self, target: str, classes: Sequence[Label], label_type: str) -> None:
+        self.target_, self.classes_ = target, np.array(classes, label_type)
 
     def _restore(self, model: Model) -> None:
         assert model.rules is not None
-        self.rules_, self.target_ = model.rules, model.rules.target
-        self.classes_ = np.array(model.rules.classes, model.label_type)
-        self.columns_ = model.rules.encoder.columns
+        self.rules_, self.columns_ = model.rules, model.rules.encoder.columns
+        self._restore_classes(model.rules.target, model.rules.classes, model.label_type)

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state, column_or_1d
 from xcsfpga.bits import Integers
 from xcsfpga.errors import InputError
 from xcsfpga.formats import MAX_ACTIONS
+from xcsfpga.rules.lines import Label
 from xcsfpga.state import MAX_SEED
 
 
@@ -69,11 +70,11 @@ def check_labels(y: Any, rows: int) -> NDArray[Any]:
     return labels
 
 
-def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
+def find_classes(labels: NDArray[Any], fewest: int = 2) -> NDArray[Any]:
     classes = pd.unique(labels) if labels.dtype == object else np.unique(labels)
     if any(isinstance(label, float | np.floating) and label % 1 for label in classes):
         raise InputError("Unknown label type: y looks continuous. Group its values into classes.")
-    if len(classes) < 2:
+    if len(classes) < fewest:
         raise InputError(
             f"There is only one class, {classes.tolist()[0]!r}. Learning needs two or more."
         )
@@ -83,6 +84,27 @@ def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
         return np.sort(classes)
     except TypeError:
         raise InputError("Unknown label type: y mixes text with other labels.") from None
+
+
+def target_name(y: Any) -> str:
+    return name if isinstance(name := getattr(y, "name", None), str) else "class"
+
+
+def plain_labels(labels: NDArray[Any]) -> tuple[Label, ...]:
+    """As JSON can hold them."""
+    plain = (each.item() if isinstance(each, np.number | np.bool_) else each for each in labels)
+    return tuple(each if type(each) in (bool, int, float) else str(each) for each in plain)
+
+
+def like_labels(plain: Sequence[Label], labels: NDArray[Any]) -> NDArray[Any]:
+    """Saved labels in the type of these ones. The command line saves every label as text."""
+    spelled = {str(each): each for each in pd.unique(labels)}
+    same = [spelled.get(str(each), each) for each in plain]
+    try:
+        # Text of a fixed width would cut longer names short.
+        return np.array(same, str if labels.dtype.kind == "U" else labels.dtype)
+    except ValueError:
+        raise InputError(f"The labels are not like the classes {list(plain)}.") from None
 
 
 def number_labels(labels: NDArray[Any], classes: NDArray[Any]) -> Integers:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from xcsfpga.rules.ruleset import RuleSet
-from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents, receipts
 from xcsfpga.storage.files import PathLike
 
@@ -20,16 +19,9 @@ class Model:
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         documents.write_document(path, "model", self, force)
-        if isinstance(self.learned, dict) and "state" in self.learned:
-            receipts.note_saved(self.learned["state"], path)
-
-
-@dataclass(frozen=True)
-class XcsProgress:
-    """`Model.learned` for XCS: all that it needs to go on learning."""
-
-    state: LearnerState
-    sample_rng: int
+        # XCS keeps its state in its progress, and the agent beside its policy.
+        if state := (self.learned or {}).get("progress", self.learned or {}).get("state"):
+            receipts.note_saved(state, path)
 
 
 def read_model(path: PathLike) -> Model:

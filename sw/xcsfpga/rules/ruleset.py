@@ -3,69 +3,39 @@
 import enum
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga import formats
-from xcsfpga.bits import Words, to_words
+from xcsfpga.bits import Words, to_words, word_count
 from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import InputError
 from xcsfpga.formats import EARLY_EXIT_SCORE, FITNESS_MAX, PAYOFF_MAX, Voting
 from xcsfpga.parameters import Parameters
 from xcsfpga.protocol import Needs
+from xcsfpga.rules.lines import Explanation, Label, Line, WeighedLine
 from xcsfpga.rules.listing import first_lines
-from xcsfpga.rules.wording import describe
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState, Rule
 from xcsfpga.storage import spreadsheet
 from xcsfpga.storage.files import PathLike
 from xcsfpga.tables.encoder import Encoder
+from xcsfpga.tables.wording import describe, describe_each, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Label = bool | int | float | str
+# What XCS expects of a class that none of the matching rules names.
+UNNAMED_PAYOFF = formats.INITIAL_PREDICTION / PAYOFF_MAX
 
 
 class Decision(enum.IntEnum):
     ACCEPT = 1
     DEFER = 2
     REJECT = 3
-
-
-class Line(NamedTuple):
-    """A rule as people read it."""
-
-    condition: str
-    conclusion: str
-    support: int  # training rows that it matches
-    precision: float  # the share of them for which it is right
-    payoff: float  # what it predicts for its class, from 0 to 1
-    weight: float  # its say among the matching rules for that class
-
-    def __str__(self) -> str:
-        record = f"support {self.support:,}" + (
-            f", precision {self.precision:.1%}" if self.support else ""
-        )
-        return f"IF {self.condition} THEN {self.conclusion}  ({record})"
-
-
-@dataclass(frozen=True)
-class Explanation:
-    prediction: Label
-    payoffs: dict[Label, float]
-    rules: tuple[Line, ...]
-
-    def __str__(self) -> str:
-        if not self.rules:
-            return f"No rule matches, so the prediction is the fallback, {self.prediction}."
-        payoffs = ", ".join(f"{label} {payoff:.2f}" for label, payoff in self.payoffs.items())
-        return "\n".join(
-            [f"Predicts {self.prediction} (payoffs: {payoffs}) from:", *map(str, self.rules)]
-        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,45 +51,79 @@ class RuleSet:
     support: tuple[int, ...] = ()
     of_its_class: tuple[int, ...] = ()  # how many of its matching rows have the rule's class
     three_way: bool = False  # each rule's vote is a `Decision`
+    unmatched: tuple[int, ...] = ()  # by class, the training rows that no rule matches
+    class_counts: tuple[int, ...] = ()  # and all of them
 
     def __post_init__(self) -> None:
         counted = {len(self.support), len(self.of_its_class)}
-        if counted not in ({0}, {len(self.rules)}) or not 0 <= self.fallback < len(self.classes):
+        by_class = {len(self.unmatched), len(self.class_counts)}
+        whole = counted in ({0}, {len(self.rules)}) and by_class in ({0}, {len(self.classes)})
+        if not whole or not 0 <= self.fallback < len(self.classes):
             raise InputError("The rules disagree with their counts or their classes.")
 
-    def counted_on(self, samples: Samples) -> Self:
-        """With each rule's record on these rows, and the commonest class of the unmatched ones."""
-        covered = np.zeros(len(samples.labels), bool)
-        support, of_its_class = [], []
-        for rule in self.rules:
-            matching = self.matches(rule, samples.situations)
-            if self.voting == Voting.BEST:
-                # An earlier rule has already decided those rows.
-                matching &= ~covered
-            covered |= matching
-            support.append(int(np.count_nonzero(matching)))
-            of_its_class.append(int(np.count_nonzero(matching & (samples.labels == rule.action))))
-        fallback = int(
-            np.bincount(samples.labels if covered.all() else samples.labels[~covered]).argmax()
+    def counted_on(self, samples: Samples, class_counts: Sequence[int] = ()) -> Self:
+        """With each rule's record on these rows, and the commonest class of the unmatched ones.
+
+        If the rows are a sample, `class_counts` says how many of each class they stand for.
+        """
+        from xcsfpga.rules.counting import count_matches
+
+        inputs, classes = len(self.encoder.cuts), len(self.classes)
+        care, value = np.zeros((2, len(self), word_count(inputs)), np.uint64)
+        for index, rule in enumerate(self.rules):
+            care[index], value[index] = to_words(rule.care, inputs), to_words(rule.value, inputs)
+        counts = np.zeros((len(self) + 1, classes), np.int64)
+        count_matches(
+            care,
+            value,
+            np.array(list(map(self._radius, self.rules)), np.int32),
+            self.voting == Voting.BEST,
+            np.require(samples.situations, np.uint64, ("C", "W")),
+            np.require(samples.labels, np.int32, ("C", "W")),
+            counts,
+        )
+        sampled = np.bincount(samples.labels, minlength=classes)
+        totals = np.array(class_counts) if len(class_counts) else sampled
+        *matched, unmatched = (
+            np.rint(counts * (totals / np.maximum(sampled, 1))).astype(int).tolist()
         )
         return replace(
-            self, fallback=fallback, support=tuple(support), of_its_class=tuple(of_its_class)
+            self,
+            fallback=int(np.argmax(unmatched if any(unmatched) else totals)),
+            support=tuple(map(sum, matched)),
+            of_its_class=tuple(
+                row[rule.action] for row, rule in zip(matched, self.rules, strict=True)
+            ),
+            unmatched=tuple(unmatched),
+            class_counts=tuple(totals.tolist()),
         )
+
+    @property
+    def fallback_shares(self) -> NDArray[np.float64]:
+        """Each class's share of the training rows from which the fallback comes."""
+        counts = np.array(self.unmatched if any(self.unmatched) else self.class_counts, float)
+        # Format 1 kept no counts.
+        shares: NDArray[np.float64] = (
+            counts if counts.any() else np.eye(len(self.classes))[self.fallback]
+        )
+        return shares / float(shares.sum())
+
+    def _radius(self, rule: Rule) -> int:
+        """How many of its tests a row may fail."""
+        return rule.score - EARLY_EXIT_SCORE if self.voting == Voting.NEAREST else 0
 
     def matches(self, rule: Rule, situations: Words) -> NDArray[np.bool_]:
         care, value = (to_words(part, len(self.encoder.cuts)) for part in (rule.care, rule.value))
         wrong = (situations & care) ^ value
         matching: NDArray[np.bool_] = ~np.asarray(wrong.any(axis=1))
         if self.voting == Voting.NEAREST:
-            matching = np.bitwise_count(wrong).sum(axis=1) <= rule.score - EARLY_EXIT_SCORE
+            matching = np.bitwise_count(wrong).sum(axis=1) <= self._radius(rule)
         return matching
 
     def to_state(self, parameters: Parameters | None = None, seed: int = 0) -> LearnerState:
         """The rules as a population that any device can load."""
-        rules = self.rules
-        if self.voting == Voting.BEST:
-            rules += (Rule.voting(0, 0, self.fallback, 0, Decision.DEFER),)
-        micro_slots = tuple(slot for slot, rule in enumerate(rules) for _ in range(rule.numerosity))
+        rules = self._population()
+        micro_slots = tuple(slot for slot, rule in rules.items() for _ in range(rule.numerosity))
         if len(micro_slots) > formats.MAX_POPULATION:
             raise InputError(
                 f"There are {len(micro_slots):,} rules, and no device holds over "
@@ -129,12 +133,20 @@ class RuleSet:
             population_size=max(len(micro_slots), formats.MIN_POPULATION)
         )
         empty = LearnerState.empty(len(self.encoder.cuts), len(self.classes), parameters, seed)
-        unused = (
-            rule._replace(set_size=1 << formats.SET_SIZE_FRACTION, time_stamp=0) for rule in rules
-        )
-        return replace(
-            empty, rules=dict(enumerate(unused)), micro_slots=micro_slots, voting=self.voting
-        )
+        return replace(empty, rules=rules, micro_slots=micro_slots, voting=self.voting)
+
+    def _population(self) -> dict[int, Rule]:
+        rules = self.rules
+        if self.voting == Voting.BEST:
+            rules += (Rule.voting(0, 0, self.fallback, 0, Decision.DEFER),)
+        alone = 1 << formats.SET_SIZE_FRACTION
+        return {
+            slot: rule._replace(set_size=alone, time_stamp=0) for slot, rule in enumerate(rules)
+        }
+
+    def population_sha256(self) -> str:
+        """That of the population which a device holds when it runs these rules."""
+        return self.to_state().population_sha256()
 
     def run(
         self, situations: Words, device: str = "cpu", with_payoffs: bool = False
@@ -147,13 +159,14 @@ class RuleSet:
         return predictions
 
     def encode(self, X: Any) -> Words:
-        from xcsfpga.tables.columns import as_frame, known_columns
+        from xcsfpga.tables.reading import read_table
 
-        return self.encoder.encode(known_columns(as_frame(X), self.encoder.columns))
+        encoder = self.encoder
+        return encoder.encode(read_table(X, encoder.columns, encoder.used_columns).values)
 
     def explain(self, row: Any) -> Explanation:
         """The rules behind the prediction for one row: a dict, a Series, or a list of values."""
-        from xcsfpga.tables.columns import one_row
+        from xcsfpga.tables.sheet import one_row
 
         situation = self.encode(one_row(row))
         actions, _, payoffs = self.run(situation, with_payoffs=True)
@@ -171,25 +184,22 @@ class RuleSet:
         support, agreeing = (
             (self.support[index], self.of_its_class[index]) if self.support else (0, 0)
         )
-        condition = describe(self.encoder, rule.care, rule.value)
         denies = self.voting == Voting.MEAN and is_denial(rule)
-        conclusion = f"{self.target} {'!=' if denies else '='} {self.classes[rule.action]}"
-        payoff, weight = (
-            rule.prediction / PAYOFF_MAX,
-            min(rule.fitness * rule.numerosity / FITNESS_MAX, 1),
-        )
-        if self.voting == Voting.BEST:
-            payoff, weight = (
-                (rule.score - EARLY_EXIT_SCORE) / (PAYOFF_MAX - EARLY_EXIT_SCORE),
-                1,
-            )
-            conclusion += f" ({Decision(rule.vote).name.lower()})" if self.three_way else ""
-        elif self.voting == Voting.NEAREST:
-            condition = f"within {rule.score - EARLY_EXIT_SCORE} cuts of ({condition})"
+        conclusion = self._conclusion(rule.action, denies)
+        if self.voting == Voting.NEAREST:
+            centre = describe_each(self.encoder, rule.care, rule.value)
+            condition = f"within {self._radius(rule)} cuts of ({centre})"
             conclusion += f" (member {rule.voter})" if rule.voter else ""
-            payoff, weight = 1, rule.vote
+            payoff, weight = 1.0, float(rule.vote)
+        else:
+            condition = describe(self.encoder, rule.care, rule.value)
+            payoff, weight = rule.prediction / PAYOFF_MAX, vote_weight(rule)
+        if self.voting == Voting.BEST:
+            payoff, weight = (rule.score - EARLY_EXIT_SCORE) / (PAYOFF_MAX - EARLY_EXIT_SCORE), 1
+            conclusion += f" ({Decision(rule.vote).name.lower()})" if self.three_way else ""
         right = support - agreeing if denies else agreeing
-        return Line(
+        line = WeighedLine if self.voting == Voting.MEAN else Line
+        return line(
             condition,
             conclusion,
             support,
@@ -204,12 +214,38 @@ class RuleSet:
     def text(self, top: int | None = None) -> str:
         shown = len(self) if top is None else min(top, len(self))
         lines = first_lines([str(self[index]) for index in range(shown)], len(self))
+        lines += [f"WHERE SEVERAL MATCH, {self._ruling()}"] * bool(self._ruling())
+        return "\n".join([*lines, *(f"OTHERWISE {each}" for each in self._otherwise())])
+
+    def _conclusion(self, action: int, denies: bool = False) -> str:
+        return f"{quoted(self.target)} {'!=' if denies else '='} {quoted(self.classes[action])}"
+
+    def _ruling(self) -> str:
+        """How the rules that match make one answer."""
+        if self.voting == Voting.BEST:
+            return "" if self.three_way or len(self) < 2 else "the first decides"
         if self.voting == Voting.NEAREST:
-            return "\n".join([*lines, "OTHERWISE the nearest rule of each member votes"])
+            return (
+                "the one with most cuts to spare decides, or the first of equals; "
+                "a rule that names a member only votes"
+            )
+        return (
+            mean_ruling("class", "payoff", f"{UNNAMED_PAYOFF:.5f}", f"1/{PAYOFF_MAX}") + self._tie()
+        )
+
+    def _tie(self) -> str:
+        return f", and of equals the first of {', '.join(map(quoted, self.classes))}"
+
+    def _otherwise(self) -> list[str]:
+        """What a row that matches no rule gets, if there can be one."""
+        if self.voting == Voting.NEAREST:
+            return [
+                "each member, and the rules that name none, give the weight of the first rule with "
+                "fewest cuts too many to its class; the highest sum wins" + self._tie()
+            ]
         if self.voting == Voting.BEST and self.rules and not self.rules[-1].care:
-            return "\n".join(lines)
-        otherwise = f"OTHERWISE {self.target} = {self.classes[self.fallback]}"
-        return "\n".join([*lines, otherwise + " (defer)" * self.three_way])
+            return []
+        return [self._conclusion(self.fallback) + " (defer)" * self.three_way]
 
     def __str__(self) -> str:
         return self.text()
@@ -218,12 +254,38 @@ class RuleSet:
         return self.text(top=20)
 
     def to_frame(self) -> "pd.DataFrame":
+        """A row for each rule. Its `attrs` say how they are combined, and what else a row gets."""
         import pandas as pd
 
-        return pd.DataFrame(list(self), columns=list(Line._fields))
+        frame = pd.DataFrame(list(self), columns=list(Line._fields))
+        frame.attrs = {
+            "where_several_match": self._ruling(),
+            "otherwise": "".join(self._otherwise()),
+        }
+        return frame
 
     def to_csv(self, path: PathLike, *, force: bool = False) -> None:
-        spreadsheet.write_csv(path, Line._fields, self, force)
+        """A row for each rule, and a last one for the rows that match none."""
+        rows = sum(self.unmatched) if self.unmatched else None
+        voted = self.voting == Voting.NEAREST
+        precision = self.unmatched[self.fallback] / rows if rows and not voted else None
+        [otherwise] = self._otherwise() or [self._conclusion(self.fallback)]
+        last = "OTHERWISE", otherwise, rows, precision, None, None, self._ruling()
+        header = *Line._fields, "where_several_match"
+        spreadsheet.write_csv(path, header, [*((*line, None) for line in self), last], force)
+
+
+def vote_weight(rule: Rule) -> float:
+    """An XCS rule's say in its action's mean payoff, from 0 to 1."""
+    return (min(rule.fitness * rule.numerosity, FITNESS_MAX) | 1) / FITNESS_MAX
+
+
+def mean_ruling(choice: str, payoff: str, unnamed: str, step: str) -> str:
+    """XCS's prediction in words."""
+    return (
+        f"each {choice} scores the mean {payoff}, by weight, of those that name it, rounded down "
+        f"to a step of {step}, or {unnamed} if none does; the highest wins"
+    )
 
 
 def ranked_rule(

@@ -2,6 +2,15 @@
 
 from xcsfpga.sources.base import Problem, Samples, Source
 from xcsfpga.sources.problems import Multiplexer, Parity, find_problem
-from xcsfpga.sources.table import Table
+from xcsfpga.sources.table import RowsInOrder, TableSource
 
-__all__ = ["Multiplexer", "Parity", "Problem", "Samples", "Source", "Table", "find_problem"]
+__all__ = [
+    "Multiplexer",
+    "Parity",
+    "Problem",
+    "RowsInOrder",
+    "Samples",
+    "Source",
+    "TableSource",
+    "find_problem",
+]

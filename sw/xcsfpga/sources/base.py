@@ -1,7 +1,7 @@
 """What every source of training samples can do."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,9 @@ TEST_SAMPLES = 2000
 class Samples(NamedTuple):
     situations: Words
     labels: Integers
+
+    def take(self, rows: Any) -> "Samples":
+        return Samples(self.situations[rows], self.labels[rows])
 
 
 class Source(ABC):
@@ -74,6 +77,17 @@ class Problem(Source):
     def all_samples(self) -> Samples:
         situations = np.arange(1 << self.inputs, dtype=np.uint64)[:, None]
         return Samples(situations, self.label(situations))
+
+    def training_samples(self, seed: int) -> Samples:
+        """Samples like those that a run with this seed learns from, to judge its rules on."""
+        if self.inputs <= EXHAUSTIVE_INPUTS:
+            return self.all_samples()
+        rng = seed_rng(seed, "sample_stream", formats.SAMPLE_RNG_BITS)
+        return self.draw(rng, 5 * TEST_SAMPLES)[0]
+
+    @property
+    def tested_on(self) -> str:
+        return "possible inputs" if self.inputs <= EXHAUSTIVE_INPUTS else "random inputs"
 
     def optimal_rules(self) -> set[tuple[int, int, int]]:
         """The (care, value, action) of the most general accurate rules, if they are known."""

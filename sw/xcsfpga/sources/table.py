@@ -9,10 +9,10 @@ from xcsfpga.protocol import SourceKind
 from xcsfpga.sources.base import Samples, Source
 
 
-class Table(Source):
+class TableSource(Source):
     """Rows drawn uniformly, with replacement."""
 
-    kind = SourceKind.TABLE
+    kind: SourceKind | None = SourceKind.TABLE
 
     def __init__(self, name: str, inputs: int, actions: int, rows: Samples) -> None:
         self.name, self.inputs, self.actions, self.rows = name, inputs, actions, rows
@@ -24,7 +24,7 @@ class Table(Source):
         state = np.array([rng], np.uint64)
         chosen = np.empty(count, np.int32)
         draw_rows(state, self.size, chosen)
-        return Samples(self.rows.situations[chosen], self.rows.labels[chosen]), int(state[0])
+        return self.rows.take(chosen), int(state[0])
 
     def all_samples(self) -> Samples:
         return self.rows
@@ -39,3 +39,13 @@ class Table(Source):
             min(0.75, 1 - 6 / self.inputs) if self.inputs <= 32 else 1 - 8 / self.inputs, 2
         )
         return Parameters(population_size=2000, p_hash=p_hash, mu=0.03), 100_000
+
+
+class RowsInOrder(TableSource):
+    """Each row once. In place of an RNG's state it keeps the next row's number."""
+
+    kind = None
+    tabular = False
+
+    def draw(self, rng: int, count: int) -> tuple[Samples, int]:
+        return self.rows.take(slice(rng, rng + count)), rng + count

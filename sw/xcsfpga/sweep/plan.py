@@ -78,7 +78,7 @@ class Study:
         for steps in dict.fromkeys(trial.job.last_step for trial in trials):
             alike = [trial for trial in trials if trial.job.last_step == steps]
             recorder = _Recorder(self, max(steps // self.points, 1))
-            for run in train([trial.job for trial in alike], device, recorder):
+            for run in train([trial.job for trial in alike], device, [recorder]):
                 yield alike[run.index], recorder.record(run)
 
 

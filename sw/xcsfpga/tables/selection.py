@@ -1,5 +1,6 @@
 """Choosing the cuts, from the training rows alone."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -9,30 +10,28 @@ from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
 
 from xcsfpga.bits import Integers
-from xcsfpga.tables.encoder import Categories, Column, Cut, Encoder, Values, gaps, show_number, take
+from xcsfpga.tables.column import Categories, Column, Kind, Values, as_written, gaps, take
+from xcsfpga.tables.encoder import Cut, Encoder
 from xcsfpga.tables.sampling import even_sample
+from xcsfpga.tables.table import Table
 
 DEFAULT_BITS = 32
 WHOLE_BINARY_TABLE = 40
-COMMONEST_CATEGORIES = 64
 TREES = 40
 SHORTLIST_FACTOR = 6
 KEPT_EACH_ROUND = 0.6
+SECONDS_IN = (86_400, 3600, 60, 1)  # a day, an hour, a minute, a second
 
 
-def choose_cuts(
-    names: Sequence[str], table: Sequence[Values], labels: Integers, max_bits: int | None = None
-) -> Encoder:
+def choose_cuts(table: Table, labels: Integers, max_bits: int | None = None) -> Encoder:
     """The cuts from which small random forests gain most. The same rows give the same cuts."""
-    columns = describe_columns(names, table)
+    columns = table.columns
     fixed = [
         cut
-        for index, values in enumerate(table)
+        for index, values in enumerate(table.values)
         for cut in fixed_cuts(index, columns[index], values)
     ]
-    ranged = [
-        index for index, column in enumerate(columns) if column.kind == "number" and not column.pair
-    ]
+    ranged = [index for index, column in enumerate(columns) if column.ordered and not column.pair]
     if max_bits is None:
         binary = all(len(column.pair) in (1, 2) and not column.has_gaps for column in columns)
         max_bits = (
@@ -40,7 +39,7 @@ def choose_cuts(
         )
 
     rows = even_sample(labels)
-    sample, labels = [take(values, rows) for values in table], labels[rows]
+    sample, labels = [take(values, rows) for values in table.values], labels[rows]
     encoder = Encoder(columns, ())
     cuts = fixed
     if ranged or len(cuts) > max_bits:
@@ -52,37 +51,18 @@ def choose_cuts(
         kept = max(max_bits, int(len(cuts) * KEPT_EACH_ROUND))
         cuts = [cuts[index] for index in np.argsort(-importance, kind="stable")[:kept]]
     cuts = sorted(cuts, key=lambda cut: (cut.column, cut.test, cut.value))
-    return Encoder(columns, tuple(cuts) or (Cut(0, "missing"),))
-
-
-def describe_columns(names: Sequence[str], table: Sequence[Values]) -> tuple[Column, ...]:
-    return tuple(_describe(name, values) for name, values in zip(names, table, strict=True))
-
-
-def _describe(name: str, values: Values) -> Column:
-    has_gaps = bool(gaps(values).any())
-    if isinstance(values, Categories):
-        exact_case = len({each.casefold() for each in values.names}) < len(values.names)
-        return Column(
-            name, "category", has_gaps, values.names if len(values.names) <= 2 else (), exact_case
-        )
-    present = values[~np.isnan(values)] if has_gaps else values
-    ends = sorted({float(present.min()), float(present.max())}) if len(present) else []
-    pair = tuple(map(show_number, ends)) if np.isin(present, ends).all() else ()
-    return Column(name, "number", has_gaps, pair)
+    return Encoder.testing(columns, cuts or [Cut(0, "missing")])
 
 
 def fixed_cuts(index: int, column: Column, values: Values) -> list[Cut]:
     """The cuts that need no threshold to be searched for."""
     cuts = [Cut(index, "missing")] if column.has_gaps and not gaps(values).all() else []
     if isinstance(values, Categories):
-        counts = np.bincount(values.codes[values.codes >= 0], minlength=len(values.names))
-        commonest = np.argsort(-counts, kind="stable")[:COMMONEST_CATEGORIES]
-        # A category with one row could only be learned by heart.
-        repeated = [values.names[code] for code in commonest if counts[code] > 1]
-        cuts += [Cut(index, "=", name) for name in (column.pair[1:] if column.pair else repeated)]
+        cuts += [Cut(index, "=", name) for name in column.spellings[bool(column.pair) :]]
     elif len(column.pair) == 2:
-        cuts.append(Cut(index, ">", between(*map(float, column.pair))))
+        cuts.append(
+            Cut(index, ">", between(float(column.pair[0]), float(column.pair[1]), column.kind))
+        )
     return cuts
 
 
@@ -119,16 +99,25 @@ def _first_gains(
     for (feature, rank), total in splits.items():
         if feature >= len(ranged):
             gains[fixed[feature - len(ranged)]] += total
-        elif np.isfinite(low := float(levels[feature][rank])):
-            gains[Cut(ranged[feature], ">", between(low, float(levels[feature][rank + 1])))] = total
+        elif np.isfinite(low := as_written(levels[feature][rank])):
+            high, kind = (
+                as_written(levels[feature][rank + 1]),
+                encoder.columns[ranged[feature]].kind,
+            )
+            gains[Cut(ranged[feature], ">", between(low, high, kind))] = total
         else:
             gains[Cut(ranged[feature], "missing")] += total
     return gains
 
 
-def between(low: float, high: float) -> float:
+def between(low: float, high: float, kind: Kind = "number") -> float:
     """A threshold that is short to write and all but midway. Only `high` exceeds it."""
     middle, slack = low / 2 + high / 2, high / 200 - low / 200
+    if kind in ("date", "time"):
+        whole = (
+            float(way(middle / step) * step) for step in SECONDS_IN for way in (round, math.floor)
+        )
+        return next((near for near in whole if low <= near < high), low)
     roundings = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
     return next(
         (near for near in roundings if abs(near - middle) <= slack and low <= near < high), low

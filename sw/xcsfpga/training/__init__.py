@@ -1,5 +1,6 @@
 """Running XCS jobs on a device."""
 
-from xcsfpga.training.loop import Callback, Job, Run, accuracy, train
+from xcsfpga.training.job import Job, Progress, Result
+from xcsfpga.training.loop import Callback, Run, accuracy, run, train
 
-__all__ = ["Callback", "Job", "Run", "accuracy", "train"]
+__all__ = ["Callback", "Job", "Progress", "Result", "Run", "accuracy", "run", "train"]

@@ -1,71 +1,80 @@
 """Saving a job in progress, so that it can be resumed."""
 
+import logging
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from xcsfpga.errors import InputError
-from xcsfpga.state import LearnerState
+from xcsfpga.errors import InputError, LinkError
 from xcsfpga.storage import documents
-from xcsfpga.training import Job, Run
+from xcsfpga.training.job import Job, Progress
 from xcsfpga.training.keys import job_key
+from xcsfpga.training.loop import Callback, Run
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     job: str
-    state: LearnerState
-    sample_rng: int
+    progress: Progress
 
 
-class Checkpoints:
-    """One job's checkpoint in a folder. Its name depends on all that decides the job's course."""
+class Checkpoints(Callback):
+    """Keeps one job's checkpoint in a folder, under a name that depends on all that decides it."""
 
-    def __init__(self, job: Job, folder: Path, every_seconds: float) -> None:
-        self._job, self._key = job, job_key(job)
-        self.path = folder / f"xcsfpga-{self._key[:12]}.checkpoint"
-        self._latest = Checkpoint(self._key, job.state, job.sampler.rng)
-        self._every, self._saved_at = every_seconds, time.monotonic()
+    def __init__(self, folder: Path, every_seconds: float, resume: bool = False) -> None:
+        self._folder, self._every_seconds, self._resume = folder, every_seconds, resume
+        self.saved_step: int | None = None  # after a failure, the step that can be resumed
 
-    @property
-    def steps(self) -> int:
-        return self._latest.state.steps
+    def prepare(self, job: Job) -> Job:
+        self._latest, self._last_step = Checkpoint(job_key(job), job.progress), job.last_step
+        self.path = self._folder / f"xcsfpga-{self._latest.job[:12]}.checkpoint"
+        self._saved_at = time.monotonic()
+        if self._resume:
+            self._latest = self._read_to_resume()
+            log.info("Resuming at step %s.", f"{self._latest.progress.state.steps:,}")
+        return job.resumed(self._latest.progress)
 
-    def resume(self) -> Job:
+    def pause(self, run: Run) -> None:
+        if time.monotonic() - self._saved_at >= self._every_seconds:
+            self.save(run)
+
+    def fail(self, run: Run, error: BaseException) -> None:
+        if isinstance(error, LinkError | KeyboardInterrupt):
+            self._write()
+            self.saved_step = self._latest.progress.state.steps
+
+    def save(self, run: Run) -> None:
+        self._latest = Checkpoint(self._latest.job, run.progress())
+        self._write()
+
+    def discard(self) -> None:
+        """Once the result is safe, remove the checkpoint, unless a longer run left it."""
+        if self._steps_on_disk() <= self._last_step:
+            self.path.unlink(missing_ok=True)
+
+    def _read_to_resume(self) -> Checkpoint:
         if not self.path.exists():
             raise InputError(
                 f"There is no checkpoint {self.path} to resume from. Give the same source, seed, "
                 "settings and output folder as before, or leave out --resume."
             )
         saved = documents.read_document(self.path, "checkpoint", Checkpoint)
-        if saved.job != self._key:
+        if saved.job != self._latest.job:
             raise InputError(f"{self.path} is the checkpoint of another job.")
-        if saved.state.steps > self._job.last_step:
-            raise InputError(f"{self.path} is already at step {saved.state.steps}. Raise --steps.")
-        self._latest = saved
-        sampler = replace(self._job.sampler, rng=saved.sample_rng)
-        return replace(self._job, state=saved.state, sampler=sampler)
+        if (steps := saved.progress.state.steps) > self._last_step:
+            raise InputError(f"{self.path} is already at step {steps}. Raise --steps.")
+        return saved
 
-    @property
-    def due(self) -> bool:
-        return time.monotonic() - self._saved_at >= self._every
-
-    def save(self, run: Run | None = None) -> None:
-        """Save the run's state now or, with no run, the latest one that is known."""
-        if run:
-            self._latest = Checkpoint(self._key, run.learner.state(), run.learner.rng_state())
-        if self.steps >= self._steps_on_disk():
+    def _write(self) -> None:
+        if self._latest.progress.state.steps >= self._steps_on_disk():
             # The name is this job's own, so whatever else lies there is a damaged checkpoint.
             documents.write_document(self.path, "checkpoint", self._latest, force=True)
         self._saved_at = time.monotonic()
 
-    def discard(self) -> None:
-        """Remove the checkpoint, unless a longer run of this job left it."""
-        if self._steps_on_disk() <= self._job.last_step:
-            self.path.unlink(missing_ok=True)
-
     def _steps_on_disk(self) -> int:
         try:
-            return documents.read_document(self.path, "checkpoint", Checkpoint).state.steps
+            return documents.read_document(self.path, "checkpoint", Checkpoint).progress.state.steps
         except InputError:
             return 0

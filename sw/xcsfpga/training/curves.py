@@ -10,6 +10,11 @@ from xcsfpga.devices.base import Learner
 from xcsfpga.formats import PAYOFF_MAX
 from xcsfpga.sources import Samples
 from xcsfpga.storage.plots import write_plot
+from xcsfpga.training.job import Job
+from xcsfpga.training.loop import Callback, Run
+
+CURVE_POINTS = 40
+CURVE_SAMPLES = 500
 
 
 class Point(NamedTuple):
@@ -24,6 +29,23 @@ def measure_point(learner: Learner, steps: int, samples: Samples) -> Point:
     right = actions == samples.labels
     error = np.abs(payoffs.max(axis=1) / PAYOFF_MAX - right).mean()
     return Point(steps, float(right.mean()), float(error), learner.rule_count())
+
+
+class Curve(Callback):
+    """Records one run's learning curve, on some of its source's test samples."""
+
+    def __init__(self) -> None:
+        self.points: list[Point] = []
+
+    def prepare(self, job: Job) -> Job:
+        self.every = max(job.last_step // CURVE_POINTS, 1)
+        situations, labels = job.sampler.source.test_samples()
+        stride = -(-len(labels) // CURVE_SAMPLES)
+        self._samples = Samples(situations[::stride], labels[::stride])
+        return job
+
+    def measure(self, run: Run) -> None:
+        self.points.append(measure_point(run.learner, run.steps, self._samples))
 
 
 def plot_curve(points: Sequence[Point], title: str, path: Path, force: bool = False) -> None:

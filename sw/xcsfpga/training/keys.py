@@ -9,7 +9,7 @@ from typing import Any
 from xcsfpga.parameters import Parameters
 from xcsfpga.state import RNGS
 from xcsfpga.storage import documents
-from xcsfpga.training.loop import Job
+from xcsfpga.training.job import Job
 
 ALWAYS_HASHED = frozenset(
     (

@@ -1,58 +1,31 @@
-"""Running XCS jobs on a device."""
+"""The one training loop: jobs, a device and callbacks go in, and results come out."""
 
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from functools import cached_property, reduce
 
 import numpy as np
 
-from xcsfpga import formats
-from xcsfpga.devices.base import Device, Feed, Learner, Sampler
-from xcsfpga.errors import InputError
-from xcsfpga.parameters import Parameters
-from xcsfpga.sources import Samples, Source
-from xcsfpga.state import LearnerState, seed_rng
+from xcsfpga.devices import open_device
+from xcsfpga.devices.base import Device, Learner
+from xcsfpga.protocol import Needs
+from xcsfpga.sources import Samples
+from xcsfpga.training.job import Job, Progress, Result
 
 # A callback hears from a job about this often. Each pause costs a board one round trip.
 STRETCH_SECONDS = 0.5
 FIRST_STRETCH = 2048
 
 
-@dataclass(frozen=True)
-class Job:
-    """A learner, and the step count at which it is done."""
-
-    state: LearnerState
-    sampler: Sampler
-    last_step: int
-
-    @classmethod
-    def new(
-        cls,
-        source: Source,
-        parameters: Parameters | None = None,
-        steps: int | None = None,
-        seed: int = 0,
-        feed: Feed | None = None,
-    ) -> Self:
-        """A job from an empty population. The source's usual settings fill in what is left out."""
-        usual, usual_steps = source.usual_settings()
-        steps = usual_steps if steps is None else steps
-        if steps < 1:
-            raise InputError(f"The number of steps must be 1 or more, not {steps}.")
-        state = LearnerState.empty(source.inputs, source.actions, parameters or usual, seed)
-        rng = seed_rng(seed, "sample_stream", formats.SAMPLE_RNG_BITS)
-        return cls(state, Sampler(source, rng, feed), steps)
-
-
 @dataclass(eq=False)
 class Run:
-    """A job in progress. `seconds` and `counters` cover learning alone."""
+    """A job on a device's core."""
 
     index: int
     job: Job
+    device: Device
     learner: Learner
     steps: int
     seconds: float = 0
@@ -66,66 +39,125 @@ class Run:
     def done(self) -> bool:
         return self.steps >= self.job.last_step
 
+    def progress(self) -> Progress:
+        """On a board this reads the whole population over the link."""
+        return Progress(self.learner.state(), self.learner.rng_state())
+
+    @cached_property
+    def result(self) -> Result:
+        return Result(
+            self.progress(),
+            self.device.name,
+            self.steps_taken,
+            self.seconds,
+            self.learner.feed,
+            self.device.clock_hz,
+            dict(self.counters),
+        )
+
 
 class Callback:
-    """Follows training. `measure` is called at the start, every `every` steps, and at the end."""
+    """Follows training. Its methods are listed in the order in which they are first called."""
 
     every: int | None = None
 
-    def progress(self, steps: int) -> None:
-        """Some more steps have been taken."""
+    def prepare(self, job: Job) -> Job:
+        """The job to run in place of this one."""
+        return job
+
+    def start(self, run: Run) -> None:
+        pass
 
     def measure(self, run: Run) -> None:
-        pass
+        """Called at the start, every `every` steps, and at the end."""
+
+    def advance(self, steps: int) -> None:
+        """Some more steps have been taken."""
 
     def pause(self, run: Run) -> None:
         """The learner is idle, so its state can be read. Raise to stop training."""
 
+    def finish(self, run: Run) -> None:
+        pass
 
-def train(jobs: Sequence[Job], device: Device, callback: Callback | None = None) -> Iterator[Run]:
-    """Spread jobs over the device's cores, and yield each when it is done.
+    def fail(self, run: Run, error: BaseException) -> None:
+        """An error or Ctrl-C has ended training. The learner may not answer."""
 
-    A run's learner can be used until the next run is asked for.
+
+def run(job: Job, device: str = "cpu", callbacks: Sequence[Callback] = ()) -> Result:
+    """Train one job on the device of that name."""
+    with open_device(device, Needs(job.state.needs)) as opened:
+        return next(train([job], opened, [_ReadResult(), *callbacks])).result
+
+
+class _ReadResult(Callback):
+    """Reads it while the other callbacks would still hear of a failure."""
+
+    def finish(self, run: Run) -> None:
+        _ = run.result
+
+
+def train(jobs: Sequence[Job], device: Device, callbacks: Sequence[Callback] = ()) -> Iterator[Run]:
+    """Spread jobs over an open device's cores, and yield each when it is done.
+
+    A run's learner and result can be read until the next run is asked for.
     """
-    callback = callback or Callback()
     waiting, cores = iter(enumerate(jobs)), dict[int, Run]()
     stretch = FIRST_STRETCH
-    while True:
-        for core in range(device.cores):
-            if core not in cores and (turn := next(waiting, None)):
-                index, job = turn
-                learner = device.start(job.state, job.sampler, core)
-                cores[core] = Run(index, job, learner, job.state.steps)
-                callback.measure(cores[core])
-        if not cores:
-            return
-        shares = {run: min(stretch, _steps_to_stop(run, callback.every)) for run in cores.values()}
-        seconds = _advance(device, shares, callback)
-        stretch = max(1, min(4 * stretch, round(max(shares.values()) * STRETCH_SECONDS / seconds)))
-        for core, run in list(cores.items()):
-            if shares[run] and (run.done or (callback.every and run.steps % callback.every == 0)):
-                callback.measure(run)
-            if run.done:
-                yield cores.pop(core)
-            else:
-                callback.pause(run)
+    try:
+        while True:
+            for core in range(device.cores):
+                if core not in cores and (turn := next(waiting, None)):
+                    job = reduce(lambda job, each: each.prepare(job), callbacks, turn[1])
+                    learner = device.start(job.state, job.sampler, core)
+                    cores[core] = Run(turn[0], job, device, learner, job.state.steps)
+                    for callback in callbacks:
+                        callback.start(cores[core])
+                        callback.measure(cores[core])
+            if not cores:
+                return
+            shares = {run: min(stretch, _steps_to_stop(run, callbacks)) for run in cores.values()}
+            seconds = _advance(device, shares, callbacks)
+            paced = round(max(shares.values()) * STRETCH_SECONDS / seconds)
+            stretch = max(1, min(4 * stretch, paced))
+            for core, each in list(cores.items()):
+                _report(each, shares[each], callbacks)
+                if each.done:
+                    yield cores.pop(core)
+    except (Exception, KeyboardInterrupt) as error:
+        for each in cores.values():
+            for callback in callbacks:
+                callback.fail(each, error)
+        raise
 
 
-def _steps_to_stop(run: Run, every: int | None) -> int:
-    left = max(run.job.last_step - run.steps, 0)
-    return min(left, every - run.steps % every) if every else left
+def _steps_to_stop(run: Run, callbacks: Sequence[Callback]) -> int:
+    measures = (each.every - run.steps % each.every for each in callbacks if each.every)
+    return min([max(run.job.last_step - run.steps, 0), *measures])
 
 
-def _advance(device: Device, shares: dict[Run, int], callback: Callback) -> float:
+def _advance(device: Device, shares: dict[Run, int], callbacks: Sequence[Callback]) -> float:
+    def advanced(steps: int) -> None:
+        for callback in callbacks:
+            callback.advance(steps)
+
     before = {run: run.learner.counters() for run in shares}
     started = time.perf_counter()
-    device.advance({run.learner: steps for run, steps in shares.items()}, callback.progress)
+    device.advance({run.learner: steps for run, steps in shares.items()}, advanced)
     seconds = max(time.perf_counter() - started, 1e-9)
     for run, steps in shares.items():
         run.steps += steps
         run.seconds += seconds
         run.counters.update(Counter(run.learner.counters()) - Counter(before[run]))
     return seconds
+
+
+def _report(run: Run, steps: int, callbacks: Sequence[Callback]) -> None:
+    for callback in callbacks:
+        if steps and (run.done or (callback.every and run.steps % callback.every == 0)):
+            callback.measure(run)
+    for callback in callbacks:
+        (callback.finish if run.done else callback.pause)(run)
 
 
 def accuracy(learner: Learner, samples: Samples) -> float:

@@ -1,8 +1,8 @@
 """Finding a board among the serial ports."""
 
 from xcsfpga.devices import open_board
-from xcsfpga.devices.serial.bridges import may_be_uart, usb_ports
 from xcsfpga.errors import LinkError
+from xcsfpga_boards.bridges import may_be_uart, usb_ports
 
 PROBE_SECONDS = 0.8
 

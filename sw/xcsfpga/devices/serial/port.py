@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import serial
 
-from xcsfpga.devices.serial.bridges import bridge_of, usb_ports
 from xcsfpga.errors import LinkError
 from xcsfpga.protocol import BAUD
+from xcsfpga_boards.bridges import bridge_of, usb_ports
 
 POLL_SECONDS = 0.02
 WRITE_SECONDS = 3

@@ -14,16 +14,17 @@ from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import InputError
 from xcsfpga.formats import EARLY_EXIT_SCORE, Voting
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import RuleClassifier, plain_predictions
+from xcsfpga.learners.base import RuleClassifier, estimator, plain_predictions
 from xcsfpga.learners.covering import covers
 from xcsfpga.learners.covering.covers import Cover, Member, Points
 from xcsfpga.learners.covering.sphere import Sphere
+from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.model_file import Model
+from xcsfpga.rules.lines import Explanation, Label
 from xcsfpga.rules.listing import Listing
-from xcsfpga.rules.ruleset import Explanation, Label
 from xcsfpga.state import Rule
 from xcsfpga.storage import documents
-from xcsfpga.tables.encoder import Values, row_count, show_number
+from xcsfpga.tables.column import Values, show_number
 from xcsfpga.tables.wording import quoted
 
 
@@ -35,6 +36,7 @@ class Ensemble:
     classes: tuple[Label, ...]
 
 
+@estimator
 class CoveringClassifier(RuleClassifier):
     """Covers each class with balls. See docs/covering.md.
 
@@ -48,23 +50,11 @@ class CoveringClassifier(RuleClassifier):
 
     algorithm = "covering"
 
-    def __init__(
-        self,
-        *,
-        encoding: str = "sphere",
-        scale: bool = True,
-        shift: bool = True,
-        max_bits: int | None = None,
-        device: str = "cpu",
-        random_state: Any = None,
-    ) -> None:
-        self.encoding = encoding
-        self.scale = scale
-        self.shift = shift
-        self.max_bits = max_bits
-        self.device = device
-        self.random_state = random_state
+    encoding: str = "sphere"
+    scale: bool = True
+    shift: bool = True
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         checks.check_choice("encoding", self.encoding, ("sphere", "binary"))
         for name in "scale", "shift":
@@ -72,12 +62,9 @@ class CoveringClassifier(RuleClassifier):
         random = np.random.RandomState(checks.seed_from(self.random_state) % 2**32)
         if self.encoding == "sphere":
             _refuse_device(self.device)
-            names, table = self._first_table(X)
-            labels, sphere = (
-                self._first_labels(y, row_count(table[0])),
-                Sphere.around(names, table, self.scale),
-            )
-            members = self._members(sphere.lift(table), labels, random)
+            table = self._first_table(X)
+            labels, sphere = self._first_labels(y, table.rows), Sphere.around(table, self.scale)
+            members = self._members(sphere.lift(table.values), labels, random)
             self._show(Ensemble(members, sphere, self.target_, self._class_labels()))
             return self
         _, encoder, samples = self._first_samples(X, y)
@@ -117,7 +104,8 @@ class CoveringClassifier(RuleClassifier):
 
     def used_columns(self) -> list[int]:
         check_is_fitted(self)
-        return list(range(len(self.columns_))) if self.ensemble_.sphere else super().used_columns()
+        sphere = self.ensemble_.sphere
+        return sphere.used_columns if sphere else super().used_columns()
 
     def _predict_in_software(self, table: Sequence[Values]) -> Predictions:
         if sphere := self.ensemble_.sphere:
@@ -139,7 +127,7 @@ class CoveringClassifier(RuleClassifier):
         sphere, voting = ensemble.sphere, len(ensemble.members) > 1
         lines = [
             f"IF {sphere.product(cover.centre)} > {show_number(cover.threshold)} THEN "
-            f"{quoted(ensemble.target)} = {quoted(str(ensemble.classes[cover.label]))}"
+            f"{quoted(ensemble.target)} = {quoted(ensemble.classes[cover.label])}"
             + f" (member {number})"
             * voting
             for number, member in enumerate(ensemble.members)
@@ -156,15 +144,13 @@ class CoveringClassifier(RuleClassifier):
     def _restore(self, model: Model) -> None:
         self.ensemble_ = ensemble = documents.from_plain(Ensemble, model.learned)
         if ensemble.sphere:
-            self.target_, self.classes_ = (
-                ensemble.target,
-                np.array(ensemble.classes, model.label_type),
-            )
+            self._restore_classes(ensemble.target, ensemble.classes, model.label_type)
             self._show(ensemble)
         else:
             super()._restore(model)
 
 
+@estimator
 class BoostedCoveringClassifier(CoveringClassifier):
     """Covering, with a boosted ensemble whose weighted vote decides the rejected points.
 
@@ -178,28 +164,8 @@ class BoostedCoveringClassifier(CoveringClassifier):
 
     algorithm = "boosted-covering"
 
-    def __init__(
-        self,
-        *,
-        n_estimators: int = 15,
-        max_rules: int = 5000,
-        encoding: str = "sphere",
-        scale: bool = True,
-        shift: bool = True,
-        max_bits: int | None = None,
-        device: str = "cpu",
-        random_state: Any = None,
-    ) -> None:
-        super().__init__(
-            encoding=encoding,
-            scale=scale,
-            shift=shift,
-            max_bits=max_bits,
-            device=device,
-            random_state=random_state,
-        )
-        self.n_estimators = n_estimators
-        self.max_rules = max_rules
+    n_estimators: int = 15
+    max_rules: int = 5000
 
     def _members(
         self, points: Points, labels: Integers, random: np.random.RandomState
@@ -229,7 +195,7 @@ def _decision(ensemble: Ensemble) -> Iterator[str]:
         yield f"It decides, even for a rejected row: one with no depth above {tie}."
         return
     votes = ", ".join(str(member.vote) for member in ensemble.members)
-    classes = ", ".join(quoted(str(label)) for label in ensemble.classes)
+    classes = ", ".join(quoted(label) for label in ensemble.classes)
     yield f"Member 0's deepest decides, unless the row is rejected: it has no depth above {tie}."
     yield f"Then each member's deepest gets that member's votes, from member 0 on: {votes}."
     yield f"The class with most votes wins, and of equals the first among: {classes}."

@@ -8,10 +8,11 @@ import numpy as np
 
 from xcsfpga.learners.covering.covers import Points
 from xcsfpga.learners.scales import origin
-from xcsfpga.rules.wording import describe
-from xcsfpga.tables.encoder import Categories, Encoder, Values, row_count, show_number
-from xcsfpga.tables.selection import describe_columns, fixed_cuts
-from xcsfpga.tables.wording import quoted
+from xcsfpga.tables.column import Categories, Values, row_count, show_number, widened
+from xcsfpga.tables.encoder import Encoder
+from xcsfpga.tables.selection import fixed_cuts
+from xcsfpga.tables.table import Table
+from xcsfpga.tables.wording import describe, quoted
 
 # A coordinate stops here, so that its square cannot overflow.
 FARTHEST = 1e100
@@ -34,8 +35,8 @@ class Sphere:
     square_radius: float
 
     @classmethod
-    def around(cls, names: Sequence[str], table: Sequence[Values], scale: bool) -> Self:
-        columns = describe_columns(names, table)
+    def around(cls, described: Table, scale: bool) -> Self:
+        columns, table = described.columns, described.values
         cuts = [
             cut
             for i, values in enumerate(table)
@@ -43,7 +44,7 @@ class Sphere:
             if cut.test != ">"
         ]
         numbers = {
-            index: known.astype(float)
+            index: widened(known)
             for index, values in enumerate(table)
             if not isinstance(values, Categories) and len(known := values[~np.isnan(values)])
         }
@@ -61,14 +62,18 @@ class Sphere:
             )
             for index, known in numbers.items()
         ]
-        flat = cls(Encoder(columns, tuple(cuts)), tuple(axes), 0)
+        flat = cls(Encoder.testing(columns, cuts), tuple(axes), 0)
         return replace(
             flat, square_radius=float((flat._coordinates(table) ** 2).sum(axis=1).max()) or 1
         )
 
+    @property
+    def used_columns(self) -> list[int]:
+        return sorted({*self.encoder.used_columns, *(axis.column for axis in self.axes)})
+
     def _coordinates(self, table: Sequence[Values]) -> Points:
         numbers = [
-            (np.nan_to_num(np.array(table[a.column], float), nan=a.filler) - a.low) / a.span
+            (np.nan_to_num(widened(table[a.column]), nan=a.filler) - a.low) / a.span
             for a in self.axes
         ]
         answers = [self.encoder.passes(cut, table[cut.column]) for cut in self.encoder.cuts]
@@ -85,11 +90,14 @@ class Sphere:
         """`lift` in words."""
         yield f"Give a row these coordinates, each held within ±{FARTHEST:g}:"
         for number, axis in enumerate(self.axes, 1):
-            name = quoted(self.encoder.columns[axis.column].name)
+            column = self.encoder.columns[axis.column]
+            name = quoted(column.name)
             shifted = f"{name} {'+' if axis.low < 0 else '-'} {show_number(abs(axis.low))}"
+            if column.kind in ("date", "time"):
+                shifted = f"seconds from {column.show(axis.low)} to {name}"
             yield (
                 f"  c{number} = ({shifted}) / {show_number(axis.span)}, "
-                f"where a gap counts as {show_number(axis.filler)}"
+                f"where a gap counts as {column.show(axis.filler)}"
             )
         for bit in range(len(self.encoder.cuts)):
             test = describe(self.encoder, 1 << bit, 1 << bit)

@@ -10,16 +10,17 @@ from sklearn.utils.validation import check_is_fitted
 from xcsfpga.bits import pack_rows, unpack_rows
 from xcsfpga.devices.base import Predictions
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import RuleClassifier, plain_predictions
+from xcsfpga.learners.base import RuleClassifier, estimator, plain_predictions
+from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.expression import Node
-from xcsfpga.learners.gep.settings import Search
+from xcsfpga.learners.gep.settings import Search, Settings
 from xcsfpga.learners.model_file import Model
 from xcsfpga.rules.ruleset import ranked_rule
-from xcsfpga.rules.wording import describe
 from xcsfpga.storage import documents
-from xcsfpga.tables.encoder import Values
+from xcsfpga.tables.column import Values
 from xcsfpga.tables.sampling import fair_sample
+from xcsfpga.tables.wording import describe, possible
 
 FUNCTIONS = engine.NAMES[engine.AND :]
 
@@ -30,46 +31,20 @@ class DecisionList:
     otherwise: int
 
 
-class GEPClassifier(RuleClassifier):
+@estimator
+class GEPClassifier(Settings, RuleClassifier):
     """Evolves an expression for each class but the commonest. docs/gep.md has the parameters."""
 
     algorithm = "gep"
 
-    def __init__(
-        self,
-        *,
-        functions: Any = FUNCTIONS,
-        linker: str = "or",
-        n_genes: int = 4,
-        head_length: int = 6,
-        decoding: str = "breadth",
-        joint_levels: int = 2,
-        population_size: int = 200,
-        n_generations: int = 1200,
-        mutation: float | None = None,
-        recombination: Any = (0.2, 0.5, 0.1),
-        transposition: Any = (0.1, 0.1, 0.1),
-        symbol_price: float = 0.2,
-        max_bits: int | None = None,
-        device: str = "cpu",
-        random_state: Any = None,
-    ) -> None:
-        self.functions = functions
-        self.linker = linker
-        self.n_genes = n_genes
-        self.head_length = head_length
-        self.decoding = decoding
-        self.joint_levels = joint_levels
-        self.population_size = population_size
-        self.n_generations = n_generations
-        self.mutation = mutation
-        self.recombination = recombination
-        self.transposition = transposition
-        self.symbol_price = symbol_price
-        self.max_bits = max_bits
-        self.device = device
-        self.random_state = random_state
+    functions: Any = FUNCTIONS
+    linker: str = "or"
+    n_genes: int = 4
+    population_size: int = 200
+    n_generations: int = 1200
+    symbol_price: float = 0.2
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         search, price = (
             Search(self, FUNCTIONS),
@@ -105,7 +80,7 @@ class GEPClassifier(RuleClassifier):
             ranked_rule(*cube, label, 1 - place / len(conditions))
             for place, (label, cubes) in enumerate(conditions)
             for cube in cubes
-            if encoder.possible(*cube)
+            if possible(encoder, *cube)
         ]
         return self._adopt(encoder, lowered, samples)
 

@@ -13,7 +13,7 @@ from xcsfpga.errors import InputError
 from xcsfpga.formats import MAX_POPULATION
 from xcsfpga.learners.gep import engine
 from xcsfpga.learners.gep.engine import ARITIES, FIRST_TERMINAL, NAMES, TINY, Floats
-from xcsfpga.tables.encoder import show_number
+from xcsfpga.tables.column import show_number
 
 # A ternary condition: (care, value).
 Cube = tuple[int, int]

@@ -10,8 +10,8 @@ from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.engine import Floats
 from xcsfpga.learners.gep.expression import Node
 from xcsfpga.rules.listing import Listing
-from xcsfpga.tables.encoder import Column, show_number
-from xcsfpga.tables.wording import quoted
+from xcsfpga.tables.column import Column, show_number
+from xcsfpga.tables.wording import in_quotes, quoted
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Formula:
 
     def _preamble(self, names: list[str]) -> Iterator[str]:
         for index in sorted(self.root.inputs()):
+            if (kind := self.columns[index].kind) in ("date", "time"):
+                yield f"{names[index]} is in seconds{' since 1970-01-01' * (kind == 'date')}."
             yield f"A missing {names[index]} counts as {show_number(self.fillers[index])}."
         tiny, used = show_number(self.tiny), self.root.functions()
         guards = {
@@ -54,4 +56,4 @@ def filled(numbers: Floats, fillers: tuple[float, ...]) -> Floats:
 def _symbol(name: str) -> str:
     if name.isidentifier() and not keyword.iskeyword(name) and name not in engine.NAMES:
         return quoted(name)
-    return f'"{name}"' if quoted(name) == name else quoted(name)
+    return in_quotes(name)

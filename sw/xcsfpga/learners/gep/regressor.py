@@ -1,6 +1,6 @@
 """Symbolic regression."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,72 +10,48 @@ from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga.errors import InputError
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import Estimator
+from xcsfpga.learners.base import Estimator, estimator
+from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.engine import Floats
 from xcsfpga.learners.gep.formula import Formula, filled
-from xcsfpga.learners.gep.settings import Search
+from xcsfpga.learners.gep.settings import Search, Settings
 from xcsfpga.learners.gep.units import Regression
 from xcsfpga.learners.model_file import Model
 from xcsfpga.storage import documents
-from xcsfpga.tables.encoder import Categories, Values, row_count
-from xcsfpga.tables.selection import describe_columns
+from xcsfpga.tables.column import Categories, Column, Values, widened
 
 FUNCTIONS = engine.NAMES[: engine.AND]
 SAMPLE_ROWS = 2000
 LARGEST_TARGET = 1e150
 
 
-class GEPRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
+@estimator
+class GEPRegressor(Settings, RegressorMixin, Estimator):  # type: ignore[misc]
     """Evolves a formula of numeric columns, in software. docs/gep.md has the parameters."""
 
     algorithm = "gep-regressor"
 
-    def __init__(
-        self,
-        *,
-        functions: Any = ("+", "-", "*", "/"),
-        linker: str = "+",
-        n_genes: int = 3,
-        head_length: int = 6,
-        decoding: str = "breadth",
-        joint_levels: int = 2,
-        population_size: int = 100,
-        n_generations: int = 300,
-        mutation: float | None = None,
-        recombination: Any = (0.2, 0.5, 0.1),
-        transposition: Any = (0.1, 0.1, 0.1),
-        n_constants: int = 2,
-        linear_scaling: bool = True,
-        tolerance: float = 0.0,
-        random_state: Any = None,
-    ) -> None:
-        self.functions = functions
-        self.linker = linker
-        self.n_genes = n_genes
-        self.head_length = head_length
-        self.decoding = decoding
-        self.joint_levels = joint_levels
-        self.population_size = population_size
-        self.n_generations = n_generations
-        self.mutation = mutation
-        self.recombination = recombination
-        self.transposition = transposition
-        self.n_constants = n_constants
-        self.linear_scaling = linear_scaling
-        self.tolerance = tolerance
-        self.random_state = random_state
+    functions: Any = ("+", "-", "*", "/")
+    linker: str = "+"
+    n_genes: int = 3
+    population_size: int = 100
+    n_generations: int = 300
+    n_constants: int = 2
+    linear_scaling: bool = True
+    tolerance: float = 0.0
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         search, constants = (
             Search(self, FUNCTIONS),
             checks.check_whole("n_constants", self.n_constants, 0, 100),
         )
         checks.check_choice("linear_scaling", self.linear_scaling, (True, False))
-        names, table = self._first_table(X)
-        targets = _targets(y, row_count(table[0]))
+        table = self._first_table(X)
+        targets = _targets(y, table.rows)
         tolerance = checks.check_real("tolerance", self.tolerance, 0)
-        numbers = _numbers(names, table)
+        numbers = np.array(list(map(_numbers, table.columns, table.values)))
         fillers = tuple(
             float(np.median(known)) if len(known := row[~np.isnan(row)]) else 0.0 for row in numbers
         )
@@ -85,18 +61,25 @@ class GEPRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         root, tiny, generations, fitness = Regression(
             search, inputs, targets, self.linker, constants, bool(self.linear_scaling), tolerance
         ).solve()
-        columns, mean = describe_columns(names, table), float(targets.mean())
+        # A Boolean is 0 or 1 to a formula.
+        columns = tuple(
+            replace(each.without_values(), kind=each.kind if each.ordered else "number")
+            for each in table.columns
+        )
+        mean = float(targets.mean())
         self._show(Formula(columns, root, fillers, mean, generations, fitness, tiny))
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         table = self._table(X)
-        return self.formula_.values(_numbers(self._names(), table))
+        return self.formula_.values(np.array(list(map(widened, table))))
 
     def to_sympy(self) -> Any:
         """The formula, in real symbols. It equals `predict`, but for gaps and overflow."""
         check_is_fitted(self)
-        return expression.to_sympy(self.formula_.root, self._names(), tiny=self.formula_.tiny)
+        return expression.to_sympy(
+            self.formula_.root, self._column_names(), tiny=self.formula_.tiny
+        )
 
     def used_columns(self) -> list[int]:
         check_is_fitted(self)
@@ -107,9 +90,6 @@ class GEPRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         if device.lower() != "cpu":
             raise InputError(f"A real-valued formula cannot run on {device}. Use cpu.")
         return {"prediction": self.predict(X)}, 0
-
-    def _names(self) -> list[str]:
-        return [column.name for column in self.columns_]
 
     def _show(self, formula: Formula) -> None:
         self.formula_, self.columns_ = formula, formula.columns
@@ -134,8 +114,9 @@ def _targets(y: Any, rows: int) -> Floats:
     return targets
 
 
-def _numbers(names: Sequence[str], table: Sequence[Values]) -> Floats:
-    for name, values in zip(names, table, strict=True):
-        if isinstance(values, Categories):
-            raise InputError(f"Column {name!r} is not numeric. Encode it as numbers first.")
-    return np.array(table, float)
+def _numbers(column: Column, values: Values) -> Floats:
+    if not isinstance(values, Categories):
+        return widened(values)
+    if column.kind != "boolean":
+        raise InputError(f"Column {column.name!r} is not numeric. Encode it as numbers first.")
+    return np.take([*(name == "True" for name in values.names), np.nan], values.codes)

@@ -7,6 +7,7 @@ import numpy as np
 
 from xcsfpga.errors import InputError
 from xcsfpga.learners import checks
+from xcsfpga.learners.base import estimator
 from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.engine import ARITIES, NAMES, Plan, Task
 from xcsfpga.learners.gep.expression import Node
@@ -14,11 +15,29 @@ from xcsfpga.learners.gep.expression import Node
 CONSTANT_RANGE = 5
 
 
-class Search:
-    """It checks the parameters that both estimators have."""
+@estimator
+class Settings:
+    """The parameters that both estimators have. Each gives the first five its own defaults."""
 
-    def __init__(self, estimator: Any, allowed: Collection[str]) -> None:
-        e = estimator
+    functions: Any
+    linker: str
+    n_genes: int
+    population_size: int
+    n_generations: int
+    head_length: int = 6
+    decoding: str = "breadth"
+    joint_levels: int = 2
+    mutation: float | None = None
+    recombination: Any = (0.2, 0.5, 0.1)
+    transposition: Any = (0.1, 0.1, 0.1)
+    random_state: Any = None
+
+
+class Search:
+    """Runs of the engine with these settings, which it checks."""
+
+    def __init__(self, settings: Settings, allowed: Collection[str]) -> None:
+        e = settings
         functions = (
             e.functions.replace(",", " ").split() if isinstance(e.functions, str) else e.functions
         )

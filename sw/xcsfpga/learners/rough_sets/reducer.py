@@ -1,6 +1,5 @@
 """Feature selection by rough set reducts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_low
 from typing import Any, Self
@@ -12,13 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga.bits import Integers
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import Estimator
+from xcsfpga.learners.base import Estimator, estimator
+from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.rough_sets import reducts
 from xcsfpga.learners.rough_sets.thresholds import Losses
 from xcsfpga.storage import documents
-from xcsfpga.tables.encoder import Categories, Column, Values, row_count
-from xcsfpga.tables.selection import choose_cuts, describe_columns
+from xcsfpga.tables.column import Categories, Column
+from xcsfpga.tables.selection import choose_cuts
+from xcsfpga.tables.sheet import Sheet
+from xcsfpga.tables.table import Table
 
 # A column with more values than this is first cut into ranges. Else it could tell every row apart.
 MOST_VALUES = 10
@@ -31,6 +33,7 @@ class Reduct:
     cost: float
 
 
+@estimator
 class MinCostReducer(SelectorMixin, Estimator):  # type: ignore[misc]
     """Keeps a smallest set of columns that decides as well as all of them. See docs/three-way.md.
 
@@ -45,30 +48,20 @@ class MinCostReducer(SelectorMixin, Estimator):  # type: ignore[misc]
 
     algorithm = "reducer"
 
-    def __init__(
-        self,
-        *,
-        reduct: str = "min-cost",
-        method: str = "annealing",
-        losses: Any = (0, 1, 4, 4, 1, 0),
-        max_bits: int = 32,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.reduct = reduct
-        self.method = method
-        self.losses = losses
-        self.max_bits = max_bits
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    reduct: str = "min-cost"
+    method: str = "annealing"
+    losses: Any = (0, 1, 4, 4, 1, 0)
+    max_bits: int = 32
+    n_jobs: int | None = None
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         checks.check_choice("reduct", self.reduct, ("min-cost", "pawlak"))
         checks.check_choice("method", self.method, reducts.METHODS)
         checks.check_whole("max_bits", self.max_bits, 1, 1024)
         losses = Losses.checked(self.losses)
-        names, table = self._first_table(X)
-        labels = checks.check_labels(y, row_count(table[0]))
+        table = self._first_table(X)
+        labels = checks.check_labels(y, table.rows)
         numbered = checks.number_labels(labels, checks.find_classes(labels))
         # The search breaks ties by a fixed small cost, so it gets losses of about 1.
         unit = 1 if self.reduct == "pawlak" else median_low(filter(None, losses))
@@ -77,35 +70,42 @@ class MinCostReducer(SelectorMixin, Estimator):  # type: ignore[misc]
             if self.reduct == "pawlak"
             else reducts.decision_cost(Losses(*(loss / unit for loss in losses)))
         )
-        search = reducts.ReductSearch(self._codes(names, table, numbered), numbered, criterion)
+        search = reducts.ReductSearch(self._codes(table, numbered), numbered, criterion)
         chosen = search.solve(
             self.method, checks.seed_from(self.random_state), checks.check_jobs(self.n_jobs)
         )
         cost = unit * (search.cost(chosen) - search.price * len(chosen))
-        self.reduct_ = Reduct(describe_columns(names, table), chosen, cost)
+        self.reduct_ = Reduct(tuple(each.without_values() for each in table.columns), chosen, cost)
         self.columns_ = self.reduct_.columns
         return self
 
-    def _codes(self, names: list[str], table: Sequence[Values], labels: Integers) -> Integers:
-        raw = (values.codes if isinstance(values, Categories) else values for values in table)
+    def _codes(self, table: Table, labels: Integers) -> Integers:
+        raw = (
+            values.codes if isinstance(values, Categories) else values for values in table.values
+        )
         codes = np.array([np.unique(values, return_inverse=True)[1] for values in raw], np.int32)
         if len(rich := np.flatnonzero(codes.max(axis=1) >= MOST_VALUES).tolist()):
-            encoder = choose_cuts(
-                [names[i] for i in rich], [table[i] for i in rich], labels, self.max_bits
-            )
+            encoder = choose_cuts(table.select(rich), labels, self.max_bits)
             codes[rich] = 0
             for cut in encoder.cuts:
                 column = rich[cut.column]
-                refined = 2 * codes[column] + encoder.passes(cut, table[column])
+                refined = 2 * codes[column] + encoder.passes(cut, table.values[column])
                 codes[column] = np.unique(refined, return_inverse=True)[1]
         return codes
 
     def transform(self, X: Any) -> Any:
         """A data frame stays one, so that the next step's rules keep the columns' names."""
-        if hasattr(X, "iloc") and hasattr(self, "feature_names_in_"):
-            self._table(X)
-            return X[self.get_feature_names_out()]
-        return super().transform(X)
+        used = self.used_columns()
+        if not hasattr(X, "iloc") or not self.columns_[0].named:
+            return super().transform(X)
+        places = Sheet.of(self._check_columns(X, reset=False)).locate(self.columns_, used)
+        chosen = X.iloc[:, list(places.values())]
+        named = hasattr(self, "feature_names_in_")
+        return chosen.set_axis(self.get_feature_names_out(), axis=1) if named else chosen
+
+    def used_columns(self) -> list[int]:
+        check_is_fitted(self)
+        return list(self.reduct_.chosen)
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self)

@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 from xcsfpga.bits import Words, from_words, unpack_rows
 from xcsfpga.devices.base import Predictions
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import RuleClassifier
+from xcsfpga.learners.base import RuleClassifier, estimator
+from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.rough_sets import reducts
 from xcsfpga.learners.rough_sets.thresholds import OPTIMIZERS, Losses, Thresholds, ThresholdSearch
 from xcsfpga.rules.ruleset import Decision, ranked_rule
 from xcsfpga.sources import Samples
 from xcsfpga.storage import documents
-from xcsfpga.tables.encoder import Values
+from xcsfpga.tables.column import Values
+from xcsfpga.tables.encoder import Cut, Encoder
 from xcsfpga.tables.sampling import fair_sample
 
 WORDS = np.array(["", *(decision.name.lower() for decision in Decision)])
@@ -32,6 +34,7 @@ class RoughSets:
     counts: dict[int, tuple[int, ...]]  # each equivalence class's rows, by label
 
 
+@estimator
 class ThreeWayClassifier(RuleClassifier):
     """Accepts, defers or rejects each row, by the training rows that look the same.
 
@@ -44,33 +47,19 @@ class ThreeWayClassifier(RuleClassifier):
     miss_cost : without `losses`, the cost of a wrong rejection; a wrong acceptance costs 1.
     defer_cost : without `losses`, the least price of deferring, as a share of the cheaper mistake.
     optimizer : "annealing", "plain-annealing" or "alcofa", for the thresholds.
-    max_bits : the most cuts, of which a reduct is kept.
+    max_bits : the most cuts, of which a reduct is kept. Each of its columns may add one.
     n_jobs : threads for the annealing chains. They never change the result.
     """
 
     algorithm = "three-way"
 
-    def __init__(
-        self,
-        *,
-        losses: Any = None,
-        miss_cost: float = 1.0,
-        defer_cost: float = 0.25,
-        optimizer: str = "annealing",
-        max_bits: int | None = None,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        random_state: Any = None,
-    ) -> None:
-        self.losses = losses
-        self.miss_cost = miss_cost
-        self.defer_cost = defer_cost
-        self.optimizer = optimizer
-        self.max_bits = max_bits
-        self.n_jobs = n_jobs
-        self.device = device
-        self.random_state = random_state
+    losses: Any = None
+    miss_cost: float = 1.0
+    defer_cost: float = 0.25
+    optimizer: str = "annealing"
+    n_jobs: int | None = None
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         losses = None if self.losses is None else Losses.checked(self.losses)
         gamma = 1 / (1 + checks.check_real("miss_cost", self.miss_cost, 0.001, 1000))
@@ -84,7 +73,7 @@ class ThreeWayClassifier(RuleClassifier):
         reduct = reducts.ReductSearch(bits, labels[rows], reducts.held_out_cost, CUT_PRICE).solve(
             "annealing", seed, jobs
         )
-        encoder = replace(encoder, cuts=tuple(encoder.cuts[bit] for bit in reduct))
+        encoder = _guarded(encoder, [encoder.cuts[bit] for bit in reduct])
         samples = Samples(encoder.encode(table), labels)
         keys, group = _equivalence_classes(samples.situations)
         counts = np.zeros((len(keys), len(self.classes_)), int)
@@ -100,7 +89,7 @@ class ThreeWayClassifier(RuleClassifier):
         actions, decisions = self._verdicts(counts)
         lowered = [
             ranked_rule(
-                (1 << len(reduct)) - 1,
+                (1 << len(encoder.cuts)) - 1,
                 keys[i],
                 int(actions[i]),
                 counts[i, actions[i]] / counts[i].sum(),
@@ -165,6 +154,9 @@ class ThreeWayClassifier(RuleClassifier):
         votes = np.where(seen, decisions, Decision.DEFER).astype(np.int32)
         return Predictions(chosen[group], seen[group], votes[group, None])
 
+    def _input_limit(self, inputs: int) -> str:
+        return super()._input_limit(inputs // 2)
+
     def _rule_limit(self, rules: int) -> str:
         return f"max_bits={(rules - 1).bit_length() - 1}"
 
@@ -174,6 +166,20 @@ class ThreeWayClassifier(RuleClassifier):
     def _restore(self, model: Model) -> None:
         super()._restore(model)
         self.sets_ = documents.from_plain(RoughSets, model.learned)
+
+
+def _guarded(encoder: Encoder, cuts: list[Cut]) -> Encoder:
+    """The cuts, and for each of their columns one that tells values of a sort that training lacked.
+
+    Otherwise an unseen category or a gap would pass for whatever else fails the cuts.
+    """
+    guards = [
+        Cut(index, "unlisted" if column.kind == "category" else "missing")
+        for index, column in enumerate(encoder.columns)
+        if any(cut.column == index for cut in cuts)
+        and (column.kind == "category" or not (column.has_gaps or column.required))
+    ]
+    return Encoder.testing(encoder.columns, [*dict.fromkeys([*cuts, *guards])])
 
 
 def _equivalence_classes(situations: Words) -> tuple[list[int], NDArray[np.intp]]:

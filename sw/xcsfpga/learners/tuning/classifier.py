@@ -1,7 +1,7 @@
 """Rule sets from other learners, tuned by a GA."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -13,16 +13,17 @@ from sklearn.tree import DecisionTreeClassifier
 from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import InputError
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import RuleClassifier, plain_predictions
+from xcsfpga.learners.base import RuleClassifier, estimator, plain_predictions
+from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.tuning import rule_evolution
 from xcsfpga.learners.tuning.extraction import extract_rules, fit_source
 from xcsfpga.learners.tuning.intervals import Attributes, IntervalRule
 from xcsfpga.rules.ruleset import ranked_rule
-from xcsfpga.rules.wording import describe
 from xcsfpga.storage import documents
-from xcsfpga.tables.encoder import Values
+from xcsfpga.tables.column import Values
 from xcsfpga.tables.sampling import fair_sample
+from xcsfpga.tables.wording import describe
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Tuning:
     changes: tuple[tuple[str, IntervalRule, IntervalRule | None], ...]
 
 
+@estimator
 class RuleTuningClassifier(RuleClassifier):
     """Takes rules from other classifiers, then evolves whole sets of them. See docs/tuned-rules.md.
 
@@ -51,27 +53,13 @@ class RuleTuningClassifier(RuleClassifier):
 
     algorithm = "tuned-rules"
 
-    def __init__(
-        self,
-        estimators: Any = None,
-        *,
-        population_size: int = 20,
-        n_generations: int = 1000,
-        rule_price: float = 1.5,
-        max_rules: int = 999,
-        max_bits: int | None = None,
-        device: str = "cpu",
-        random_state: Any = None,
-    ) -> None:
-        self.estimators = estimators
-        self.population_size = population_size
-        self.n_generations = n_generations
-        self.rule_price = rule_price
-        self.max_rules = max_rules
-        self.max_bits = max_bits
-        self.device = device
-        self.random_state = random_state
+    estimators: Any = field(default=None, kw_only=False)
+    population_size: int = 20
+    n_generations: int = 1000
+    rule_price: float = 1.5
+    max_rules: int = 999
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         size = checks.check_whole("population_size", self.population_size, 2, 10_000)
         generations = checks.check_whole("n_generations", self.n_generations, 0)
@@ -87,10 +75,10 @@ class RuleTuningClassifier(RuleClassifier):
         levels, labels = all_levels[rows], samples.labels[rows]
 
         accuracy, sources = {}, {}
-        for number, estimator in enumerate(estimators, 1):
+        for number, given in enumerate(estimators, 1):
             name, source = (
-                f"{number}: {type(estimator).__name__}",
-                fit_source(estimator, attributes, levels, labels, seed),
+                f"{number}: {type(given).__name__}",
+                fit_source(given, attributes, levels, labels, seed),
             )
             accuracy[name] = float(
                 np.mean(source.predict(attributes.to_bits(levels).astype(float)) == labels)

@@ -10,7 +10,8 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from xcsfpga.tables.encoder import Encoder, Values
+from xcsfpga.tables.column import Values
+from xcsfpga.tables.encoder import Encoder
 
 Levels = NDArray[np.int16]
 

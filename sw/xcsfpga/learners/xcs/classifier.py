@@ -1,33 +1,40 @@
 """XCS as a scikit-learn classifier."""
 
 import os
-from collections.abc import Callable
+import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
 
-from xcsfpga.devices import open_device
-from xcsfpga.errors import CapacityError, InputError
-from xcsfpga.learners import checks, load
-from xcsfpga.learners.base import RuleClassifier
-from xcsfpga.learners.model_file import Model, XcsProgress
-from xcsfpga.learners.xcs.seeding import seeded
-from xcsfpga.learners.xcs.weighting import class_weights, weighted_rows
+from xcsfpga import training
+from xcsfpga.devices.base import Sampler
+from xcsfpga.errors import CapacityError, DataWarning, InputError
+from xcsfpga.learners import checks
+from xcsfpga.learners.base import RuleClassifier, estimator
+from xcsfpga.learners.fitting import all_or_nothing
+from xcsfpga.learners.model_file import Model
+from xcsfpga.learners.registry import load
+from xcsfpga.learners.xcs import held_rows, seeding
+from xcsfpga.learners.xcs.class_weight import check_class_weight
+from xcsfpga.learners.xcs.held_rows import HeldRows, Holding
+from xcsfpga.learners.xcs.learned import Learned
+from xcsfpga.learners.xcs.weighting import ClassWeights, weighted_rows
 from xcsfpga.parameters import Parameters
-from xcsfpga.protocol import Needs
-from xcsfpga.rules.compaction import compact
-from xcsfpga.rules.ruleset import RuleSet, best_first
-from xcsfpga.sources import Samples, Table
+from xcsfpga.rules.ruleset import RuleSet
+from xcsfpga.sources import RowsInOrder, Samples, TableSource
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
+from xcsfpga.tables.column import Column
 from xcsfpga.tables.encoder import Encoder
-from xcsfpga.training import Job, train
+from xcsfpga.tables.reading import as_sheet
+from xcsfpga.training import Callback, Job, Progress, Result
 
-Trainer = Callable[[Job], XcsProgress]
 
-
+@estimator
 class XCSClassifier(RuleClassifier):
     """XCS on named cuts of a table. A parameter left at None is chosen to suit the data.
 
@@ -49,163 +56,262 @@ class XCSClassifier(RuleClassifier):
     ----------
     rules_ : the `RuleSet` that predicts.
     state_ : the whole learner.
+    result_ : how the last `fit` ran: its device, seconds and cycle counts.
     """
 
     algorithm = "xcs"
-    state_: LearnerState
-    sample_rng_: int
 
-    def __init__(
-        self,
-        *,
-        n_steps: int | None = None,
-        population_size: int | None = None,
-        max_bits: int | None = None,
-        compact: bool = False,
-        class_weight: Any = "auto",
-        warm_start: bool = False,
-        initial_rules: Any = None,
-        beta: float | None = None,
-        alpha: float | None = None,
-        epsilon_0: float | None = None,
-        nu: int | None = None,
-        theta_ga: int | None = None,
-        chi: float | None = None,
-        mu: float | None = None,
-        p_hash: float | None = None,
-        tau: float | None = None,
-        theta_del: int | None = None,
-        delta: float | None = None,
-        theta_sub: int | None = None,
-        device: str = "cpu",
-        random_state: Any = None,
-    ) -> None:
-        self.n_steps = n_steps
-        self.population_size = population_size
-        self.max_bits = max_bits
-        self.compact = compact
-        self.class_weight = class_weight
-        self.warm_start = warm_start
-        self.initial_rules = initial_rules
-        self.beta = beta
-        self.alpha = alpha
-        self.epsilon_0 = epsilon_0
-        self.nu = nu
-        self.theta_ga = theta_ga
-        self.chi = chi
-        self.mu = mu
-        self.p_hash = p_hash
-        self.tau = tau
-        self.theta_del = theta_del
-        self.delta = delta
-        self.theta_sub = theta_sub
-        self.device = device
-        self.random_state = random_state
+    n_steps: int | None = None
+    population_size: int | None = None
+    compact: bool = False
+    class_weight: Any = "auto"
+    warm_start: bool = False
+    initial_rules: Any = None
+    beta: float | None = None
+    alpha: float | None = None
+    epsilon_0: float | None = None
+    nu: int | None = None
+    theta_ga: int | None = None
+    chi: float | None = None
+    mu: float | None = None
+    p_hash: float | None = None
+    tau: float | None = None
+    theta_del: int | None = None
+    delta: float | None = None
+    theta_sub: int | None = None
 
-    def fit(self, X: Any, y: Any) -> Self:
-        return self.fit_with(self._draw_rows, X, y)
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, *, callbacks: Sequence[Callback] = ()) -> Self:
+        """The `callbacks` follow the run: see `xcsfpga.training.Callback`."""
+        learned, samples, job = self._plan(X, y)
+        self.result_ = self._train(job, self.device, callbacks)
+        self.learned_: Learned = learned.fitted(
+            self.result_.progress, samples, job.sampler.source.digest()
+        )
+        self.held_: Holding | None = None
+        _ = self.rules_
+        return self
 
-    def fit_with(self, trainer: Trainer, X: Any, y: Any) -> Self:
-        """`fit`, with the caller's way of running the job, such as one that shows progress."""
-        return self._learn(trainer, X, y, self.warm_start)
-
+    @all_or_nothing
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """Take one step on each row, in order. The first call fixes the cuts and the classes."""
-        if classes is not None and hasattr(self, "rules_") and set(classes) != set(self.classes_):
+        """Take one step on each row, in order. How rows are split into calls changes nothing."""
+        self._check_settings()
+        fitted = self.__sklearn_is_fitted__()
+        settled = fitted and (not self.held_ or self.held_.rows.classes)
+        if settled and classes is not None and set(classes) != set(self.classes_):
             raise InputError(f"classes must stay {self.classes_.tolist()}, as in the first call.")
-        return self._learn(self._take_each_row, X, y, True, classes)
+        if fitted and not self.held_:
+            self.learned_ = self._step_through(self.learned_, self._samples(X, y), self.device)
+        elif not fitted and self.initial_rules is not None:
+            learned, samples, _ = self._plan(X, y)
+            self.learned_, self.held_ = self._step_through(learned, samples, self.device), None
+        else:
+            self._hold(X, y, classes)
+        return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Each class's share of the predicted payoffs. An unmatched row is all the fallback's."""
-        actions, matched, payoffs = self._run(X, with_payoffs=True)
+        """Each class's share of the predicted payoffs, or for an unmatched row of those like it."""
+        _, matched, payoffs = self._run(X, with_payoffs=True)
         shares = np.where(payoffs.any(axis=1, keepdims=True), payoffs, 1.0)
-        shares[~matched] = np.eye(len(self.classes_))[actions[~matched]]
+        shares[~matched] = self.rules_.fallback_shares
         shares /= shares.sum(axis=1, keepdims=True)
         return shares
 
-    def _learn(self, trainer: Trainer, X: Any, y: Any, carry_on: bool, classes: Any = None) -> Self:
+    def plan(self, X: Any, y: Any) -> tuple[Job, RuleSet]:
+        """The job that `fit` would run, and a rule set with its cuts and classes but no rules."""
+        learned, _, job = self._plan(X, y)
+        return job, learned.vocabulary
+
+    @property
+    def rules_(self) -> RuleSet:  # type: ignore[override]
+        return self._learned().rules
+
+    @property
+    def state_(self) -> LearnerState:
+        return self._learned().progress.state
+
+    @property
+    def columns_(self) -> tuple[Column, ...]:  # type: ignore[override]
+        return self._encoder().columns
+
+    def _column_names(self) -> list[str]:
+        return list(self.held_.rows.names) if self.held_ else super()._column_names()
+
+    def _encoder(self) -> Encoder:
+        return self._learned().vocabulary.encoder
+
+    def _learned(self) -> Learned:
+        check_is_fitted(self)
+        if self.held_ is None:
+            return self.learned_
+        if self.held_.interim is None:
+            checks.find_classes(self.classes_)
+            rows = held_rows.rows_for_interim_cuts(len(self.held_.labels))
+            self.held_.interim = self._learn_held(self.held_, rows, len(self.held_.labels), "cpu")
+        return self.held_.interim
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "held_")
+
+    def _check_settings(self) -> None:
         for name in "compact", "warm_start":
             checks.check_choice(name, getattr(self, name), (True, False))
+        if self.n_steps is not None:
+            checks.check_whole("n_steps", self.n_steps, 1)
+        self._check_max_bits()
         self._parameters(Parameters())
-        steps = None if self.n_steps is None else checks.check_whole("n_steps", self.n_steps, 1)
-        carry_on = carry_on and hasattr(self, "rules_")
-        encoder, samples = self._samples(X, y, carry_on, classes)
-        rows = weighted_rows(
-            class_weights(self.class_weight, samples.labels, self.classes_), samples.labels
-        )
-        weighted = Samples(samples.situations[rows], samples.labels[rows])
-        source = Table("the table", len(encoder.cuts), len(self.classes_), weighted)
 
-        parameters = self._parameters(
-            self.state_.parameters if carry_on else source.usual_settings()[0]
-        )
-        job = Job.new(source, parameters, steps, checks.seed_from(self.random_state))
-        if carry_on:
-            state = replace(self.state_, parameters=parameters)
-            job = Job(
-                state, replace(job.sampler, rng=self.sample_rng_), state.steps + job.last_step
-            )
+    def _plan(self, X: Any, y: Any) -> tuple[Learned, Samples, Job]:
+        self._check_settings()
+        learned = initial = None
+        if self.warm_start and self.__sklearn_is_fitted__() and not self.held_:
+            learned, samples = self.learned_, self._samples(X, y)
+            encoder = self._encoder()
         elif (initial := self._initial_rules()) is not None:
-            job = replace(job, state=seeded(job.state, initial, samples))
+            initial, samples = self._refit_initial(initial, X, y)
+            encoder = initial.encoder
+        else:
+            _, encoder, samples = self._first_samples(X, y)
+        counts = np.bincount(samples.labels, minlength=len(self.classes_)).tolist()
+        rows = weighted_rows(self._weights().by_class(counts), samples.labels)
+        job = self._job(encoder, samples.take(rows), learned, self.random_state)
+        if initial is not None:
+            job = replace(job, state=seeding.seeded(job.state, initial, samples))
+        return self._configured(learned or self._nothing(encoder, job)), samples, job
+
+    def _job(
+        self, encoder: Encoder, rows: Samples, learned: Learned | None, random_state: Any
+    ) -> Job:
+        source = TableSource("the table", len(encoder.cuts), len(self.classes_), rows)
+        usual = learned.progress.state.parameters if learned else source.usual_settings()[0]
+        steps = None if self.n_steps is None else int(self.n_steps)
+        job = Job.new(source, self._parameters(usual), steps, checks.seed_from(random_state))
+        if learned is None:
+            return job
+        state = replace(learned.progress.state, parameters=job.state.parameters)
+        resumed = job.resumed(Progress(state, learned.progress.sample_rng))
+        return replace(resumed, last_step=state.steps + job.last_step)
+
+    def _nothing(self, encoder: Encoder, job: Job) -> Learned:
+        return Learned.nothing(
+            RuleSet(encoder, self.target_, self._class_labels(), ()), job.progress
+        )
+
+    def _configured(self, learned: Learned) -> Learned:
+        return replace(learned, compacting=bool(self.compact), weights=self._weights())
+
+    def _train(self, job: Job, device: str, callbacks: Sequence[Callback] = ()) -> Result:
         try:
-            progress = trainer(job)
+            return training.run(job, device, callbacks)
         except CapacityError as error:
-            raise self._with_mend(error) from None
+            raise self._with_fix(error) from None
 
-        self.state_, self.sample_rng_ = progress.state, progress.sample_rng
-        rules = RuleSet(
-            encoder, self.target_, self._class_labels(), best_first([*self.state_.rules.values()])
+    def _step_through(self, learned: Learned, samples: Samples, device: str) -> Learned:
+        learned = self._configured(learned)
+        steps, credit = learned.weights.steps_in_order(
+            samples.labels, learned.seen.counts, learned.credit
         )
-        self.rules_ = (compact(rules, weighted) if self.compact else rules).counted_on(samples)
-        self.columns_ = encoder.columns
-        return self
+        state = learned.progress.state
+        if (parameters := self._parameters(state.parameters)) != state.parameters:
+            state = replace(state, parameters=parameters)
+        rows = samples.take(np.arange(len(steps)).repeat(steps))
+        source = RowsInOrder("the rows", state.inputs, state.actions, rows)
+        job = Job(state, Sampler(source, 0), state.steps + len(rows.labels))
+        progress = replace(learned.progress, state=self._train(job, device).progress.state)
+        return replace(learned, progress=progress, seen=learned.seen.plus(samples), credit=credit)
 
-    def _samples(self, X: Any, y: Any, carry_on: bool, classes: Any) -> tuple[Encoder, Samples]:
-        if carry_on:
-            situations = self._situations(X)
-            labels = checks.number_labels(checks.check_labels(y, len(situations)), self.classes_)
-            return self.rules_.encoder, Samples(situations, labels)
-        if (rules := self._initial_rules()) is None:
-            return self._first_samples(X, y, classes)[1:]
-        self._first_table(X)
-        situations = rules.encode(X)
-        labels = self._first_labels(
-            y, len(situations), np.array(rules.classes, np.asarray(y).dtype)
+    def _samples(self, X: Any, y: Any) -> Samples:
+        situations = self._encoder().encode(self._table(X))
+        labels = checks.number_labels(checks.check_labels(y, len(situations)), self.classes_)
+        return Samples(situations, labels)
+
+    def _hold(self, X: Any, y: Any, classes: Any) -> None:
+        """Add to the rows that are held back. Once there are enough, fix the cuts and learn."""
+        earlier = self.held_ if self.__sklearn_is_fitted__() else None
+        self._check_columns(X, reset=not earlier)
+        sheet = as_sheet(X)
+        labels = checks.check_labels(y, len(sheet.row_numbers))
+        seed = earlier.rows.seed if earlier else checks.seed_from(self.random_state)
+        rows = (
+            earlier.rows
+            if earlier
+            else HeldRows(tuple(sheet.names), sheet.named, seed, checks.target_name(y))
         )
-        return rules.encoder, Samples(situations, labels)
+        if classes is not None:
+            self.classes_ = checks.find_classes(np.asarray(classes))
+            rows = replace(rows, classes=self._class_labels())
+        elif not rows.classes:
+            so_far = np.concatenate([self.classes_, labels]) if earlier else labels
+            self.classes_ = checks.find_classes(so_far, fewest=1)
+        checks.number_labels(labels, self.classes_)
+        rows = rows.plus(sheet, checks.plain_labels(labels[: held_rows.ENOUGH_ROWS[-1]]))
+        self.target_, self.held_ = rows.target, Holding(rows, self.classes_, earlier)
+        final = held_rows.rows_for_final_cuts(self.held_.labels, len(self.classes_))
+        if final is None and len(rows.labels) == held_rows.ENOUGH_ROWS[-1]:
+            checks.find_classes(self.classes_)
+        if final is not None:
+            self._warn_of_identifiers(self.held_.table)
+            before = len(earlier.labels) if earlier else 0
+            self.learned_, self.held_ = (
+                self._learn_held(self.held_, final, before, self.device),
+                None,
+            )
+            self.learned_ = self._step_through(self.learned_, self._samples(X, y), self.device)
+
+    def _learn_held(self, held: Holding, for_cuts: int, count: int, device: str) -> Learned:
+        """With cuts that the first rows give, a step on each of `count` held rows."""
+        encoder = held.encoder(for_cuts, self.max_bits)
+        samples = Samples(encoder.encode(held.table.values), held.labels).take(slice(count))
+        learned = self._nothing(encoder, self._job(encoder, samples, None, held.rows.seed))
+        return self._step_through(learned, samples, device) if count else learned
+
+    def _weights(self) -> ClassWeights:
+        return check_class_weight(self.class_weight, self.classes_.tolist())
 
     def _initial_rules(self) -> RuleSet | None:
         rules = self.initial_rules
         if isinstance(rules, str | os.PathLike):
-            rules = load(rules).rules_
+            rules = getattr(load(rules), "rules_", "none")
         if not isinstance(rules, RuleSet | None):
             raise InputError(
                 "initial_rules must be the rules_ of a model with ternary rules, or its path."
             )
         return rules
 
+    def _refit_initial(self, rules: RuleSet, X: Any, y: Any) -> tuple[RuleSet, Samples]:
+        """The rules in X's order of columns and y's type of labels, and the rows that they see."""
+        self._check_columns(X, reset=True)
+        sheet = as_sheet(X)
+        situations = rules.encode(sheet)
+        classes = checks.like_labels(rules.classes, checks.check_labels(y, len(situations)))
+        labels = self._first_labels(y, len(situations), classes)
+        actions = checks.number_labels(classes, self.classes_).tolist()
+        moved = seeding.for_table(rules, sheet, self._class_labels(), actions)
+        return moved, Samples(situations, labels)
+
     def _parameters(self, usual: Parameters) -> Parameters:
         given = {name: getattr(self, name) for name in Parameters.model_fields}
         return usual.updated({name: value for name, value in given.items() if value is not None})
-
-    def _draw_rows(self, job: Job) -> XcsProgress:
-        with open_device(self.device, Needs(job.state.needs)) as device:
-            learner = next(train([job], device)).learner
-            return XcsProgress(learner.state(), learner.rng_state())
-
-    def _take_each_row(self, job: Job) -> XcsProgress:
-        with open_device(self.device, Needs(job.state.needs)) as device:
-            learner = device.start(job.state)
-            learner.learn(job.sampler.source.all_samples())
-            return XcsProgress(learner.state(), job.sampler.rng)
 
     def _rule_limit(self, rules: int) -> str:
         return f"population_size={rules}"
 
     def to_model(self) -> Model:
-        return self._model_of_rules(documents.to_plain(XcsProgress(self.state_, self.sample_rng_)))
+        if self.held_ is None:
+            return self._model_of_rules(self.learned_.to_plain())
+        warnings.warn(
+            f"The cuts are not yet fixed, so the file holds all {len(self.held_.labels):,} rows.",
+            DataWarning,
+            stacklevel=3,
+        )
+        return self._model(self._label_type(), None, {"held": documents.to_plain(self.held_.rows)})
 
     def _restore(self, model: Model) -> None:
-        super()._restore(model)
-        progress = documents.from_plain(XcsProgress, model.learned)
-        self.state_, self.sample_rng_ = progress.state, progress.sample_rng
+        if model.rules is None:
+            rows = documents.from_plain(HeldRows, model.learned["held"])
+            labels = np.array(rows.classes or rows.labels, model.label_type)
+            self.target_, self.classes_ = rows.target, checks.find_classes(labels, fewest=1)
+            self.held_ = Holding(rows, self.classes_)
+        else:
+            self._restore_classes(model.rules.target, model.rules.classes, model.label_type)
+            self.learned_, self.held_ = Learned.from_plain(model.learned, model.rules), None

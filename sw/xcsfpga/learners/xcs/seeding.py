@@ -1,15 +1,36 @@
 """An XCS population that starts from another learner's rules."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from xcsfpga.errors import InputError
 from xcsfpga.formats import FITNESS_MAX, PAYOFF_MAX, Voting
+from xcsfpga.rules.lines import Label
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
+from xcsfpga.tables.column import Column
+from xcsfpga.tables.encoder import Encoder
+from xcsfpga.tables.sheet import Sheet
 
 # Enough that XCS neither averages a rule's record away nor takes it for proven.
 EXPERIENCE = 10
+
+
+def for_table(
+    rules: RuleSet, sheet: Sheet, classes: Sequence[Label], actions: Sequence[int]
+) -> RuleSet:
+    """The same rules over this table's columns, in its order, and with each action renumbered."""
+    encoder = rules.encoder
+    if sheet.named:
+        places = sheet.locate(encoder.columns, encoder.used_columns)
+        columns = [Column(name, "number") for name in sheet.names]
+        for index, place in places.items():
+            columns[place] = replace(encoder.columns[index], name=sheet.names[place], named=True)
+        cuts = [replace(cut, column=places[cut.column]) for cut in encoder.cuts]
+        encoder = Encoder.testing(columns, cuts)
+    renumbered = tuple(rule._replace(action=actions[rule.action]) for rule in rules.rules)
+    return RuleSet(encoder, rules.target, tuple(classes), renumbered, rules.voting)
 
 
 def seeded(empty: LearnerState, rules: RuleSet, samples: Samples) -> LearnerState:

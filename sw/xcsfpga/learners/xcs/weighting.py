@@ -1,6 +1,7 @@
-"""Class weights, as rows repeated in the table from which samples are drawn."""
+"""Class weights, as rows that are repeated."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,30 +9,52 @@ from numpy.typing import NDArray
 
 from xcsfpga.bits import Integers
 from xcsfpga.errors import InputError
-from xcsfpga.learners import checks
 
-# Under "auto", no class is drawn more rarely than the commonest by more than this factor.
-AUTO_IMBALANCE = 3
 # Weighting may make the table this many times as long, or this long. Past that it drops rows.
 MOST_GROWTH, ROOMY_ROWS = 4, 16_384
+# In partial_fit: the most steps on one row, and the parts in which a step is counted.
+MOST_STEPS_A_ROW, PARTS = 64, 1024
+# Until the commonest class has this many rows, another may seem rare by chance.
+FEWEST_TO_COMPARE = 100
 
 
-def class_weights(
-    class_weight: Any, labels: Integers, classes: NDArray[Any]
-) -> NDArray[np.float64]:
-    counts = np.maximum(np.bincount(labels, minlength=len(classes)), 1)
-    if isinstance(class_weight, Mapping):
-        if unknown := [label for label in class_weight if label not in classes.tolist()]:
-            raise InputError(
-                f"class_weight names {unknown[0]!r}, but the classes are {classes.tolist()}."
-            )
-        weights = [class_weight.get(label, 1) for label in classes.tolist()]
-        return np.array([checks.check_real("A class_weight", weight, 0) for weight in weights])
-    checks.check_choice("class_weight, if not a dict,", class_weight, ("auto", "balanced", None))
-    balanced: NDArray[np.float64] = counts.max() / counts
-    if class_weight == "auto":
-        return np.maximum(balanced / AUTO_IMBALANCE, 1)
-    return balanced if class_weight else np.ones(len(classes))
+@dataclass(frozen=True)
+class ClassWeights:
+    """Fixed weights, or else ones that keep each class within a factor of the commonest."""
+
+    fixed: tuple[float, ...] = ()
+    imbalance: float | None = None
+
+    def of(self, labels: Any, counts: Any, most: Any) -> NDArray[np.float64]:
+        """The weights of classes that have so many rows, where the commonest has `most`."""
+        if self.imbalance is None:
+            return np.array(self.fixed)[labels] if self.fixed else np.ones(len(labels))
+        weights: NDArray[np.float64] = np.maximum(most / np.maximum(counts, 1) / self.imbalance, 1)
+        return weights
+
+    def by_class(self, counts: Sequence[int]) -> NDArray[np.float64]:
+        return self.of(np.arange(len(counts)), np.array(counts), max(counts))
+
+    def steps_in_order(
+        self, labels: Integers, counts: Sequence[int], credit: Sequence[int]
+    ) -> tuple[NDArray[np.int64], tuple[int, ...]]:
+        """How many steps each further row gets, and each class's unspent part of a step after them.
+
+        A row's weight depends only on the rows up to it, so it is the same however they arrive.
+        """
+        classes = [(label, np.flatnonzero(labels == label)) for label in np.unique(labels).tolist()]
+        so_far = np.zeros(len(labels), np.int64)
+        for label, rows in classes:
+            so_far[rows] = counts[label] + np.arange(1, len(rows) + 1)
+        most = np.maximum.accumulate(np.maximum(so_far, max(counts)))
+        weights = self.of(labels, so_far, np.where(most < FEWEST_TO_COMPARE, 0, most))
+        lightest = min((weight for weight in self.fixed if weight), default=1)
+        parts = np.rint(np.minimum(weights / lightest, MOST_STEPS_A_ROW) * PARTS).astype(np.int64)
+        steps, left = np.zeros(len(labels), np.int64), list(credit)
+        for label, rows in classes:
+            earned = credit[label] + np.cumsum(parts[rows])
+            steps[rows], left[label] = np.diff(earned // PARTS, prepend=0), int(earned[-1] % PARTS)
+        return steps, tuple(left)
 
 
 def weighted_rows(weights: NDArray[np.float64], labels: Integers) -> NDArray[np.intp]:

@@ -1,0 +1,29 @@
+"""From the `class_weight` that a user gives to `ClassWeights`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from xcsfpga.errors import InputError
+from xcsfpga.learners import checks
+from xcsfpga.learners.xcs.weighting import ClassWeights
+
+# Under "auto", no class is drawn more rarely than the commonest by more than this factor.
+IMBALANCES = {"auto": 3, "balanced": 1, None: None}
+
+
+def check_class_weight(given: Any, classes: list[Any]) -> ClassWeights:
+    if not isinstance(given, Mapping):
+        checks.check_choice("class_weight, if not a dict,", given, IMBALANCES)
+        return ClassWeights(imbalance=IMBALANCES[given])
+    # The command line's labels are text, though --set reads 1 as a number.
+    by_text = {str(label): label for label in classes}
+    weights = {
+        label if label in classes else by_text.get(str(label), label): weight
+        for label, weight in given.items()
+    }
+    if unknown := [label for label in weights if label not in classes]:
+        raise InputError(f"class_weight names {unknown[0]!r}, but the classes are {classes}.")
+    fixed = tuple(checks.check_real("A class_weight", weights.get(each, 1), 0) for each in classes)
+    if not any(fixed):
+        raise InputError("class_weight gives every row a weight of 0.")
+    return ClassWeights(fixed)

@@ -1,0 +1,100 @@
+"""The first rows of a stream, held back until there are enough to choose cuts from."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xcsfpga.bits import Integers
+from xcsfpga.learners import checks
+from xcsfpga.learners.xcs.learned import Learned
+from xcsfpga.rules.lines import Label
+from xcsfpga.tables.cells import Plain, from_objects
+from xcsfpga.tables.column import Column
+from xcsfpga.tables.encoder import Encoder
+from xcsfpga.tables.reading import describe_sheet
+from xcsfpga.tables.selection import choose_cuts
+from xcsfpga.tables.sheet import Sheet
+from xcsfpga.tables.table import Table
+
+# The cuts come from the first of these numbers of rows in which every class has enough.
+ENOUGH_ROWS = (250, 500, 1000, 2000, 4000)
+FEWEST_OF_A_CLASS = 20
+
+
+@dataclass(frozen=True)
+class HeldRows:
+    names: tuple[str, ...]
+    named: bool
+    seed: int
+    target: str
+    classes: tuple[Label, ...] = ()  # if the caller listed them
+    labels: tuple[Label, ...] = ()
+    cells: tuple[tuple[Plain, ...], ...] = ()  # [column, row]
+    categorical: tuple[bool, ...] = ()
+
+    def plus(self, sheet: Sheet, labels: tuple[Label, ...]) -> Self:
+        """With as many of the sheet's rows as can be needed."""
+        room, everything = ENOUGH_ROWS[-1] - len(self.labels), range(len(self.names))
+        places = sheet.locate(
+            [Column(name, "number", self.named) for name in self.names], everything
+        )
+        new = [sheet.cells(places[index]).take(slice(room)) for index in everything]
+        return replace(
+            self,
+            labels=self.labels + labels[:room],
+            cells=tuple(
+                (*(self.cells[i] if self.cells else ()), *each.plain())
+                for i, each in enumerate(new)
+            ),
+            categorical=tuple(
+                each.categorical or any(self.categorical[i : i + 1]) for i, each in enumerate(new)
+            ),
+        )
+
+    def table(self) -> Table:
+        cells = [
+            replace(from_objects(name, np.array(column, object)), categorical=categorical)
+            for name, column, categorical in zip(
+                self.names, self.cells, self.categorical, strict=True
+            )
+        ]
+        return describe_sheet(
+            Sheet(list(self.names), cells, range(len(self.labels)), named=self.named)
+        )
+
+
+class Holding:
+    """Held rows, with what has been worked out from them."""
+
+    def __init__(
+        self, rows: HeldRows, classes: NDArray[Any], earlier: "Holding | None" = None
+    ) -> None:
+        self.rows, self.table = rows, rows.table()
+        self.labels = checks.number_labels(checks.like_labels(rows.labels, classes), classes)
+        self.interim: Learned | None = None  # what predicts until the cuts are fixed
+        self._latest: tuple[object, Encoder] | None = earlier._latest if earlier else None
+
+    def encoder(self, rows: int, max_bits: int | None) -> Encoder:
+        """The cuts that so many of the first rows give."""
+        table, labels = self.table.take(slice(rows)), self.labels[:rows]
+        question = table.columns, labels.tobytes(), max_bits
+        if self._latest is None or self._latest[0] != question:
+            self._latest = question, choose_cuts(table, labels, max_bits)
+        return self._latest[1]
+
+
+def rows_for_final_cuts(labels: Integers, classes: int) -> int | None:
+    """How many of the first rows the cuts come from, or None if more are needed."""
+    for rows in (rows for rows in ENOUGH_ROWS if rows <= len(labels) and classes > 1):
+        rarest = np.bincount(labels[:rows], minlength=classes).min()
+        if rarest >= FEWEST_OF_A_CLASS or rows == ENOUGH_ROWS[-1]:
+            return rows
+    return None
+
+
+def rows_for_interim_cuts(held: int) -> int:
+    """Nearly all, in steps that spare a search for cuts at every row."""
+    shift = max(held.bit_length() - 3, 0)
+    return held >> shift << shift

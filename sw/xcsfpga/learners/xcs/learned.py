@@ -1,0 +1,123 @@
+"""All that XCS has learned from labelled rows, and the rules that follow from it.
+
+It imports neither pandas nor scikit-learn, so that a built-in problem starts fast.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from xcsfpga.errors import InputError
+from xcsfpga.learners.xcs.seen_rows import SeenRows
+from xcsfpga.learners.xcs.weighting import ClassWeights, weighted_rows
+from xcsfpga.rules.compaction import compact
+from xcsfpga.rules.ruleset import RuleSet, best_first
+from xcsfpga.sources import Samples
+from xcsfpga.storage import documents
+from xcsfpga.training import Progress
+
+# Rules from a file that kept no rows stand until at least this many new rows can judge them.
+FEWEST_TO_JUDGE = 200
+
+
+@dataclass(frozen=True)
+class _Saved:
+    progress: Progress
+    seen: dict[str, list[int]] | None = None  # format 1 kept no rows
+    credit: tuple[int, ...] = ()
+    last_table: str = ""
+    inherited: RuleSet | None = None
+
+
+@dataclass(eq=False)
+class Learned:
+    vocabulary: RuleSet  # no rules: only the cuts, the target and the classes
+    progress: Progress
+    seen: SeenRows
+    credit: tuple[int, ...]  # each class's unspent part of a step
+    compacting: bool = False
+    weights: ClassWeights = field(default_factory=ClassWeights)
+    last_table: str = ""  # the digest of `fit`'s rows, which a warm start must not count again
+    inherited: RuleSet | None = None  # rules that were counted on rows which were not kept
+    _rules: RuleSet | None = field(default=None, init=False)
+
+    @classmethod
+    def nothing(cls, vocabulary: RuleSet, progress: Progress) -> Self:
+        classes = len(vocabulary.classes)
+        return cls(
+            vocabulary, progress, SeenRows.none(progress.state.inputs, classes), (0,) * classes
+        )
+
+    @property
+    def rules(self) -> RuleSet:
+        """Worked out when first needed, so that a stream of small batches does not pay for it."""
+        if self._rules is None:
+            self._rules = self._choose_rules().counted_on(self.seen.samples, self.seen.counts)
+            if self._inherits():
+                self._rules = self._with_inherited_counts(self._rules)
+        return self._rules
+
+    def fitted(self, progress: Progress, samples: Samples, digest: str) -> Self:
+        """After a run on rows drawn from these samples. If they are all, counts are exact."""
+        seen = self.seen if digest == self.last_table else self.seen.plus(samples)
+        learned = replace(self, progress=progress, seen=seen, last_table=digest, inherited=None)
+        if sum(seen.counts) == len(samples.labels):
+            learned._rules = learned._choose_rules().counted_on(samples)
+        return learned
+
+    def _inherits(self) -> bool:
+        old = self.inherited
+        return old is not None and sum(self.seen.counts) < max(FEWEST_TO_JUDGE, *old.support, 0)
+
+    def _choose_rules(self) -> RuleSet:
+        population = replace(
+            self.vocabulary, rules=best_first([*self.progress.state.rules.values()])
+        )
+        if not self.compacting:
+            return population
+        if self.inherited is not None and self._inherits():
+            return replace(self.vocabulary, rules=self.inherited.rules)
+        weights = self.weights.by_class(self.seen.counts) * self.seen.rows_each_stands_for
+        samples = self.seen.samples
+        return compact(population, samples.take(weighted_rows(weights, samples.labels)))
+
+    def _with_inherited_counts(self, rules: RuleSet) -> RuleSet:
+        old = self.inherited
+        assert old is not None
+        records = zip(old.rules, old.support, old.of_its_class, strict=False)
+        before = {rule[:3]: (support, right) for rule, support, right in records}
+        earlier = np.array([before.get(rule[:3], (0, 0)) for rule in rules.rules], int).reshape(
+            -1, 2
+        )
+        return replace(
+            rules,
+            fallback=old.fallback,
+            support=tuple((earlier[:, 0] + rules.support).astype(int).tolist()),
+            of_its_class=tuple((earlier[:, 1] + rules.of_its_class).astype(int).tolist()),
+            unmatched=(),
+            class_counts=(),
+        )
+
+    def to_plain(self) -> Any:
+        inherited = self.inherited if self._inherits() else None
+        saved = _Saved(self.progress, self.seen.to_plain(), self.credit, self.last_table, inherited)
+        return documents.to_plain(saved)
+
+    @classmethod
+    def from_plain(cls, plain: Any, rules: RuleSet) -> Self:
+        saved = documents.from_plain(_Saved, plain)
+        learned = cls.nothing(
+            RuleSet(rules.encoder, rules.target, rules.classes, ()), saved.progress
+        )
+        shape = len(rules.encoder.cuts), len(rules.classes)
+        if shape != (saved.progress.state.inputs, saved.progress.state.actions):
+            raise InputError("The population disagrees with the cuts or the classes.")
+        learned.inherited, learned._rules = rules, rules
+        if saved.seen is not None:
+            learned.seen, learned.inherited = (
+                SeenRows.from_plain(saved.seen, *shape),
+                saved.inherited,
+            )
+            learned.credit, learned.last_table = saved.credit, saved.last_table
+        return learned

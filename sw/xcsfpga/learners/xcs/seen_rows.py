@@ -1,0 +1,79 @@
+"""What a model keeps of its training rows: each class's count, and a bounded sample of bits."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xcsfpga.bits import word_count
+from xcsfpga.errors import InputError
+from xcsfpga.sources import Samples
+
+SAMPLE_ROWS = 20_000
+# A class keeps this many rows however rare it is.
+FEWEST_OF_A_CLASS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class SeenRows:
+    """Which rows are kept depends only on their numbers and labels, not on how they arrived."""
+
+    counts: tuple[int, ...]
+    numbers: NDArray[np.uint64]  # of the kept rows, among all that were seen
+    samples: Samples
+
+    @classmethod
+    def none(cls, inputs: int, classes: int) -> Self:
+        samples = Samples(np.empty((0, word_count(inputs)), np.uint64), np.empty(0, np.int32))
+        return cls((0,) * classes, np.empty(0, np.uint64), samples)
+
+    def plus(self, new: Samples) -> Self:
+        first = sum(self.counts)
+        numbers = np.append(
+            self.numbers, np.arange(first, first + len(new.labels), dtype=np.uint64)
+        )
+        situations = np.concatenate([self.samples.situations, new.situations])
+        labels = np.concatenate([self.samples.labels, new.labels])
+        if len(numbers) > SAMPLE_ROWS:
+            order = np.argsort(_lot(numbers))
+            kept = np.zeros(len(numbers), bool)
+            kept[order[:SAMPLE_ROWS]] = True
+            for label in np.flatnonzero(
+                np.bincount(labels[kept], minlength=len(self.counts)) < FEWEST_OF_A_CLASS
+            ):
+                kept[order[labels[order] == label][:FEWEST_OF_A_CLASS]] = True
+            numbers, situations, labels = numbers[kept], situations[kept], labels[kept]
+        counts = np.bincount(new.labels, minlength=len(self.counts)) + self.counts
+        return type(self)(tuple(counts.tolist()), numbers, Samples(situations, labels))
+
+    @property
+    def rows_each_stands_for(self) -> NDArray[np.float64]:
+        """By class."""
+        kept = np.bincount(self.samples.labels, minlength=len(self.counts))
+        return np.asarray(np.array(self.counts) / np.maximum(kept, 1))
+
+    def to_plain(self) -> dict[str, Any]:
+        return {
+            "counts": list(self.counts),
+            "numbers": self.numbers.tolist(),
+            "bits": self.samples.situations.ravel().tolist(),
+            "labels": self.samples.labels.tolist(),
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, list[int]], inputs: int, classes: int) -> Self:
+        numbers, labels = np.array(plain["numbers"], np.uint64), np.array(plain["labels"], np.int32)
+        situations = np.array(plain["bits"], np.uint64).reshape(len(labels), word_count(inputs))
+        kept = np.bincount(labels, minlength=classes)
+        if len(numbers) != len(labels) or len(kept) != classes or (kept > plain["counts"]).any():
+            raise InputError("The kept rows disagree with their counts.")
+        return cls(tuple(plain["counts"]), numbers, Samples(situations, labels))
+
+
+def _lot(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """A row's place in the queue to be kept: SplitMix64's scrambling of its number."""
+    mixed = numbers + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return np.asarray(mixed ^ mixed >> np.uint64(31))

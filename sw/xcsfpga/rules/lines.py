@@ -1,0 +1,59 @@
+"""Rules and predictions as people read them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xcsfpga.tables.wording import quoted
+
+Label = bool | int | float | str
+
+
+class Line(NamedTuple):
+    """One rule."""
+
+    condition: str
+    conclusion: str
+    support: int  # training rows that it matches
+    precision: float  # the share of them for which it is right
+    payoff: float  # what it predicts for its class, from 0 to 1
+    weight: float  # its say among the matching rules for that class
+
+    def __str__(self) -> str:
+        record = [
+            f"support {self.support:,}",
+            *[f"precision {self.precision:.1%}"] * bool(self.support),
+        ]
+        return f"IF {self.condition} THEN {self.conclusion}  ({', '.join(record + self._vote())})"
+
+    def _vote(self) -> list[str]:
+        return [f"weight {show_share(self.weight)}"] * (self.weight != 1)
+
+
+class WeighedLine(Line):
+    """A rule whose payoff is averaged with others'."""
+
+    def _vote(self) -> list[str]:
+        return [f"payoff {show_share(self.payoff)}", *super()._vote()]
+
+
+def show_share(share: float) -> str:
+    """With enough digits to tell which step of 1/32767 it is."""
+    return f"{share:.5f}".rstrip("0").removesuffix(".")
+
+
+@dataclass(frozen=True)
+class Explanation:
+    prediction: Label
+    payoffs: dict[Label, float]
+    rules: tuple[Line, ...]
+
+    def __str__(self) -> str:
+        prediction = quoted(self.prediction)
+        if not self.rules:
+            return f"No rule matches, so the prediction is the fallback, {prediction}."
+        payoffs = ", ".join(
+            f"{quoted(label)} {payoff:.2f}" for label, payoff in self.payoffs.items()
+        )
+        return "\n".join(
+            [f"Predicts {prediction} (payoffs: {payoffs}) from:", *map(str, self.rules)]
+        )

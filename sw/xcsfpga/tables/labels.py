@@ -1,0 +1,71 @@
+"""Labels: reading them from a file, and noticing classes that look like slips."""
+
+import re
+import unicodedata
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xcsfpga.errors import DataWarning, InputError
+from xcsfpga.tables.column import fold_case, show_number
+from xcsfpga.tables.numbers import plain_number
+from xcsfpga.tables.sheet import Sheet, some
+
+MOST_NUMBERED_CLASSES = 10
+# In a shorter table a class of one row is no surprise.
+FEWEST_ROWS = 10
+
+
+def read_labels(sheet: Sheet, index: int) -> "pd.Series[Any]":
+    """As they are written, with the dtype category."""
+    name, (codes, texts) = sheet.names[index], sheet.cells(index).distinct()
+    if (codes < 0).any():
+        raise InputError(
+            f"Row {sheet.row_numbers[int(codes.argmin())]} of {sheet} has no {name!r}. "
+            "Fill it in, or remove the row."
+        )
+    recoded, written = pd.factorize(
+        np.array([unicodedata.normalize("NFC", t) for t in texts], object)
+    )
+    values = [plain_number(each) for each in written[:1000]]
+    if None not in values:
+        _check_numbered(sheet, name, list(written), np.array(values))
+    return pd.Series(pd.Categorical.from_codes(recoded[codes], pd.Index(written)), name=name)
+
+
+def _check_numbered(sheet: Sheet, name: str, written: list[str], values: Any) -> None:
+    many = len(written) > len(sheet.row_numbers) // 4
+    if len(written) > MOST_NUMBERED_CLASSES and (many or (values % 1).any()):
+        raise InputError(
+            f"{name!r} looks continuous: it has {len(written):,} different numbers. A classifier "
+            "needs classes, so choose another --target, or group the values."
+        )
+    # 007 and 7 may be two codes, but 1 and 1.0 are one number.
+    for each, plain in zip(written, map(show_number, values), strict=False):
+        if re.search("[.,]", each) and each != plain and plain in written:
+            raise InputError(f"{name!r} in {sheet} has both {plain} and {each}. Write them alike.")
+
+
+def warn_of_odd_classes(classes: Sequence[Any], counts: Sequence[int]) -> None:
+    """Name a class of one row, such as a line of totals, and classes spelled nearly alike."""
+    lone = [repr(label) for label, count in zip(classes, counts, strict=True) if count == 1]
+    if lone and sum(counts) >= FEWEST_ROWS:
+        _warn(f"Only one row has the class {some(lone, 5)}. If it is a total or a slip, remove it.")
+    alike: dict[str, list[str]] = {}
+    for label, count in zip(classes, counts, strict=True):
+        # Signs tell classes apart, as in A+ and A-, or <=50K and >50K.
+        key = re.sub(r"""[\s_"']|(?<=\w)-(?=\w)|[.,;:!]+$""", "", fold_case(str(label)).strip())
+        alike.setdefault(key, []).append(f"{label!r} ({count:,})")
+    for twins in alike.values():
+        if len(twins) > 1:
+            _warn(
+                f"The classes {' and '.join(twins)} are spelled nearly alike. If they are one, "
+                "spell them so."
+            )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=3)

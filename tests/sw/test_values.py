@@ -1,0 +1,167 @@
+"""A value means at `predict` what it meant in training, for every learner."""
+
+import warnings
+
+import gymnasium
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import xcsfpga as x
+from xcsfpga.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("error::xcsfpga.DataWarning")
+LEARNERS = {
+    "xcs": x.XCSClassifier(n_steps=3000),
+    "tuned": x.RuleTuningClassifier(n_generations=30),
+    "covering": x.CoveringClassifier(),
+    "boosted": x.BoostedCoveringClassifier(n_estimators=2, encoding="binary"),
+    "three-way": x.ThreeWayClassifier(),
+    "gep": x.GEPClassifier(n_generations=60),
+}
+
+
+@pytest.fixture(params=LEARNERS)
+def fit(request):
+    """Fit on a column `a` of these values, whose labels are their positions."""
+
+    def fit(values, dtype=None):
+        X = pd.DataFrame({"a": pd.Series(values * 20, dtype=dtype)})
+        model = clone(LEARNERS[request.param]).set_params(random_state=0)
+        return model.fit(X, list(range(len(values))) * 20)
+
+    return fit
+
+
+def answers(model, values, dtype=None):
+    return model.predict(pd.DataFrame({"a": pd.Series(values, dtype=dtype)})).tolist()
+
+
+@pytest.mark.parametrize("trained", [[False, True], ["FALSE", "TRUE"], [0, 1]])
+def test_true_and_1_are_one_value(fit, trained):
+    model = fit(trained)
+    for values in [False, True], [0, 1], [0.0, 1.0], ["false", "TRUE"], ["0", "1.0"], [0, True]:
+        assert answers(model, values) == [0, 1]
+    with pytest.raises(InputError, match="row 1 of 'a' holds 'maybe'"):
+        answers(model, ["true", "maybe"])
+
+
+def test_a_category_comes_back_as_a_number_bytes_or_another_spelling(fit):
+    model = fit(["2", "007", "Orléans sud"])
+    assert answers(model, [2.0, 7]) == answers(model, ["2.0", b"007"]) == [0, 1]
+    assert answers(model, [" ORLE\u0301ANS\u00a0sud ", b"Orl\xc3\xa9ans sud"]) == [2, 2]
+    assert answers(model, ["007", "2"], "category") == [1, 0]
+
+
+@pytest.mark.parametrize("codes", [[0, 1], ["0", "1"], [False, True]])
+def test_codes_for_text_are_refused(fit, codes):
+    with pytest.raises(InputError, match=r"row 0 of 'a'.* held text"):
+        answers(fit(["no", "yes"]), codes)
+
+
+def test_unseen_categories_are_counted_and_change_no_other_answer(fit):
+    model, values = fit(["oak", "pine", "yew"]), ["yew", "elm", "OAK", "elm", None]
+    with pytest.warns(x.DataWarning, match="2 of 5 rows have a 'a' that training never saw: 'elm'"):
+        together = answers(model, values)
+    with warnings.catch_warnings(action="ignore"):
+        assert together == [answers(model, [value])[0] for value in values]
+
+
+def test_a_category_seen_once_is_known_but_not_kept(tmp_path):
+    X = pd.DataFrame(
+        {"a": ["oak", "yew"] * 20 + ["Ada's teak"], "b": ["Bo's", "Cy's"] * 20 + ["x"]}
+    )
+    model = x.XCSClassifier(max_bits=1, n_steps=500).fit(X[["a"]], X.a == "oak")
+    model.predict(X)
+    model.save(tmp_path / "m.json")
+    assert "teak" not in (tmp_path / "m.json").read_text()
+
+
+def test_numbers_as_text_and_dates_are_ordered(fit):
+    assert answers(fit(["5", "10"]), [4, 11]) == [0, 1]
+    model = fit(list(pd.to_datetime(["2020-01-01", "2021-01-01"])))
+    assert answers(model, ["2019-06-01", "1 Mar 2022"]) == [0, 1]
+    for other, cause in ([5], "held dates"), ([pd.Timestamp(0, tz="UTC")], "time zone"):
+        with pytest.raises(InputError, match=cause):
+            answers(model, other)
+    assert answers(fit(list(pd.to_timedelta(["1h", "30h"]))), ["0:30", "31:00"]) == [0, 1]
+
+
+@pytest.mark.parametrize("trained", ["float32", "float64"])
+def test_a_narrow_float_is_as_it_is_written(fit, trained):
+    model = fit([0.2, 0.4], trained)
+    edge = [0.3, 0.30001, 0.29999]
+    assert answers(model, edge, "float32") == answers(model, edge, "float64")
+
+
+def test_the_agent_reads_a_narrow_float_as_it_is_written():
+    spaces = gymnasium.spaces
+    agent = x.XCSAgent(spaces.Box(0, 1, (1,)), spaces.Discrete(2), cuts=[[0.3]])
+    encode = agent.agent_state.observations.encode
+    assert [encode(np.float32([value]))[0] for value in (0.3, 0.31)] == [0, 1]
+
+
+GRID = np.random.RandomState(0).rand(80, 3).round(2)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("names", [["x0", "x1", "x2"], [0, 1, 2], [7, 3, 5]])
+def test_columns_are_found_by_name_or_refused(name, names):
+    X = pd.DataFrame(GRID, columns=names)
+    model = clone(LEARNERS[name]).fit(X, GRID[:, 0] > 0.5)
+    expected = model.predict(X).tolist()
+    assert model.predict(X[names[::-1]]).tolist() == model.predict(GRID).tolist() == expected
+    with pytest.raises(InputError, match=r"no column 'x[07]'"):
+        model.predict(X.rename(columns={names[0]: 99}))
+
+
+def test_the_reducer_finds_columns_by_name():
+    X = pd.DataFrame(GRID, columns=[7, 3, 5])
+    reducer = x.MinCostReducer(random_state=0).fit(X, GRID[:, 0] > 0.5)
+    assert reducer.transform(X[[5, 3, 7]]).equals(X[[7]])
+
+
+@pytest.mark.parametrize(
+    ("classes", "labels"),
+    [(["a", "longer"], ["a", "a"]), (["10", "2"], [10, 2]), (["b", "a"],) * 2],
+)
+def test_columns_and_classes_come_through_seeding_whole(classes, labels):
+    X, side = pd.DataFrame(GRID, columns=list("abc")), (GRID[:, 0] > 0.5).astype(int)
+    first = x.RuleTuningClassifier(n_generations=30, random_state=0).fit(X, np.array(classes)[side])
+    turned = X[["c", "a", "b"]].assign(d=0)
+    model = x.XCSClassifier(initial_rules=first.rules_, n_steps=1, random_state=0)
+    model.fit(turned, np.array(labels)[side])
+    assert sorted(map(str, model.classes_)) == sorted(classes)
+    assert model.feature_names_in_.tolist() == list("cabd")
+    assert model.predict(turned.to_numpy()).tolist() == model.predict(X).tolist()
+    if len(set(labels)) > 1:
+        assert model.score(X, np.array(labels)[side]) > 0.95
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_python_warns_of_an_identifier(name):
+    with pytest.warns(x.DataWarning, match="'id' looks like a row counter"):
+        clone(LEARNERS[name]).fit(pd.DataFrame({"id": range(40)}), [0, 1] * 20)
+
+
+def test_a_fit_that_is_refused_leaves_the_model_as_it_was(fit):
+    model = fit(["oak", "yew"])
+    with pytest.raises(InputError, match="one class"):
+        model.fit(GRID, [5] * 80)
+    assert answers(model, ["oak", "yew"]) == [0, 1] and model.n_features_in_ == 1
+
+
+@pytest.mark.parametrize(
+    ("trained", "strange"),
+    [(["brass", "steel"], ["plastic", None]), ([1.5, 2.5], [None]), ([False, True], [None])],
+)
+def test_three_way_defers_a_row_like_no_training_row(trained, strange):
+    model = x.ThreeWayClassifier(random_state=0).fit(pd.DataFrame({"a": trained * 30}), [0, 1] * 30)
+    rows = pd.DataFrame({"a": trained + strange})
+    expected = ["reject", "accept", *["defer"] * len(strange)]
+    with warnings.catch_warnings(action="ignore"):
+        assert model.decide(rows).tolist() == expected
+        situations = model.rules_.encode(rows)
+    votes = model.rules_.run(situations, with_payoffs=True).payoffs.max(axis=1)
+    assert [["", "accept", "defer", "reject"][vote] for vote in votes] == expected
