@@ -1,5 +1,7 @@
 """The `xcsfpga` command. Commands import what they need when they run, so that it starts fast."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 from importlib import metadata
@@ -48,6 +50,8 @@ def _start(
 
 
 def main() -> None:
+    # Otherwise Python searches every imported object for cycles as it exits, which is slow.
+    atexit.register(gc.freeze)
     try:
         with checked_stdout():
             app()
