@@ -114,7 +114,7 @@ def test_a_model_of_format_1_still_opens():
     assert model.partial_fit(INPUTS, list(map(int, LABELS))).state_.steps == 10_064
 
 
-def test_doctor_names_a_mend_for_each_lack(run, monkeypatch, tmp_path):
+def test_doctor_names_a_fix_for_each_missing_tool(run, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("XCSFPGA_CACHE", str(tmp_path))
     report = run("doctor").out

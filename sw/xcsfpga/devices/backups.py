@@ -21,7 +21,7 @@ from xcsfpga.state import RNGS, LearnerState, Rule
 from xcsfpga.storage import documents, receipts
 from xcsfpga.storage.files import PathLike, keep_newest
 
-# Of populations that a program read from a board and chose not to save. All others stay.
+# The most backups kept of populations that a program read but did not save. Other backups all stay.
 UNSAVED_KEPT = 20
 
 Dump = tuple[bytes, bytes]  # a core's registers and rows, as the link carries them

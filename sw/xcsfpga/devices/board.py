@@ -72,7 +72,7 @@ class Board(Device):
     def borrowed(self, cores: Iterable[int]) -> Iterator[None]:
         """Put back what these cores hold, however the block ends."""
         held, unprotected = {core: self.dump(core) for core in cores}, set(self._unprotected)
-        # These are for the endings that leave no time: `kill -9`, or a pulled cable.
+        # Backups on disk, in case `kill -9` or a pulled cable prevents the restore.
         spares = dict[Path, Backup]()
         for core in unprotected & held.keys():
             if backup := self._unsaved(core, held[core]):

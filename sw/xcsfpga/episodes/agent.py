@@ -200,7 +200,7 @@ class XCSAgent:
         forever = reward / (1 - self._gamma)
         ends = np.array([min(lowest, forever), max(highest, forever)])
         with np.errstate(invalid="ignore"):
-            # Outwards, to the first digit of the range's width.
+            # Round the ends outwards, to the leading digit of the range's width.
             step = 10.0 ** np.floor(np.log10(np.ptp(ends)))
             low, high = np.floor(ends[0] / step) * step, np.ceil(ends[1] / step) * step
         wider = f" Try payoff_range=({low:.15g}, {high:.15g})."

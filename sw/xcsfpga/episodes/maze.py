@@ -18,7 +18,7 @@ MAZE4 = (
 )
 # Clockwise from north, as (rows, columns).
 MOVES = ((-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1))
-SENSES = {"*": (0, 0), "O": (1, 0), "F": (1, 1)}
+CELL_BITS = {"*": (0, 0), "O": (1, 0), "F": (1, 1)}
 FREE_CELLS = tuple(
     (r, c) for r, row in enumerate(MAZE4) for c, cell in enumerate(row) if cell == "*"
 )
@@ -53,7 +53,7 @@ class Maze4(gymnasium.Env[Any, Any]):
         return MAZE4[self._at[0] + move[0]][self._at[1] + move[1]]
 
     def _senses(self) -> Any:
-        return np.array([bit for move in MOVES for bit in SENSES[self._beside(move)]], np.int8)
+        return np.array([bit for move in MOVES for bit in CELL_BITS[self._beside(move)]], np.int8)
 
 
 gymnasium.register("xcsfpga/Maze4-v0", f"{__name__}:Maze4", max_episode_steps=50)

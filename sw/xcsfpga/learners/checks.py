@@ -17,6 +17,7 @@ from xcsfpga.rules.lines import Label
 from xcsfpga.state import MAX_SEED
 
 
+# scikit-learn's `check_scalar` would accept True as a whole number, and NaN as within any range.
 def check_whole(name: str, value: Any, lowest: int, highest: float = math.inf) -> int:
     if (
         isinstance(value, bool)

@@ -48,7 +48,7 @@ def select_offspring(memory: Memory, count: int) -> tuple[int, int]:
         slot = memory.action_set[member]
         rule = memory.rules[slot]
         bar = registers.tournament_bar - log2(rule.numerosity)
-        # The top bit says that the rule entered, so one that did not wins only if none did.
+        # The top bit is set if the rule entered the tournament, so entrants outrank the rest.
         rank = (noise(rng) >= bar) << FITNESS_BITS | rule.fitness
         if rank > first_rank:
             first, first_rank = slot, rank

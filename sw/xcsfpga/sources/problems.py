@@ -111,7 +111,7 @@ class Noisy(Problem):
         return self.clean.label(situations)
 
     def draw(self, rng: int, count: int) -> tuple[Samples, int]:
-        # The inputs take a draw's low bits, and the noise takes the word that is scrambled from it.
+        # Draw extra random words: the first are the inputs, and the last decides the flip.
         wide, rng = Parity(64 * (self.inputs // 64 + 2)).draw(rng, count)
         situations = wide.situations[:, : -(-self.inputs // 64)].copy()
         situations[:, -1] &= np.uint64(2**64 - 1 >> -self.inputs % 64)

@@ -65,7 +65,7 @@ class Store:
         try:
             earlier = documents.read_document(self._subject, "sweep", Subject)
         except InputError:
-            # With no note of the source, only a run in common shows that it is the same.
+            # The source's record is unreadable. A finished trial of ours shows it is the same.
             unknown = self.results.exists() and not self.finished(trials)
             return "an unknown source" if unknown else None
         if earlier.digest == subject.digest:

@@ -131,7 +131,7 @@ class Link:
                 break
             used += request.cost
             unread += request.reply_cost
-            # With two in flight, the second one's refusal soon tells of the first one's loss.
+            # Allow at least two in flight: if the first is lost, the second's refusal shows it.
             limit = self._credit if len(self._in_flight) > 1 else self.identity["buffer_bytes"]
             if self._in_flight and (used > limit or unread > MOST_UNREAD_BYTES):
                 self._again.appendleft(request)

@@ -14,7 +14,7 @@ from xcsfpga_boards.bridges import bridge_of, usb_ports
 
 POLL_SECONDS = 0.02
 WRITE_SECONDS = 3
-# As Linux and macOS name one. Its rate means nothing, but macOS refuses all except the standard.
+# A pseudo-terminal on Linux or macOS. It ignores its baud rate, but macOS refuses unusual ones.
 PSEUDO_TERMINAL = re.compile(r"/dev/(pts/|ttys)\d+")
 PSEUDO_TERMINAL_BAUD = 38_400
 CAUSES = {

@@ -170,7 +170,7 @@ class BoostedCoveringClassifier(CoveringClassifier):
     def _members(
         self, points: Points, labels: Integers, random: np.random.RandomState
     ) -> tuple[Member, ...]:
-        # So many votes of the greatest weight still fit the chip's vote totals.
+        # 100 votes of the greatest weight still fit the chip's vote totals.
         count = checks.check_whole("n_estimators", self.n_estimators, 1, 100)
         most, binary = checks.check_whole("max_rules", self.max_rules, 1), self.encoding == "binary"
         members = super()._members(points, labels, random)

@@ -19,7 +19,7 @@ SAME_POINT = 1e-12
 SAME_DEPTH = 1e-13
 BATCH_CELLS = 1 << 18
 VOTES_PER_NAT = 30
-# Over a long table, to refine the first member. Each of the others gets one.
+# Passes over a long table that refine the ensemble's first member. Later members get one each.
 PASSES = 3
 
 

@@ -30,7 +30,7 @@ TINY = 1e-12
 COLLINEAR = 1e-6
 SELECTION_POWER = 3
 CONSTANT_MUTATION = 0.02
-# Idle symbols are what the search drifts on, so they cost nothing for this share of a run.
+# Symbols that do not affect the error allow neutral drift, so size is free for this share of a run.
 FREE_SHARE = 0.8
 LONGEST_TRANSPOSON = 3
 

@@ -12,7 +12,7 @@ from xcsfpga.learners.rough_sets.thresholds import Losses
 from xcsfpga.reference.compiled import allocating
 
 METHODS = ("annealing", "heuristic")
-# In rows. Among sets of equal cost, this makes the smallest win.
+# A tiny cost for each attribute, in rows, so that the smallest of equally costly sets wins.
 TIE_BREAK = 1e-6
 
 # From the [equivalence class, label] counts to a cost, in rows.

@@ -30,7 +30,7 @@ def fit_source(
     source.set_params(**dict.fromkeys(unseeded, seed))
     # On matrices this small BLAS's threads only wait for each other, for long on a busy machine.
     with warnings.catch_warnings(), threadpool_limits(1, "blas"):
-        # A source is only a starting point.
+        # Its rules are tuned afterwards, so this estimator need not converge.
         warnings.simplefilter("ignore", ConvergenceWarning)
         return source.fit(attributes.to_bits(levels).astype(float), labels)
 
