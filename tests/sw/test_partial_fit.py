@@ -79,6 +79,20 @@ def test_a_stream_of_single_rows_is_learned():
     assert model.partial_fit(X[300:], y[300:]).score(*stream(500, 1)) > 0.95
 
 
+@pytest.mark.parametrize(
+    "values",
+    [["01/02/2024", "13/02/2024"], ["2.500", "900", "7,5"], ["2", "4"] * 5 + ["more"] * 4],
+)
+def test_first_rows_that_leave_a_column_in_doubt_are_held(values):
+    X = pd.DataFrame({"a": np.resize(values, 260)})
+    y, model = (X.a == values[0]).to_numpy(), quick()
+    for row in range(14):
+        model.partial_fit(X[row : row + 1], y[row : row + 1])
+    whole = quick().partial_fit(X, y)
+    assert model.partial_fit(X[14:], y[14:]).state_ == whole.state_
+    assert model.columns_ == whole.columns_
+
+
 def test_a_bad_batch_is_refused_and_nothing_is_lost():
     X, y = stream(400)
     for first in 30, 300:

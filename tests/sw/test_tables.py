@@ -37,6 +37,11 @@ FORMS = {
     "a separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "padded cells": CLEAN.replace(",", " , "),
     "trailing separators": CLEAN.replace("\n", ",\n"),
+    "a separator after the header only": CLEAN.replace("kind\n", "kind,\n"),
+    "a separator after the rows only": CLEAN.replace("\n", ",\n").replace("kind,", "kind"),
+    "spaces before quotes": CLEAN.replace(",red", ', "red"').replace(",007", ', "007"'),
+    "R's row names": "\n".join(f'"{n}",' * (n > 0) + row for n, row in enumerate(CLEAN.split())),
+    "SPSS's gap": CLEAN.replace("\n,red", "\n#NULL!,red"),
     "a repeated header": CLEAN.replace("NA\n", "NA\ngröße,colour,kind\n"),
     "row labels": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
     "other marks for a gap": CLEAN.replace("\n,red", "\nN/A,red"),
@@ -112,6 +117,9 @@ def test_parquet_and_xlsx(tmp_path):
         ("a,kind\n2024-01-02 10:00Z,x\n2024-01-02 11:00,y\n", "time zone"),
         ('a,b,kind\n1,"u,x\n2,v,y\n3,w",x\n4,u,y\n', "quotation mark in row 2 .* 3 rows"),
         ('a,b,kind\n1,"u,x\n2,v,y\n3",w,x\n4,u,y\n', "Row 2 .* stray quotation mark"),
+        ("1.5,kind\n2.5,sort\n3.5,kind\n", "no header"),
+        ("a,kind\n1.5,2,x\n2.5,3,y\n", "no header|Row 2"),
+        ("a,kind\n" + "".join(f"{n}{'KM'[n > 7]},x\n" for n in range(9)), "'8M'.* one unit"),
         ("a kind\n1 x\n", "no column|only the column"),
     ],
 )
@@ -120,16 +128,41 @@ def test_a_bad_file_names_its_cause(tmp_path, content, cause):
         read(tmp_path, content)
 
 
-@pytest.mark.parametrize("form", ["${}.5", "{}.5 €", "{}%", "{}kg", "{} km/h", "-{} °C", "{} USD"])
+@pytest.mark.parametrize(
+    "form", ["${}.5", "{}.5 €", "{}%", "{}kg", "{} km/h", "-{} °C", "{} USD", "{}V"]
+)
 def test_measurements_in_one_unit_are_numbers(tmp_path, form):
     X, _ = read(tmp_path, "a,kind\n" + "".join(f"{form.format(n)},x\n" for n in range(10)))
     sign = -1 if form.startswith("-") else 1
     assert X["a"].tolist() == [sign * (n + 0.5 * (".5" in form)) for n in range(10)]
 
 
-@pytest.mark.parametrize(("form", "count"), [("{}A", 10), ("x{}", 10), ("{}-9", 10), ("{} kg", 3)])
-def test_codes_with_digits_stay_categories(tmp_path, form, count):
-    codes = [form.format(n) for n in range(count)]
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["5%", "10%"], [5, 10]),
+        (['"$1,250"', "$900"], [1250, 900]),
+        (["02/1970", "01/1970"], [31 * 86_400, 0]),
+        (["02jan1970", "01feb70"], [86_400, 31 * 86_400]),
+        (["2 days", "0 days 00:01:00"], [172_800, 60]),
+        (["1 days 01:00:00", "-1 days +23:00:00", '"1 day, 0:00:30"'], [90_000, -3600, 86_430]),
+    ],
+)
+def test_a_few_values_whose_meaning_is_plain(tmp_path, cells, values):
+    X, _ = read(tmp_path, "a,kind\n" + "".join(f"{cell},x\n" for cell in cells))
+    assert X["a"].tolist() == values
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        [f"{n}{'AB'[n % 2]}" for n in range(10)],
+        [f"x{n}" for n in range(10)],
+        [f"{n}-9" for n in range(10)],
+        ["9th", "10th", "11th"],
+    ],
+)
+def test_codes_with_digits_stay_categories(tmp_path, codes):
     X, _ = read(tmp_path, "a,kind\n" + "".join(f"{code},x\n" for code in codes))
     assert X["a"].tolist() == codes
 
@@ -244,6 +277,15 @@ def test_arff_and_keel(tmp_path):
     ]
     with pytest.raises(InputError, match=r"not sound ARFF.* line 10"):
         read(tmp_path, KEEL + "ship, 1\n", None)
+
+
+def test_arff_with_comments_final_commas_and_an_order_of_day_and_month(tmp_path):
+    content = (
+        "@relation r\r\n@attribute sent date 'dd/MM/yyyy'\r\n@attribute kind {'5 % off',b} % y\r\n"
+        "@data\r\n02/01/1970,'5 % off' % first\r\n03/01/1970,b,\r\n{0 04/01/1970}\r\n"
+    )
+    X, y = read(tmp_path, content)
+    assert (X["sent"] / 86_400).tolist() == [1, 2, 3] and y.tolist() == ["5 % off", "b", "5 % off"]
 
 
 def test_an_index_is_neither_label_nor_input(tmp_path):

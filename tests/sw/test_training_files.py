@@ -39,6 +39,10 @@ def iris(**columns):
     [
         ("Id", range(1, 151), "a row counter"),
         ("Zeile", range(150), "a row counter"),
+        ("Zeile", range(150, 0, -1), "a row counter"),
+        ("Zeile", [n + n // 9 for n in range(150)], "a row counter"),
+        ("Zeile", [n * 7 % 150 for n in range(150)], "a row counter"),
+        ("EMPID", range(7000, 4000, -20), "an identifier"),
         ("patient_no", range(7000, 4000, -20), "an identifier"),
         ("tag", [f"t{n}" for n in range(150)], "an identifier"),
     ],
@@ -68,6 +72,12 @@ def test_any_column_can_be_dropped_or_read_as_text(run):
     )
 
 
+def test_the_summary_names_row_labels_and_a_word_among_booleans(run):
+    rows = (f"r{n},{['true', 'false', 'unknown'][n % 3]},{'ab'[n % 2]}" for n in range(40))
+    said = run("train", write("t.csv", ",flag,y", rows), *QUICK).err
+    assert "left out the first column" in said and "'flag': 'unknown' read as missing" in said
+
+
 def test_the_summary_names_what_was_converted(run):
     rows = (
         f"{n * 3}%,{'unknown' if n % 9 == 0 else n % 50},({n}.5),"
@@ -91,6 +101,8 @@ def test_the_summary_names_what_was_converted(run):
     ("odd", "words"),
     [
         (["999,Total"], "Only one row has the class 'Total'"),
+        (["1,NA"] * 9, "'NA' is taken as a class"),
+        (["1,TRUE", "1,1"] * 4, "'1' (3) and 'TRUE' (3) are spelled nearly alike"),
         (["1,>50K."] * 9, "'>50K' (15) and '>50K.' (7) are spelled nearly alike"),
     ],
 )

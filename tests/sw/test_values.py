@@ -88,6 +88,32 @@ def test_numbers_as_text_and_dates_are_ordered(fit):
     assert answers(fit(list(pd.to_timedelta(["1h", "30h"]))), ["0:30", "31:00"]) == [0, 1]
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.cut([1, 5], [0, 2, 9]),
+        pd.interval_range(0, 2),
+        pd.period_range("2020-01", periods=2, freq="Q"),
+    ],
+)
+def test_intervals_and_periods_come_back_as_objects(values):
+    X = pd.DataFrame({"a": values.repeat(20)})
+    model = x.CoveringClassifier(encoding="binary").fit(X, [0] * 20 + [1] * 20)
+    assert answers(model, list(values), object) == [0, 1]
+    assert model.explain(X.iloc[-1]).prediction == 1
+
+
+def test_long_codes_stay_apart():
+    X = pd.DataFrame({"a": pd.Categorical([2**62, 2**62 + 1] * 20)})
+    assert x.CoveringClassifier().fit(X, [0, 1] * 20).score(X, [0, 1] * 20) == 1
+
+
+def test_mixed_column_names_and_a_list_of_dicts():
+    X = pd.DataFrame({"a": [1, 2] * 20, 0: 5})
+    model = x.CoveringClassifier().fit(X, [0, 1] * 20)
+    assert model.predict([{0: 5, "a": 2}, {"a": 1}]).tolist() == [1, 0]
+
+
 @pytest.mark.parametrize("trained", ["float32", "float64"])
 def test_a_narrow_float_is_as_it_is_written(fit, trained):
     model = fit([0.2, 0.4], trained)

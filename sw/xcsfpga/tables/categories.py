@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga.errors import DataWarning
-from xcsfpga.tables.cells import Cells
+from xcsfpga.tables.cells import Cells, by_row
 from xcsfpga.tables.column import BOOLEANS, MISSING, Categories, Column, fold_case, spelling_of
 from xcsfpga.tables.numbers import plain_number
 from xcsfpga.tables.sheet import Sheet, some
@@ -33,11 +33,11 @@ def holds_booleans(cells: Cells) -> bool:
 
 
 def read_booleans(sheet: Sheet, index: int) -> Categories:
-    codes, texts = sheet.cells(index).without_gap_words().distinct()
+    codes, texts = sheet.without_gap_words(index).distinct()
     truths = [TRUTH.get(fold_case(spelling_of(text))) for text in texts]
     sheet.refuse(
         index,
-        np.array([*(truth is None for truth in truths), False])[codes],
+        by_row(np.array([truth is None for truth in truths], bool), codes),
         "The column was Boolean in training: write true or false, or 1 or 0.",
     )
     return _sorted(codes, [BOOLEANS[truth or 0] for truth in truths])

@@ -20,7 +20,20 @@ Mask = NDArray[np.bool_]
 # Among numbers, dates and Booleans these mean a gap. In a column of text they are categories.
 GAP_WORDS = pa.array(
     [
-        *["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "<null>", "none", "nil"],
+        *[
+            "na",
+            "n/a",
+            "n.a.",
+            "#n/a",
+            "<na>",
+            "nan",
+            "nat",
+            "null",
+            "<null>",
+            "#null!",
+            "none",
+            "nil",
+        ],
         *["missing", "unknown", "unk", "not available", "not known", "no data", "\\n"],
         *["?", "-", "--", ".", "\u2013", "\u2014"],
     ]
@@ -124,6 +137,12 @@ def mask(flags: Any) -> Mask:
     return found
 
 
+def by_row(flags: Mask, codes: NDArray[np.integer]) -> Mask:
+    """From a flag for each different text to one for each row. A gap's is False."""
+    rows: Mask = np.append(flags, False)[codes]
+    return rows
+
+
 def matches(text: Any, pattern: str) -> Mask:
     return mask(pc.match_substring_regex(text, pattern))
 
@@ -131,11 +150,12 @@ def matches(text: Any, pattern: str) -> Mask:
 def _from_series(name: str, series: "pd.Series[Any]") -> Cells:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        names = pd.Series(
-            [*(each if _kind(each) else str(each) for each in dtype.categories), None]
-        )
-        cells = from_objects(name, names.to_numpy(object)).take(series.cat.codes.to_numpy())
+        names = [each if _kind(each) else str(each) for each in dtype.categories.to_numpy()]
+        cells = from_objects(name, np.array([*names, None], object))
+        cells = cells.take(series.cat.codes.to_numpy())
         return replace(cells, categorical=True)
+    if isinstance(dtype, pd.IntervalDtype):
+        return _from_series(name, series.astype("category"))
     if isinstance(dtype, pd.PeriodDtype):
         return _from_series(name, series.dt.to_timestamp())
     if isinstance(dtype, pd.SparseDtype):
@@ -212,18 +232,20 @@ def _kind(value: Any) -> tuple[Kind, str] | None:
     """A value's kind and unit. Text, and a whole number too long for a float, is a category."""
     if isinstance(value, bool | np.bool_):
         return "boolean", ""
-    if isinstance(value, dt.date | np.datetime64):
+    if isinstance(value, dt.date | np.datetime64 | pd.Period):
         return "date", UTC if getattr(value, "tzinfo", None) else ""
     if isinstance(value, dt.time | dt.timedelta | np.timedelta64):
         return "time", ""
     long = isinstance(value, numbers.Integral) and abs(int(value)) > 2**53
-    if long or isinstance(value, str | bytes):
+    if long or isinstance(value, str | bytes | pd.Interval):
         return "category", ""
     real = isinstance(value, numbers.Number) and not isinstance(value, complex | np.complexfloating)
     return ("number", "") if real else None
 
 
 def _number(value: Any) -> float:
+    if isinstance(value, pd.Period):
+        value = value.start_time
     if isinstance(value, dt.time):
         value = dt.datetime.combine(dt.date.min, value, None) - dt.datetime.min
     if isinstance(value, dt.date | np.datetime64):

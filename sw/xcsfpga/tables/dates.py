@@ -9,16 +9,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from xcsfpga.errors import InputError
-from xcsfpga.tables.cells import Cells, Mask, matches
+from xcsfpga.tables.cells import Cells, by_row, matches
 from xcsfpga.tables.column import UTC, Column, Kind
-from xcsfpga.tables.numbers import MOST_SLIPS, Floats
-from xcsfpga.tables.sheet import Sheet
+from xcsfpga.tables.numbers import HEAD_ROWS, MOST_SLIPS, Floats
+from xcsfpga.tables.sheet import DoubtError, Sheet
 
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?"
 _ZONE = r" ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)"
 _TIME = rf"(?:(?:t|,? +){_CLOCK}(?:{_ZONE})?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+_YEAR = r"(?:1[89]|2[01])\d\d"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 # Only with points does a short year need whole pairs of digits: 1.2.10 is a version.
 EITHER_ORDER = (
@@ -26,40 +27,38 @@ EITHER_ORDER = (
 )
 _PARTS = r"^(\d+)\D(\d+)\D(\d+)"
 ONE_ORDER = (
-    rf"(?i)^(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_WEEKDAY}{_DAY}[-. /]+{_MONTH}[-, /]+(?:\d\d){{1,2}}"
+    rf"(?i)^(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_WEEKDAY}{_DAY}[-. /]*{_MONTH}[-, /]*(?:\d\d){{1,2}}"
     rf"|{_WEEKDAY}{_MONTH} {_DAY},? \d{{4}}){_TIME}$"
-    rf"|^(?:1[89]|2[01])\d\d[-/]\d\d$|^{_MONTH}[- ]\d{{4}}$"
+    rf"|^{_YEAR}[-/]\d\d$|^{_MONTH}[- ]\d{{4}}$"
 )
 ZONED = rf"(?i){_CLOCK}{_ZONE}$"
 TIME = (
-    r"(?i)^(?P<sign>-?)(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)"
+    r"(?i)^(?P<sign>-?)(?:(?P<days>\d{1,6}) days?,? \+?)?(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)"
     r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?$"
 )
-HEAD_ROWS = 1000
+# A quick test, which spares most columns the parsers.
+_MAY_BE_TEMPORAL = r"(?i)\d[-/:]|\d\.\d+\.\d|[a-z]\.?[- ]\d|\d[a-z]{3}\d"
 EXAMPLES = {"date": "2024-01-31", "time": "13:45"}
 
 
 def temporal_kind(cells: Cells) -> Kind | None:
-    """Date or time, if nearly all of the column's first values are such."""
+    """Date or time, if nearly all of the column's first texts are such, or most of its values."""
     typed = np.count_nonzero(cells.is_typed)
-    if typed and cells.kind in ("date", "time") and not cells.has_text:
-        return cells.kind
+    typed_kind = cells.kind if typed and cells.kind in ("date", "time") else None
     if not cells.has_text:
-        return None
+        return typed_kind
     head = cells.text[:HEAD_ROWS]
     head = Cells(head if head.null_count < len(head) else cells.text.drop_null()[:HEAD_ROWS])
     text = head.without_gap_words().text.drop_null()
-    if not typed and not matches(text, r"\d[-/:]|\d\.\d+\.\d|[a-z]\.?[- ]\d").any():
-        return None
-    words = len(cells) - cells.text.null_count if len(text) else 0
-    shares = {"time": np.zeros(1, bool), "date": np.zeros(1, bool)}
-    if len(text):
-        parsed = (~np.isnan(_dates(text, day_first)) for day_first in (True, False))
-        shares = {"time": ~np.isnan(_times(text)), "date": np.logical_or(*parsed)}
-    kinds: tuple[Kind, ...] = "date", "time"
-    for kind in kinds:
-        share = (typed * (cells.kind == kind) + words * shares[kind].mean()) / (typed + words)
-        if share >= (1 - MOST_SLIPS if not typed else 0.5):
+    if not matches(text, _MAY_BE_TEMPORAL).any():
+        words = len(cells) - cells.text.null_count if len(text) else 0
+        return typed_kind if typed >= words else None
+    is_date = ~np.isnan(_dates(text, day_first=True)) | ~np.isnan(_dates(text, day_first=False))
+    shares: dict[Kind, float] = {"date": is_date.mean(), "time": (~np.isnan(_times(text))).mean()}
+    words = len(cells) - cells.text.null_count
+    for kind, share in shares.items():
+        count = typed * (kind == typed_kind) + words * share
+        if count >= (typed + words) * (0.5 if typed else 1 - MOST_SLIPS):
             return kind
     return None
 
@@ -67,7 +66,7 @@ def temporal_kind(cells: Cells) -> Kind | None:
 def read_temporal(
     sheet: Sheet, index: int, column: Column, training: bool
 ) -> tuple[Column, Floats]:
-    cells = sheet.cells(index).without_gap_words()
+    cells = sheet.without_gap_words(index)
     advice = f"Write a {column.kind} such as {EXAMPLES[column.kind]}, or leave the cell empty."
     reason = (
         f"The column is otherwise {column.kind}s. {advice} {sheet.if_categories(index)}"
@@ -82,9 +81,9 @@ def read_temporal(
         codes, texts = cells.distinct_text()
         if column.kind == "date":
             column = replace(column, day_first=_day_first(sheet, index, codes, texts, column))
-            zoned |= _by_row(matches(texts, ZONED), codes)
+            zoned |= by_row(matches(texts, ZONED), codes)
         parsed = _dates(texts, column.day_first) if column.kind == "date" else _times(texts)
-        sheet.refuse(index, _by_row(np.isnan(parsed), codes), reason)
+        sheet.refuse(index, by_row(np.isnan(parsed), codes), reason)
         values = np.where(typed, values, np.append(parsed, np.nan)[codes])
     if training and zoned.any():
         column = replace(column, unit=UTC)
@@ -95,11 +94,6 @@ def read_temporal(
         f"The column's {'other' if training else 'training'} dates have {had}. Write them alike.",
     )
     return column, values
-
-
-def _by_row(texts: Mask, codes: NDArray[np.integer]) -> Mask:
-    rows: Mask = np.append(texts, False)[codes]
-    return rows
 
 
 def _day_first(
@@ -115,7 +109,7 @@ def _day_first(
     proofs = {True: (first > 12) & (second <= 12), False: (second > 12) & (first <= 12)}
     shown = {order for order, found in proofs.items() if found.any()}
     if len(shown) == 2:
-        day, month = (sheet.cell(index, _by_row(found, codes)) for found in proofs.values())
+        day, month = (sheet.cell(index, by_row(found, codes)) for found in proofs.values())
         raise InputError(f"{sheet} mixes two orders of day and month: {day}, but {month}. Use one.")
     doubtful = (np.maximum(first, second) <= 12) & (first != second)
     if doubtful.any() and column.day_first is not None:
@@ -124,14 +118,16 @@ def _day_first(
         flag = ", or add --dates day-first or --dates month-first" if sheet.path else ""
         sheet.refuse(
             index,
-            _by_row(doubtful, codes),
+            by_row(doubtful, codes),
             f"Its day and month are in doubt. Write dates such as 2024-01-31{flag}.",
+            DoubtError,
         )
     return next(iter(shown), None)
 
 
 def _dates(texts: Any, day_first: bool | None) -> Floats:
     """NaN for what is no date. A short year is from 1969 to 2068."""
+    texts = pc.replace_substring_regex(texts, rf"^(\d\d)[-/]({_YEAR})$", r"\2-\1")
     either = matches(texts, EITHER_ORDER)
     text = pc.if_else(either | matches(texts, ONE_ORDER), texts, None)
     if either.any():
@@ -141,7 +137,7 @@ def _dates(texts: Any, day_first: bool | None) -> Floats:
         text = pc.if_else(either, pc.replace_substring_regex(turned, r"^(\d\d)-", r"20\1-"), text)
     # With its century, a year cannot be taken for a day.
     for years, century in (r"69|[7-9]\d", 19), (r"\d\d", 20):
-        short = rf"(?i)^({_WEEKDAY}{_DAY}[-. /]+{_MONTH})[-, /]+({years})($|[ ,t])"
+        short = rf"(?i)^({_WEEKDAY}{_DAY}[-. /]*{_MONTH})[-, /]*({years})($|[ ,t])"
         text = pc.replace_substring_regex(text, short, rf"\1 {century}\2\3")
     series = text.to_pandas()
     seconds = _seconds(pd.to_datetime(series, format="ISO8601", utc=True, errors="coerce"))
@@ -161,10 +157,16 @@ def _seconds(moments: "pd.Series[Any]") -> Floats:
 
 def _times(texts: Any) -> Floats:
     """A time of day, or a duration in hours and minutes. NaN for what is neither."""
+    texts = pc.replace_substring_regex(texts, r"^(-?\d+ days?)$", r"\1 0:00")
     parts = texts.to_pandas().str.extract(TIME)
-    hours, minutes, seconds = (parts[n].astype(float) for n in ("hours", "minutes", "seconds"))
+    days, hours, minutes, seconds = (
+        parts[name].astype(float) for name in ("days", "hours", "minutes", "seconds")
+    )
     half = parts["half"].fillna("").str.lower()
     hours = hours.where(half == "", (hours % 12 + 12 * (half == "pm")).where(hours <= 12))
-    total = ((3600 * hours + 60 * minutes + seconds.fillna(0)) * 1e6).round() / 1e6
-    signed: Floats = np.where(parts["sign"] == "-", -total, total)
-    return signed
+    clock = 3600 * hours + 60 * minutes + seconds.fillna(0)
+    sign = np.where(parts["sign"] == "-", -1, 1)
+    # As pandas and Python write a negative duration, only its days are negative.
+    total = np.where(days.isna(), sign * clock, sign * days * 86_400 + clock)
+    rounded: Floats = (total * 1e6).round() / 1e6
+    return rounded

@@ -16,12 +16,15 @@ from xcsfpga.tables.table import Table
 FEWEST_ROWS = 12
 # Some identifiers repeat, as when one patient has two rows.
 LEAST_DISTINCT = 0.9
+# A counter may have been shuffled or have lost rows, but a short run of numbers can be chance.
+FEWEST_IN_A_RUN = 50
 YEARS = range(1800, 2100)
 PROBED_ROWS = 2000
 _NAME = re.compile(
     r"(^|[\W_])(id|uid|uuid|guid|pk|key|idx|index|identifier|no|nr|num|number|serial|row|rowid"
     r"|rownames?|record|code|seq|obs)\W*$|^id[\W_]|^#$|^unnamed: 0|(?-i:[a-z]I[dD])$"
-    r"|^(user|customer|patient|passenger|sample|subject|order|record|case|item)_?(id)?$",
+    r"|^(user|customer|patient|passenger|sample|subject|order|record|case|item)_?(id)?$"
+    r"|^(account|client|cust|emp|employee|loan|member|person|product|student|subj)id$",
     re.IGNORECASE,
 )
 
@@ -68,10 +71,20 @@ def _suspect(column: Column, values: Values) -> Suspect | None:
         return Suspect("an identifier", True) if distinct else None
     if column.kind != "number" or (values[:FEWEST_ROWS] % 1 > 0).any():
         return None
-    if values[1] - values[0] == 1 and (np.diff(values) == 1).all():
-        return Suspect("a row counter", named) if named or int(values[0]) not in YEARS else None
+    if _is_counter(values):
+        return Suspect("a row counter", named) if named or int(values.min()) not in YEARS else None
     if not named:
         return None
     present = values[~gaps(values)]
     distinct = not (present % 1).any() and len(np.unique(present)) >= rows * LEAST_DISTINCT
     return Suspect("an identifier", True) if distinct else None
+
+
+def _is_counter(values: NDArray[np.floating]) -> bool:
+    """Whole numbers that never repeat, and fill at least half of their range."""
+    rows, first = len(values), values[:FEWEST_IN_A_RUN]
+    if len(np.unique(first)) < len(first) or (values % 1).any():
+        return False
+    if rows < FEWEST_IN_A_RUN:
+        return bool((np.diff(values) == 1).all())
+    return bool(np.ptp(values) < 2 * rows and len(np.unique(values)) == rows)

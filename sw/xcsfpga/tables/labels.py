@@ -17,6 +17,8 @@ from xcsfpga.tables.sheet import Sheet, some
 MOST_NUMBERED_CLASSES = 10
 # In a shorter table a class of one row is no surprise.
 FEWEST_ROWS = 10
+# How programs write a missing label. None and unknown are common as real classes.
+NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "#null!", "?"}
 
 
 def read_labels(sheet: Sheet, index: int) -> "pd.Series[Any]":
@@ -54,10 +56,16 @@ def warn_of_odd_classes(classes: Sequence[Any], counts: Sequence[int]) -> None:
     lone = [repr(label) for label, count in zip(classes, counts, strict=True) if count == 1]
     if lone and sum(counts) >= FEWEST_ROWS:
         _warn(f"Only one row has the class {some(lone, 5)}. If it is a total or a slip, remove it.")
+    for label, count in zip(classes, counts, strict=True):
+        if count and str(label).lower() in NO_LABEL:
+            _warn(
+                f"{label!r} is taken as a class. If it means no label, remove its {count:,} rows."
+            )
     alike: dict[str, list[str]] = {}
     for label, count in zip(classes, counts, strict=True):
         # Signs tell classes apart, as in A+ and A-, or <=50K and >50K.
         key = re.sub(r"""[\s_"']|(?<=\w)-(?=\w)|[.,;:!]+$""", "", fold_case(str(label)).strip())
+        key = {"false": "0", "true": "1"}.get(key, key)
         alike.setdefault(key, []).append(f"{label!r} ({count:,})")
     for twins in alike.values():
         if len(twins) > 1:

@@ -10,15 +10,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from xcsfpga.errors import InputError
-from xcsfpga.tables.cells import Cells, Mask, mask, matches
+from xcsfpga.tables.cells import Cells, Mask, by_row, mask, matches
 from xcsfpga.tables.column import Column, fold_name
-from xcsfpga.tables.sheet import Sheet, some
+from xcsfpga.tables.sheet import DoubtError, Sheet, some
 
 Floats = NDArray[np.floating]
 
 SPACES = " '\u2019"
-# A lone capital straight after the digits, as in seat 12A, is more likely a code than a unit.
-_UNIT = r"(?:[\p{Sc}%‰°\p{Ll}]| [\p{Sc}%‰°\pL]|\pL\pL)[\pL/]{0,7}[23]?"
+_UNIT = r" ?[\p{Sc}%‰°\pL][\pL/]{0,7}[23]?"
 # What may stand around a number: brackets or a sign for minus, and a currency or a unit.
 DRESSED = (
     r"^(?P<open>\(?)(?P<sign>[-+]?)(?P<currency>\p{Sc}?) ?(?P<inner>[-+]?)"
@@ -31,6 +30,8 @@ INFINITY = r"(?i)^[-+]?(inf|infinity|∞)$"
 MOST_SLIPS = 0.2
 # A column with fewer different numbers may be codes, such as 2, 4 and "more".
 FEWEST_MEASURES = 7
+# With one of these throughout, even a few numbers are measures.
+PLAIN_UNITS = set("%$£€¥")
 HEAD_ROWS = 1000
 
 
@@ -78,8 +79,7 @@ class Numerals:
         self.units = units.to_numpy(zero_copy_only=False)
 
     def rows(self, texts: Mask) -> Mask:
-        rows: Mask = np.append(texts, False)[self.codes]
-        return rows
+        return by_row(texts, self.codes)
 
     def proofs(self) -> dict[str, Mask]:
         """For each decimal mark, the texts that can be read with no other."""
@@ -93,10 +93,8 @@ class Numerals:
     def are_measures(self, typed: Floats) -> bool:
         """Whether the column is meant as numbers, even if some of its cells are not."""
         number = self.number | matches(self.texts, INFINITY)
-        kinds = np.count_nonzero(number) + len(np.unique(typed))
-        units = set(self.units[self.number]) - {""}
-        if kinds < FEWEST_MEASURES or len(units) >= FEWEST_MEASURES:
-            number = number & (self.units == "")
+        if self._units_are_codes(typed):
+            number &= self.units == ""
         words, numbers = self.counts[~number].sum(), self.counts[number].sum() + len(typed)
         few_words = words <= MOST_SLIPS * (words + numbers)
         if np.count_nonzero(number) + len(np.unique(typed)) < FEWEST_MEASURES:
@@ -105,12 +103,25 @@ class Numerals:
         varied = np.count_nonzero(~number & ~matches(self.texts, BOUND)) >= FEWEST_MEASURES
         return bool(few_words or not varied)
 
+    def are_few(self, typed: Floats) -> bool:
+        return int(self.number.sum()) + len(np.unique(typed)) < FEWEST_MEASURES
+
+    def _units_are_codes(self, typed: Floats) -> bool:
+        """As in 9th and 10th, or the seats 12A and 12B."""
+        units = set(self.units[self.number])
+        if len(units) == 1 and units <= PLAIN_UNITS:
+            return False
+        units -= {""}
+        capitals = all(len(unit) == 1 and unit.isupper() for unit in units)
+        lettered = capitals and len(set(self.units[self.number])) > 1 and not units <= set("KMB")
+        return self.are_few(typed) or lettered or len(units) >= FEWEST_MEASURES
+
     def values(self, decimal: str) -> Floats:
         grouping = "," if decimal == "." else "."
         bare = pc.replace_substring_regex(self.digits, rf"^\+|[{grouping}{SPACES}]", "")
         values = pc.cast(pc.replace_substring(bare, ",", "."), pa.float64()).to_numpy()
-        by_row: Floats = np.append(values, np.nan)[self.codes]
-        return by_row
+        each_row: Floats = np.append(values, np.nan)[self.codes]
+        return each_row
 
 
 def _joined(*parts: Any) -> Any:
@@ -125,10 +136,7 @@ def read_numbers(
     values = _typed(cells, column)
     if cells.has_text:
         if (read := _read_plain(sheet, cells, column)) is None:
-            given, cells = cells, cells.without_gap_words()
-            if cells is not given:
-                word = given.text[int((cells.blank & ~given.blank).argmax())].as_py()
-                sheet.remark(index, f"{word!r} read as missing")
+            cells = sheet.without_gap_words(index)
             read = _read_plain(sheet, cells, column)
         if not cells.has_text and training and not cells.is_typed.any():
             return None
@@ -194,6 +202,7 @@ def _read_any(
         + sheet.if_categories(index)
         if training
         else "The column was numeric in training: write a number, or leave the cell empty.",
+        DoubtError if training and numerals.are_few(typed) else InputError,
     )
     decimal = _decimal_mark(sheet, index, numerals, column)
     sheet.refuse(
@@ -218,9 +227,11 @@ def _unit(sheet: Sheet, index: int, numerals: Numerals, bare: Mask) -> str:
     units = sorted(set(numerals.units) - {""})
     if units:
         commonest = max(units, key=lambda unit: numerals.counts[numerals.units == unit].sum())
+        others = bare | numerals.rows(~np.isin(numerals.units, ["", commonest]))
+        dressed = numerals.rows(numerals.units != "")
         sheet.refuse(
             index,
-            bare | numerals.rows(~np.isin(numerals.units, ["", commonest])),
+            dressed if bare.sum() > dressed.sum() else others,
             f"The column has the unit {some(units, 4)}, but not one unit throughout. "
             f"Write every number in the same one. {sheet.if_categories(index)}",
         )
@@ -255,7 +266,8 @@ def _decimal_mark(sheet: Sheet, index: int, numerals: Numerals, column: Column) 
     if not (points | commas).any():
         return next(iter(proofs), "")
     shown = set(proofs) or _other_columns_marks(sheet)
-    if not shown and sheet.separator == "," and not commas.any():
+    dollars_or_pounds = set(numerals.units[commas]) <= set("$£")
+    if not shown and sheet.separator == "," and dollars_or_pounds:
         shown = {"."}
     # Training says what 1,234 is only if it saw a comma.
     if column.decimal == "," or (column.decimal and (column.grouped or points.any())):
@@ -273,6 +285,7 @@ def _decimal_mark(sheet: Sheet, index: int, numerals: Numerals, column: Column) 
             index,
             numerals.rows(points | commas),
             f"Its mark may be a decimal one, or may group thousands. {fix}",
+            DoubtError,
         )
     return shown.pop()
 

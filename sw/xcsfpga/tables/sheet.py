@@ -17,6 +17,10 @@ from xcsfpga.tables.limits import check_shape
 LISTED = 20
 
 
+class DoubtError(InputError):
+    """A column could be read in two ways, and more rows might show which."""
+
+
 @dataclass
 class Sheet:
     names: list[str]
@@ -30,6 +34,7 @@ class Sheet:
     target: str = ""  # the label's column, if the file says
     encoding: str = ""  # if it was not Unicode
     skipped: list[int] = field(default_factory=list)  # blank rows, and repeats of the header
+    row_labels: bool = False  # a first column with no name was left out
     converted: dict[str, list[str]] = field(default_factory=dict)  # remarks, by column
     shown_marks: set[str] | None = None  # the decimal marks of its first rows, once they are known
 
@@ -37,7 +42,7 @@ class Sheet:
     def of(cls, X: Any) -> Self:
         """From a data frame, an array or a list of rows, without copying its numbers."""
         frame = as_frame(X)
-        names = [name if isinstance(name, str) else f"x{name}" for name in frame.columns]
+        names = list(map(_name, frame.columns))
         named = not frame.columns.equals(pd.RangeIndex(len(names)))
         sheet = cls(names, [series for _, series in frame.items()], range(len(frame)), named=named)
         sheet.check_names()
@@ -109,9 +114,20 @@ class Sheet:
         held = f"holds {text[:60]!r}" if text else "is empty"
         return f"row {self.row_numbers[row]} of {self.names[index]!r} {held}"
 
-    def refuse(self, index: int, where: Mask, reason: str) -> None:
+    def refuse(
+        self, index: int, where: Mask, reason: str, error: type[InputError] = InputError
+    ) -> None:
         if where.any():
-            raise InputError(f"In {self}, {self.cell(index, where)}. {reason}")
+            raise error(f"In {self}, {self.cell(index, where)}. {reason}")
+
+    def without_gap_words(self, index: int) -> Cells:
+        """The column's cells, with a remark if a word such as NA became a gap."""
+        given = self.cells(index)
+        cells = given.without_gap_words()
+        if cells is not given:
+            word = given.text[int((cells.blank & ~given.blank).argmax())].as_py()
+            self.remark(index, f"{word!r} read as missing")
+        return cells
 
     def remark(self, index: int, remark: str) -> None:
         self.converted.setdefault(self.names[index], []).append(remark)
@@ -124,23 +140,34 @@ class Sheet:
 
 
 def as_frame(X: Any) -> pd.DataFrame:
-    if not isinstance(X, pd.DataFrame):
-        if hasattr(X, "to_pandas"):
-            return as_frame(X.to_pandas())
-        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
-            # NumPy would turn the numbers in a mixed list into text.
-            X = np.array(X, dtype=object)
-        if isinstance(X, np.ndarray) and X.dtype.names:
-            return as_frame(pd.DataFrame(X))
-        if np.ma.isMaskedArray(X) and X.ndim == 2:
-            return as_frame(pd.DataFrame(X))
-        array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
-        X = pd.DataFrame(array, dtype=object if array.dtype.kind in "OSU" else None, copy=False)
-    if 0 in X.shape:
-        raise InputError(f"X has {X.shape[0]} rows and {X.shape[1]} columns; it needs one of each.")
-    check_shape("X", *X.shape)
-    frame: pd.DataFrame = X
+    frame = X if isinstance(X, pd.DataFrame) else _to_frame(X)
+    rows, columns = frame.shape
+    if not rows or not columns:
+        raise InputError(f"X has {rows} rows and {columns} columns; it needs one of each.")
+    check_shape("X", rows, columns)
+    # scikit-learn refuses a frame of which only some names are text.
+    if len({isinstance(name, str) for name in frame.columns}) > 1:
+        return frame.rename(columns=_name)
     return frame
+
+
+def _name(label: object) -> str:
+    return label if isinstance(label, str) else f"x{label}"
+
+
+def _to_frame(X: Any) -> pd.DataFrame:
+    if hasattr(X, "to_pandas"):
+        return as_frame(X.to_pandas())
+    listed = isinstance(X, list | tuple)
+    records = listed and len(X) and isinstance(X[0], Mapping)
+    structured = isinstance(X, np.ndarray) and X.dtype.names
+    if records or structured or (np.ma.isMaskedArray(X) and X.ndim == 2):
+        return pd.DataFrame(X)
+    if listed and np.asarray(X).dtype.kind in "US":
+        # NumPy would turn the numbers in a mixed list into text.
+        X = np.array(X, dtype=object)
+    array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+    return pd.DataFrame(array, dtype=object if array.dtype.kind in "OSU" else None, copy=False)
 
 
 def one_row(row: Any) -> Any:

@@ -59,7 +59,10 @@ def read_training_file(
     remarks = [
         f"left out {sheet.names[i]!r}, {what} (--keep keeps it)" for i, what in found.items()
     ]
-    remarks += [f"left out {some(list(map(repr, drop)))}"] * bool(drop)
+    if drop:
+        remarks.append(f"left out {some(list(map(repr, drop)))}")
+    if sheet.row_labels:
+        remarks.append("left out the first column, which has no name, as row labels")
     table = table.select([index for index in range(len(sheet.names)) if index not in found])
     if not columns.exact_case:
         _check_case(sheet, str(labels.name), labels.cat.categories, len(labels))
@@ -122,6 +125,8 @@ def _remarks(sheet: Sheet, column: Column, values: Values) -> Iterable[str]:
             yield f"only the {share} categories can be tested"
         elif column.numerals and column.kind == "category":
             yield "read as categories, numbers too"
+        elif column.kind == "boolean":
+            yield from sheet.converted.get(column.name, ())
         return
     if column.kind != "number":
         order = {None: "", True: ", day first", False: ", month first"}[column.day_first]

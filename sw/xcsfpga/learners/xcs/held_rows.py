@@ -13,9 +13,9 @@ from xcsfpga.rules.lines import Label
 from xcsfpga.tables.cells import Plain, from_objects
 from xcsfpga.tables.column import Column
 from xcsfpga.tables.encoder import Encoder
-from xcsfpga.tables.reading import describe_sheet
+from xcsfpga.tables.reading import describe_column, describe_sheet
 from xcsfpga.tables.selection import choose_cuts
-from xcsfpga.tables.sheet import Sheet
+from xcsfpga.tables.sheet import DoubtError, Sheet
 from xcsfpga.tables.table import Table
 
 # The cuts come from the first of these numbers of rows in which every class has enough.
@@ -60,9 +60,19 @@ class HeldRows:
                 self.names, self.cells, self.categorical, strict=True
             )
         ]
-        return describe_sheet(
-            Sheet(list(self.names), cells, range(len(self.labels)), named=self.named)
-        )
+        sheet = Sheet(list(self.names), cells, range(len(self.labels)), named=self.named)
+        try:
+            return describe_sheet(replace(sheet, given=list(cells)))
+        except DoubtError:
+            if len(self.labels) >= ENOUGH_ROWS[0]:
+                raise
+        # Later rows may show what 01/02/2024 means. Until then, it is a category.
+        for index in range(len(cells)):
+            try:
+                describe_column(sheet, index)
+            except DoubtError:
+                cells[index] = replace(cells[index], categorical=True)
+        return describe_sheet(sheet)
 
 
 class Holding:

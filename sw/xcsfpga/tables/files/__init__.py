@@ -23,5 +23,7 @@ def read_file(path: Path, expected: Collection[str], options: FileOptions) -> "S
     reader = import_module(f"{__name__}.{READERS.get(suffix, 'text')}")
     sheet: Sheet = reader.read(path, expected, options)
     sheet.check_names()
-    sheet.decimal, sheet.day_first = options.decimal, options.day_first
+    sheet.decimal = options.decimal
+    if options.day_first is not None:
+        sheet.day_first = options.day_first
     return sheet

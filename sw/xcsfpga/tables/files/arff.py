@@ -13,13 +13,18 @@ from xcsfpga.tables.limits import check_shape
 from xcsfpga.tables.sheet import Sheet
 
 _ATTRIBUTE = r"""(?im)^[ \t]*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*"""
+_DATE_ORDER = r"""\s(?i:date)\s+['"]?(d+\W+M|M+\W+d)"""
 _OUTPUT = r"(?im)^[ \t]*@outputs?\s+(.*?)\s*$"
+_QUOTED = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
+# Weka allows a comment after anything, and a comma at the end of a row.
+_CLUTTER = re.compile(rf"(?m)({_QUOTED})|(?<=[\s}}])%.*|,[ \t]*$")
 
 
 def read_arff(path: Path, text: str) -> Sheet:
-    text = re.sub(r"\r\n?", "\n", text)
+    text = _CLUTTER.sub(r"\1", re.sub(r"\r\n?", "\n", text))
     head, *data = re.split(r"(?im)^[ \t]*@data\b.*$", text, maxsplit=1)
     output = re.search(_OUTPUT, head)
+    orders = {order.startswith("d") for order in re.findall(_DATE_ORDER, head)}
     # liac-arff knows neither KEEL's ranges nor dates, and would cut the fraction off an "integer".
     head = re.sub(_ATTRIBUTE + r"(real|integer|numeric)\b.*", r"@attribute \1 numeric", head)
     head = re.sub(_ATTRIBUTE + r"date\b.*", r"@attribute \1 string", head)
@@ -40,4 +45,6 @@ def read_arff(path: Path, text: str) -> Sheet:
     ]
     names = [name for name, _ in found["attributes"]]
     rows = range(1, len(found["data"]) + 1)
-    return Sheet(names, cells, rows, str(path), target=output[1] if output else "")
+    day_first = orders.pop() if len(orders) == 1 else None
+    target = output[1] if output else ""
+    return Sheet(names, cells, rows, str(path), day_first=day_first, target=target)

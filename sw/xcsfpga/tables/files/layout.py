@@ -32,16 +32,24 @@ def find_header(path: Path, head: Rows, expected: Collection[str], header: bool 
     wanted = set(map(fold_name, expected))
     named = [len(wanted & set(map(fold_name, row))) * (2 * len(row) > usual) for row in filled]
     if max(named):
-        return named.index(max(named))
-    # Titles and notes fill fewer cells. A header may leave the column of row labels unnamed.
-    first = next(
-        index
-        for index, cells in enumerate(filled)
-        if len(cells) >= (max(usual - 1, min(usual, 2)) if len(head[index]) >= width else usual)
+        first = named.index(max(named))
+    else:
+        # Titles and notes fill fewer cells. A header may leave the column of row labels unnamed.
+        first = next(
+            index
+            for index, cells in enumerate(filled)
+            if (len(cells) >= max(usual - 1, min(usual, 2)) and len(head[index]) >= width)
+            or len(cells) >= usual
+            or lacks_row_label(head[index], head[index + 1 :])
+        )
+    below = [row for row in head[first:] if row != head[first]]
+    # An expected name marks the header, unless it is one of its column's values.
+    marked = max(named) and not any(
+        fold_name(name) in wanted and name == cell
+        for row in below
+        for name, cell in zip(head[first], row, strict=False)
     )
-    if header is None and _is_data(
-        head[first], [row for row in head[first:] if row != head[first]]
-    ):
+    if header is None and not marked and _is_data(head[first], below):
         raise InputError(
             f"{path} seems to have no header: its first row, {some(head[first], 4)}, is like the "
             "others. Add --no-header to read it so, or --header if those are the columns' names."
@@ -49,8 +57,19 @@ def find_header(path: Path, head: Rows, expected: Collection[str], header: bool 
     return first
 
 
+def lacks_row_label(names: Sequence[str], below: Rows) -> bool:
+    """R writes no cell at all above its row names."""
+    rows = [row for row in below if row]
+    if len(names) < 2 or len(rows) < 2 or any(len(row) != len(names) + 1 for row in rows):
+        return False
+    labels = {row[0] for row in rows if (plain_number(row[0]) or 0) % 1 == 0}
+    return len(labels) == len(rows) and any(row[-1].strip() for row in rows) and all(names)
+
+
 def _is_data(first: Sequence[str], rest: Rows) -> bool:
     """Whether more of a row's cells are like the cells below them than are unlike them."""
+    if lacks_row_label(first, rest):
+        return False
     like = unlike = 0
     for index, cell in enumerate(each.strip() for each in first[:HEAD_ROWS]):
         below = [row[index].strip() for row in rest if index < len(row)]
@@ -98,7 +117,9 @@ def tidy(sheet: Sheet) -> Sheet:
             tidied.names.append(name)
             tidied.given.append(column)
         # pandas and R write row labels first, under no name.
-        elif index and not column.blank.all():
+        elif not index:
+            tidied.row_labels = not column.blank.all()
+        elif not column.blank.all():
             raise InputError(
                 f"Column {index + 1} of {sheet} has no name, but row "
                 f"{tidied.row_numbers[int(column.blank.argmin())]} has a value in it. "

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Collection
 from itertools import islice
@@ -35,51 +36,79 @@ _ARFF = re.compile(r"(\s*%.*)*\s*@relation\b", re.IGNORECASE)
 def read(path: Path, expected: Collection[str], options: FileOptions) -> Sheet:
     text, encoding = _decode(path, options.encoding)
     check_shape(path, max(text.count("\n"), text.count("\r")) - layout.HEAD_ROWS, 1)
-    start = text[:HEAD_CHARACTERS]
-    if _ARFF.match(start):
+    if _ARFF.match(text[:HEAD_CHARACTERS]):
         from xcsfpga.tables.files.arff import read_arff
 
         return read_arff(path, text)
-    separator = _find_separator(start)
+    separator = _find_separator(text[:HEAD_CHARACTERS])
+    as_stored = encoding in ("ascii", "utf-8") and path.is_file()
     try:
-        reader = csv.reader(io.StringIO(start, newline=""), delimiter=separator)
-        head = list(islice(reader, layout.HEAD_ROWS))
+        head = _head(text, separator)
+        if any(re.match(' +"', cell) for row in head for cell in row):
+            text, as_stored = _without_spaces_before_quotes(text, separator), False
+            head = _head(text, separator)
     except csv.Error:
         raise _unclosed(path) from None
     check_shape(path, 0, max(map(len, head), default=0))
     header = layout.find_header(path, head, expected, options.header)
-    named, width = options.header is not False, len(head[header])
-    quotes = text.count('"') if '"' in text else 0
+    named = options.header is not False
+    names = (
+        _names(head[header], head[header + 1 :]) if named else layout.positions(len(head[header]))
+    )
+    above = header + named
+    quotes = text.count('"')
     # Trimming takes as long as parsing, and most long files have no use for it.
     padded = quotes or not text.isascii() or any(each in text for each in set(" \t") - {separator})
-    data = (text if text.endswith(("\n", "\r")) else text + "\n").encode()
+    if not text.endswith(("\n", "\r")):
+        text, as_stored = text + "\n", False
+    # Reading the file again, where it needs no change, saves holding it beside its cells.
+    source = pa.OSFile(os.fsencode(path)) if as_stored else pa.BufferReader(text.encode())
     del text
 
-    table, skipped = _parse(path, data, separator, header, width)
-    del data
-    numbers = np.delete(np.arange(1, table.num_rows + len(skipped) + 1), np.array(skipped, int) - 1)
-    body = int(np.searchsorted(numbers, header + 1 + named))
-    if quotes % 2 and (table.columns[-1][-1].as_py() or "").endswith(("\n", "\r")):
+    columns, numbers, skipped = _parse(path, source, separator, above, len(names))
+    del source
+    if quotes % 2 and len(numbers) and (columns[-1][-1].as_py() or "").endswith(("\n", "\r")):
         raise _unclosed(path)
-    columns = table.slice(body).columns
-    del table
-    for index in range(width):
+    for index in range(len(names)):
         if quotes:
-            _check_quotes(path, columns[index], numbers[body:], separator, index, width)
+            _check_quotes(path, columns[index], numbers, separator, index, len(names))
         columns[index] = Cells.of_text(columns[index]) if padded else Cells(columns[index])
-    sheet = Sheet(head[header] if named else layout.positions(width), columns, numbers[body:])
-    sheet.path, sheet.named, sheet.encoding = str(path), named, encoding
+    sheet = Sheet(names, columns, numbers, str(path), named, skipped=skipped)
+    if not options.encoding and not encoding.startswith(("utf", "ascii")):
+        sheet.encoding = encoding
     sheet.separator = separator.strip(NO_SEPARATOR)
-    sheet.skipped = [number for number in skipped if number > header + 1]
     return layout.tidy(sheet)
 
 
+def _head(text: str, separator: str) -> list[list[str]]:
+    lines = io.StringIO(text[:HEAD_CHARACTERS], newline="")
+    return list(islice(csv.reader(lines, delimiter=separator), layout.HEAD_ROWS))
+
+
+def _without_spaces_before_quotes(text: str, separator: str) -> str:
+    """To Arrow, a quotation mark after a space is part of the value."""
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    csv.writer(rewritten := io.StringIO(), delimiter=separator).writerows(rows)
+    return rewritten.getvalue()
+
+
+def _names(header: list[str], below: layout.Rows) -> list[str]:
+    """A name for each cell of a row. Only one of the header and the rows may end in a separator."""
+    if layout.lacks_row_label(header, below):
+        return ["", *header]
+    widths = {len(row) for row in below if any(map(str.strip, row))}
+    width = widths.pop() if len(widths) == 1 else len(header)
+    surplus = header[width:] + [cell for row in below for cell in row[len(header) :]]
+    return header if any(map(str.strip, surplus)) else (header + [""] * width)[:width]
+
+
 def _decode(path: Path, encoding: str) -> tuple[str, str]:
-    """The text, and its encoding if that was neither Unicode nor given."""
-    data = read_bytes(path, MAX_FILE_BYTES)
+    """The text, and its encoding."""
+    if not (data := read_bytes(path, MAX_FILE_BYTES)):
+        raise InputError(f"{path} is empty.")
     try:
         if encoding:
-            text, found = data.decode(encoding).removeprefix("\ufeff"), ""
+            text, found = data.decode(encoding).removeprefix("\ufeff"), encoding
         else:
             decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
             text, found = decoded.unicode_markup or "", decoded.original_encoding or ""
@@ -93,7 +122,7 @@ def _decode(path: Path, encoding: str) -> tuple[str, str]:
             f"Line {line} of {path} holds a NUL character, so it is not plain text. Save it as "
             "CSV UTF-8, xlsx or Parquet, or name its --encoding."
         )
-    return text, "" if found.startswith("utf") else found
+    return text, found
 
 
 def _find_separator(start: str) -> str:
@@ -118,14 +147,14 @@ def _find_separator(start: str) -> str:
 
 
 def _parse(
-    path: Path, data: bytes, separator: str, header: int, width: int
-) -> tuple[Any, list[int]]:
-    """All rows of the header's width as text, and the numbers of the others."""
+    path: Path, source: Any, separator: str, above: int, width: int
+) -> tuple[list[Any], Any, list[int]]:
+    """The columns as text, without the rows `above` them; their row numbers; and blank rows'."""
     skipped: list[int] = []
     ragged: list[Any] = []
 
     def judge(row: Any) -> str:
-        if row.number > header and row.text.strip(f' \t\r\n"{separator}\x1a'):
+        if row.number > above and row.text.strip(f' \t\r\n"{separator}\x1a'):
             ragged.append(row)
             return "error"
         skipped.append(row.number)
@@ -134,7 +163,7 @@ def _parse(
     names = layout.positions(width)
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
+            source,
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
@@ -161,7 +190,9 @@ def _parse(
             f"Row {row.number} of {path} has {row.actual_columns} cells, but the header has "
             f"{width}. {fix}"
         ) from None
-    return table, skipped
+    numbers = np.delete(np.arange(1, table.num_rows + len(skipped) + 1), np.array(skipped, int) - 1)
+    body = int(np.searchsorted(numbers, above + 1))
+    return table.slice(body).columns, numbers[body:], [each for each in skipped if each > above]
 
 
 def _check_quotes(
