@@ -104,7 +104,7 @@ def _day_first(
     if sheet.day_first is not None or not either.any():
         return sheet.day_first
     first, second = np.zeros((2, len(texts)), int)
-    parts = texts.filter(either).to_pandas().str.extract(_PARTS).astype(int)
+    parts = pc.filter(texts, either).to_pandas().str.extract(_PARTS).astype(int)
     first[either], second[either] = parts[0], parts[1]
     proofs = {True: (first > 12) & (second <= 12), False: (second > 12) & (first <= 12)}
     shown = {order for order, found in proofs.items() if found.any()}
