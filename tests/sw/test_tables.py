@@ -1,4 +1,5 @@
 import csv
+import datetime as dt
 import io
 import json
 from pathlib import Path
@@ -140,6 +141,7 @@ def test_measurements_in_one_unit_are_numbers(tmp_path, form):
 @pytest.mark.parametrize(
     ("cells", "values"),
     [
+        (["10", "NA", "2", "300"], [10, np.nan, 2, 300]),
         (["5%", "10%"], [5, 10]),
         (['"$1,250"', "$900"], [1250, 900]),
         (["02/1970", "01/1970"], [31 * 86_400, 0]),
@@ -150,7 +152,7 @@ def test_measurements_in_one_unit_are_numbers(tmp_path, form):
 )
 def test_a_few_values_whose_meaning_is_plain(tmp_path, cells, values):
     X, _ = read(tmp_path, "a,kind\n" + "".join(f"{cell},x\n" for cell in cells))
-    assert X["a"].tolist() == values
+    np.testing.assert_array_equal(X["a"], values)
 
 
 @pytest.mark.parametrize(
@@ -308,6 +310,13 @@ def workbook(tmp_path, change):
 def test_an_empty_coloured_cell_changes_nothing(tmp_path, cell):
     path = workbook(tmp_path, lambda sheet: setattr(sheet[cell], "style", "Accent1"))
     assert read_training_table(path)[0].to_numpy().tolist() == [[1.5], [2.125]]
+
+
+def test_a_duration_of_over_a_day_is_a_time(tmp_path):
+    def durations(sheet):
+        sheet["A2"], sheet["A3"] = dt.timedelta(hours=1), dt.timedelta(hours=30)
+
+    assert read_training_table(workbook(tmp_path, durations))[0]["a"].tolist() == [3600, 108_000]
 
 
 def test_a_typed_number_is_never_parsed_as_text(tmp_path):

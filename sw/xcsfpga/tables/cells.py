@@ -65,8 +65,7 @@ class Cells:
     @classmethod
     def of_text(cls, text: Any) -> Self:
         text = pc.utf8_trim_whitespace(text)
-        empty = pc.equal(text, "")
-        return cls(pc.if_else(empty, None, text) if pc.any(empty).as_py() else text)
+        return cls(_with_gaps(text, mask(pc.equal(text, ""))))
 
     def __len__(self) -> int:
         return len(self.text if self.typed is None else self.typed)
@@ -96,8 +95,8 @@ class Cells:
     def without_gap_words(self) -> Self:
         if not self.has_text:
             return self
-        gap = pc.is_in(pc.ascii_lower(self.text), GAP_WORDS)
-        return replace(self, text=pc.if_else(gap, None, self.text)) if pc.any(gap).as_py() else self
+        gap = mask(pc.is_in(pc.ascii_lower(self.text), GAP_WORDS))
+        return replace(self, text=_with_gaps(self.text, gap)) if gap.any() else self
 
     def distinct_text(self) -> tuple[NDArray[np.integer], Any]:
         """Each row's index among the different texts, or -1, and those texts."""
@@ -135,6 +134,11 @@ class Cells:
 def mask(flags: Any) -> Mask:
     found: Mask = flags.fill_null(False).to_numpy(zero_copy_only=False)
     return found
+
+
+def _with_gaps(text: Any, gaps: Mask) -> Any:
+    # In some versions of Arrow, if_else garbles a slice of text.
+    return text.take(pa.array(np.arange(len(gaps)), mask=gaps)) if gaps.any() else text
 
 
 def by_row(flags: Mask, codes: NDArray[np.integer]) -> Mask:

@@ -182,10 +182,8 @@ def _read_any(
     if not training:
         # True is 1 wherever it is typed, so it is where it is written too.
         for word, number in ("false", "0"), ("true", "1"):
-            is_word = pc.equal(pc.ascii_lower(cells.text), word)
-            cells = replace(
-                cells, text=pc.if_else(is_word, pa.scalar(number, cells.text.type), cells.text)
-            )
+            text = pc.replace_substring_regex(cells.text, f"(?i)^{word}$", number)
+            cells = replace(cells, text=text)
     numerals = Numerals(cells)
     typed = np.empty(0) if cells.typed is None else cells.typed[cells.is_typed]
     if training and not numerals.are_measures(typed):

@@ -14,6 +14,9 @@ from xcsfpga.tables.column import MISSING, UTC, Categories, Column, Values, gaps
 from xcsfpga.tables.sheet import Sheet
 from xcsfpga.tables.table import Table
 
+# Past this it is worth having Arrow hand back the memory of each column's text.
+LONG_ROWS = 100_000
+
 
 def read_table(X: Any, columns: Sequence[Column] = (), used: Sequence[int] = ()) -> Table:
     """X through a model's `columns`, of which it needs only the `used` ones.
@@ -57,6 +60,8 @@ def describe_sheet(sheet: Sheet) -> Table:
         columns.append(column.observing(read))
         values.append(read)
         sheet.given[index] = sheet.cells(index).take(slice(numbers.HEAD_ROWS))
+        if len(sheet.row_numbers) > LONG_ROWS:
+            pa.default_memory_pool().release_unused()
     # A column of whole numbers may have others later, written as its neighbours' are.
     marks = {sheet.decimal} if sheet.decimal else {each.decimal for each in columns} - {""}
     for index, column in enumerate(columns):
