@@ -36,8 +36,15 @@ INITIAL_ERROR = 0
 INITIAL_FITNESS = round(0.01 * FITNESS_MAX)
 CHILD_FITNESS_SHIFT = 3
 # Deletion's roulette is among this many micro-classifiers.
-DELETION_WINDOW = 8
-MIN_POPULATION = 2 * DELETION_WINDOW
+DELETION_WINDOW = 4
+MIN_POPULATION = 16
+# A child joins the population at the start of the step this many after the one that made it.
+LAG = 7
+# The queue of pending children is a ring with room for two from each of those steps.
+PENDING_STEP_BITS = LAG.bit_length()
+PENDING_STEP_MASK = (1 << PENDING_STEP_BITS) - 1
+PENDING_BITS = PENDING_STEP_BITS + 1
+PENDING_ENTRIES = 1 << PENDING_BITS
 
 # Logarithms are to base 2, in units of 1/32.
 LOG_FRACTION = 5
@@ -91,13 +98,18 @@ class Capacity:
     actions: int
 
     @property
+    def slots(self) -> int:
+        """A pending rule has a slot before a deletion has made room for it."""
+        return self.rules + PENDING_ENTRIES
+
+    @property
     def slot_bits(self) -> int:
-        return (self.rules - 1).bit_length()
+        return (self.slots - 1).bit_length()
 
     @property
     def count_bits(self) -> int:
-        # A numerosity may pass N by 2: merged children are added before deletion makes room.
-        return (self.rules + 2).bit_length()
+        # No count reaches `slots`, since the ring of pending children is never full.
+        return self.slot_bits
 
     @property
     def action_bits(self) -> int:
@@ -148,12 +160,22 @@ def number_fields(capacity: Capacity) -> tuple[Field, ...]:
             "set_size", set_size_bits, f"action set size estimate, in 1/{1 << SET_SIZE_FRACTION}"
         ),
         Field("time_stamp", TIME_STAMP_BITS, "low bits of `time` at its birth or last GA"),
-        Field("numerosity", capacity.count_bits, "micro-classifiers; 0 marks a free slot"),
+        Field("numerosity", capacity.count_bits, "micro-classifiers; 0 in a pending rule or a free slot"),
     )
 
 
 def rule_fields(capacity: Capacity) -> tuple[Field, ...]:
     return condition_fields(capacity) + number_fields(capacity)
+
+
+def pending_fields(capacity: Capacity) -> tuple[Field, ...]:
+    """An entry of the ring of pending children."""
+    return (
+        Field("child_slot", capacity.slot_bits, "the rule whose numerosity it adds to"),
+        Field("child_is_new", 1, "1 if that rule was made for it"),
+        Field("join_time", PENDING_STEP_BITS, "low bits of `time` in the step in which it joins"),
+        Field("replaces", capacity.slot_bits, "the micro-classifier whose place it takes"),
+    )
 
 
 def setting_fields(capacity: Capacity) -> tuple[Field, ...]:
@@ -186,8 +208,11 @@ def state_fields(capacity: Capacity) -> tuple[Field, ...]:
         Field("size", capacity.count_bits, "micro-classifiers in the population"),
         Field("slots_used", capacity.count_bits, "slots that have ever held a rule"),
         Field("free_count", capacity.count_bits, "slots on the free stack"),
+        Field("free_top", capacity.slot_bits, "the slot on top of it"),
         Field("cursor", capacity.slot_bits, "where the next deletion window starts"),
-        Field("action_rng", RNG_BITS, "RNG state for actions"),
+        Field("pending_head", PENDING_BITS, "the entry of the oldest pending child"),
+        Field("pending_tail", PENDING_BITS, "the entry that the next child will take"),
+        Field("action_rng", RNG_BITS, "RNG state for actions, and for their mutation"),
         Field("mask_rng", RNG_BITS, "RNG state for covering, crossover and mutation"),
         Field("selection_rng", RNG_BITS, "RNG state for tournaments"),
         Field("deletion_rng", RNG_BITS, "RNG state for deletion"),

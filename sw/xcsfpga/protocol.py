@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from xcsfpga import formats
 from xcsfpga.formats import Capacity, Field
 
-VERSION = 1
+VERSION = 2
 MAGIC = int.from_bytes(b"XCS", "little")
 BAUD = 3_000_000
 
@@ -92,12 +92,14 @@ CYCLES = Field("cycles", COUNTER_BITS, "cycles in which any stage had work")
 STAGE_COUNTERS = tuple(
     Field(name, COUNTER_BITS, meaning)
     for name, meaning in {
-        "match_cycles": "scanning, and reading the action set",
-        "update_cycles": "waiting for the updates",
-        "cover_cycles": "covering",
-        "select_cycles": "finishing the updates and choosing parents, when the GA runs",
-        "search_cycles": "looking for the children's subsumers and duplicates",
-        "insert_cycles": "deleting, and inserting the children",
+        "scan_cycles": "cycles in which the match index was scanned or edited",
+        "join_cycles": "cycles in which children joined the population",
+        "update_cycles": "cycles in which a set's predictions and errors were updated",
+        "fitness_cycles": "cycles in which a set's fitnesses were updated",
+        "deletion_cycles": "cycles in which deletion windows were read",
+        "mask_cycles": "cycles in which masks were drawn",
+        "breeding_cycles": "cycles in which children were bred and their duplicates sought",
+        "insertion_cycles": "cycles in which new rules were stored and old ones removed",
         "ga_runs": "steps that ran the GA",
         "set_members": "rules updated",
     }.items()
@@ -146,10 +148,18 @@ class Features:
 
     @property
     def row_fields(self) -> tuple[Field, ...]:
+        capacity = self.capacity
+        care, *others = formats.rule_fields(capacity)
         return (
-            *formats.rule_fields(self.capacity),
-            Field("micro_slot", self.capacity.slot_bits, "the slot of this micro-classifier"),
-            Field("free", self.capacity.slot_bits, "this entry of the free stack"),
+            Field(
+                care.name,
+                max(care.bits, capacity.slot_bits),
+                "as in a rule; in a free slot, the next one down the free stack",
+            ),
+            *others,
+            Field("occupied", 1, "1 if the slot holds a rule, pending or not"),
+            Field("micro_slot", capacity.slot_bits, "the slot of this micro-classifier"),
+            *formats.pending_fields(capacity),
         )
 
 

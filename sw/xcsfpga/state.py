@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -67,6 +68,15 @@ class Rule(NamedTuple):
 NO_RULE = Rule(*[0] * len(Rule._fields))  # what a free slot holds
 
 
+class Child(NamedTuple):
+    """A micro-classifier that has been made, and has yet to join the population."""
+
+    slot: int  # of the rule whose numerosity it adds to
+    wait: int  # the steps that are taken before the one in which it joins
+    choice: int  # the micro-classifier that it replaces, as an offset into its deletion window
+    rule: Rule | None = None  # that rule, if it was made for this child. Its numerosity is 0.
+
+
 def seed_rng(seed: int, label: str, bits: int) -> int:
     """The first state of the RNG with this label. It is never 0, where xorshift would stay."""
     if not 0 <= seed <= MAX_SEED:
@@ -89,6 +99,7 @@ class LearnerState:
     micro_slots: tuple[int, ...]  # the micro-classifier table: each one's rule, by slot
     free: tuple[int, ...]  # a stack, top last
     voting: Voting = Voting.MEAN
+    pending: tuple[Child, ...] = ()  # oldest first
 
     @classmethod
     def empty(cls, inputs: int, actions: int, parameters: Parameters, seed: int) -> Self:
@@ -111,11 +122,24 @@ class LearnerState:
             0 < value < 1 << formats.RNG_BITS for value in self.rngs.values()
         ):
             raise InputError("An RNG state is missing or out of range.")
+        self._check_pending()
         self._check_rules()
+
+    def _check_pending(self) -> None:
+        waits = [child.wait for child in self.pending]
+        if waits != sorted(waits) or not all(
+            0 <= child.wait < formats.LAG
+            and waits.count(child.wait) <= 2
+            and 0 <= child.choice < formats.DELETION_WINDOW
+            and 0 <= child.slot < self.slots_used
+            and not (child.rule and child.rule.numerosity)
+            for child in self.pending
+        ):
+            raise InputError("A pending child is out of range or out of order.")
 
     def _check_rules(self) -> None:
         fields = formats.rule_fields(self.needs)
-        for slot, rule in self.rules.items():
+        for slot, rule in (self.rules | self.pending_rules).items():
             for field, value in zip(fields, rule, strict=True):
                 if not 0 <= value < 1 << field.bits:
                     raise InputError(f"The {field.name} of rule {slot} is out of range.")
@@ -124,9 +148,18 @@ class LearnerState:
         numerosities = {slot: rule.numerosity for slot, rule in self.rules.items()}
         if dict(Counter(self.micro_slots)) != numerosities:
             raise InputError("The numerosities disagree with the micro-classifier table.")
-        slots = sorted([*self.rules, *self.free])
-        if slots != list(range(len(slots))) or len(slots) > len(self.micro_slots):
+        slots = sorted([*self.rules, *self.free, *(c.slot for c in self.pending if c.rule)])
+        if slots != list(range(len(slots))) or len(slots) >= self.needs.slots:
             raise InputError("The rules' slots disagree with the list of free slots.")
+
+    @property
+    def pending_rules(self) -> dict[int, Rule]:
+        """The rules that no step and no prediction sees yet, by slot."""
+        return {child.slot: child.rule for child in self.pending if child.rule}
+
+    @property
+    def slots_used(self) -> int:
+        return len(self.rules) + len(self.pending_rules) + len(self.free)
 
     @property
     def needs(self) -> Capacity:
@@ -155,13 +188,53 @@ class LearnerState:
             **self.parameters.registers(),
             "time": self.steps % 2**32,
             "size": len(self.micro_slots),
-            "slots_used": len(self.rules) + len(self.free),
+            "slots_used": self.slots_used,
             "free_count": len(self.free),
+            "free_top": self.free[-1] if self.free else 0,
             "cursor": self.cursor,
+            "pending_head": 0,
+            "pending_tail": len(self.pending),
             **self.rngs,
         }
+
+    def pending_entries(self) -> list[dict[str, int]]:
+        """The values of `formats.pending_fields` for each child."""
+        limit = self.parameters.population_size
+        return [
+            {
+                "child_slot": child.slot,
+                "child_is_new": child.rule is not None,
+                "join_time": (self.steps + child.wait) & formats.PENDING_STEP_MASK,
+                "replaces": (_window(self.cursor, len(self.pending) - n) + child.choice) % limit,
+            }
+            for n, child in enumerate(self.pending)
+        ]
 
     def population_sha256(self) -> str:
         """A hash over the slot and every field of every rule."""
         lines = (" ".join(map(str, (slot, *rule))) for slot, rule in sorted(self.rules.items()))
         return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+
+
+def pending_children(
+    registers: Mapping[str, int], ring: Sequence[Mapping[str, int]], rule_at: Callable[[int], Rule]
+) -> tuple[Child, ...]:
+    """The children in a device's ring, whose entries have `formats.pending_fields`."""
+    head = registers["pending_head"]
+    count = (registers["pending_tail"] - head) % formats.PENDING_ENTRIES
+    entries = (ring[(head + n) % formats.PENDING_ENTRIES] for n in range(count))
+    return tuple(
+        Child(
+            entry["child_slot"],
+            (entry["join_time"] - registers["time"]) & formats.PENDING_STEP_MASK,
+            (entry["replaces"] - _window(registers["cursor"], count - n))
+            % registers["population_size"],
+            rule_at(entry["child_slot"]) if entry["child_is_new"] else None,
+        )
+        for n, entry in enumerate(entries)
+    )
+
+
+def _window(cursor: int, children_ago: int) -> int:
+    """Where a child's deletion window starts. Each child has moved the cursor past its own."""
+    return cursor - children_ago * formats.DELETION_WINDOW

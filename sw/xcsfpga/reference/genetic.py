@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from xcsfpga.bits import Words
-from xcsfpga.formats import CHILD_FITNESS_SHIFT, FITNESS_BITS, NOISE_BITS, TIME_STAMP_MASK
-from xcsfpga.reference.arithmetic import advance, log2, noise
+from xcsfpga.formats import CHILD_FITNESS_SHIFT, FITNESS_BITS, INITIAL_ERROR, NOISE_BITS, TIME_STAMP_MASK
+from xcsfpga.reference.arithmetic import advance, exp2, log2, noise
 from xcsfpga.reference.compiled import compiled
 from xcsfpga.reference.masks import draw_variation
 from xcsfpga.reference.matching import generate_action_set
 from xcsfpga.reference.memory import SWAP, Memory
-from xcsfpga.reference.population import Inheritance, insert_in_population, make_room
+from xcsfpga.reference.population import queue_child, store_rule
 
 NO_SLOT = -1
 
@@ -61,6 +61,15 @@ def select_offspring(memory: Memory, count: int) -> tuple[int, int]:
 
 
 @compiled
+def skip_tournaments(memory: Memory, count: int) -> None:
+    """Each rule has its draw even if the GA does not run, so it can be made before that is known."""
+    rng = memory.registers[0].selection_rng
+    for _ in range(count):
+        rng = advance(rng)
+    memory.registers[0].selection_rng = rng
+
+
+@compiled
 def apply_crossover_and_mutation(memory: Memory, first: int, second: int) -> None:
     """Turn the two mutation masks into the children's `care` masks."""
     masks = memory.masks
@@ -71,18 +80,10 @@ def apply_crossover_and_mutation(memory: Memory, first: int, second: int) -> Non
 
 
 @compiled
-def inherit(first: Any, second: Any, set_size: int) -> Inheritance:
-    return (
-        (first.prediction + second.prediction) >> 1,
-        (first.error + second.error) >> 1,
-        (first.fitness + second.fitness) >> 1 + CHILD_FITNESS_SHIFT,
-        set_size,
-    )
-
-
-@compiled
 def could_subsume(registers: Any, rule: Any) -> bool:
-    able: bool = (rule.experience > registers.theta_sub) & (rule.error < registers.epsilon_0)
+    able: bool = (rule.experience > registers.theta_sub) & (
+        log2(rule.error) < registers.log_epsilon_0
+    )
     return able
 
 
@@ -95,61 +96,62 @@ def is_as_general(general: Words, specific: Words) -> bool:
 
 
 @compiled
-def find_subsumer_or_duplicate(
-    memory: Memory, count: int, child: Words, parents: tuple[int, int]
-) -> int:
-    """The slot of the first parent that subsumes the child, or else of a duplicate, or NO_SLOT."""
-    duplicate = NO_SLOT
-    for member in range(count):
+def is_same(one: Words, other: Words) -> bool:
+    different = np.uint64(0)
+    for word in range(len(one)):
+        different |= one[word] ^ other[word]
+    return not different
+
+
+@compiled
+def apply_subsumption(memory: Memory, child: Words, parents: tuple[int, int]) -> None:
+    """DOES SUBSUME. A child takes the condition of the first parent that subsumes it."""
+    for slot in parents:
+        care = memory.care[slot]
+        if could_subsume(memory.registers[0], memory.rules[slot]) and is_as_general(care, child):
+            for word in range(len(child)):
+                child[word] = care[word]
+            return
+
+
+@compiled
+def find_duplicate(memory: Memory, count: int, child: Words) -> int:
+    """The highest slot in the set that has the child's condition, or NO_SLOT."""
+    for member in range(count - 1, -1, -1):
         slot: int = memory.action_set[member]
-        if is_as_general(memory.care[slot], child):
-            if slot in parents and could_subsume(memory.registers[0], memory.rules[slot]):
-                return slot
-            if is_as_general(child, memory.care[slot]):
-                duplicate = slot
-    return duplicate
+        if is_same(memory.care[slot], child):
+            return slot
+    return NO_SLOT
 
 
 @compiled
-def insert_children(
+def run_ga(
     memory: Memory,
+    count: int,
     situation: Words,
-    action: int,
-    merge_slots: tuple[int, int],
-    inheritance: Inheritance,
+    actions: tuple[int, int],
+    payoff: int,
+    set_size: int,
 ) -> None:
-    """Add each child to the rule in its merge slot, or insert it as a new rule.
-
-    Those numerosities rise before anything is deleted, so that deletion cannot remove a rule that a
-    child is about to merge into.
-    """
-    for slot in merge_slots:
-        if slot != NO_SLOT:
-            memory.rules[slot].numerosity += 1
-    masks = memory.masks
-    twins = is_as_general(masks[0], masks[1]) and is_as_general(masks[1], masks[0])
-    slot = NO_SLOT
-    for child in range(2):
-        index = make_room(memory)
-        if merge_slots[child] != NO_SLOT:
-            slot = merge_slots[child]
-        elif child == 0 or not twins:
-            care = masks[child]
-            slot = insert_in_population(memory, care, situation, action, inheritance, 1 + twins)
-        memory.micro_slots[index] = slot
-
-
-@compiled
-def run_ga(memory: Memory, count: int, situation: Words, action: int, set_size: int) -> None:
+    """`actions` are the set's and the children's."""
+    action, child_action = actions
     stamp_set(memory, count)
     first, second = parents = select_offspring(memory, count)
-    offspring_action = draw_variation(memory, action)
+    draw_variation(memory)
     apply_crossover_and_mutation(memory, first, second)
-    if offspring_action != action:
-        count = generate_action_set(memory, offspring_action)
-    merge_slots = (
-        find_subsumer_or_duplicate(memory, count, memory.masks[0], parents),
-        find_subsumer_or_duplicate(memory, count, memory.masks[1], parents),
-    )
-    inheritance = inherit(memory.rules[first], memory.rules[second], set_size)
-    insert_children(memory, situation, offspring_action, merge_slots, inheritance)
+    masks = memory.masks
+    if child_action == action:
+        apply_subsumption(memory, masks[0], parents)
+        apply_subsumption(memory, masks[1], parents)
+    else:
+        count = generate_action_set(memory, child_action)
+    inheritance = inherit(memory.rules[first], memory.rules[second], payoff, set_size)
+    slot = NO_SLOT
+    for child in range(2):
+        is_new = False
+        if child == 0 or not is_same(masks[0], masks[1]):
+            slot = find_duplicate(memory, count, masks[child])
+            is_new = slot == NO_SLOT
+            if is_new:
+                slot = store_rule(memory, masks[child], situation, child_action, inheritance)
+        queue_child(memory, slot, is_new)

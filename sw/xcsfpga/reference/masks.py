@@ -3,7 +3,7 @@
 import numpy as np
 
 from xcsfpga.formats import CHANCE_BITS, CHANCE_MASK
-from xcsfpga.reference.arithmetic import advance, mask_up_to
+from xcsfpga.reference.arithmetic import advance
 from xcsfpga.reference.compiled import compiled
 from xcsfpga.reference.memory import SWAP, Memory
 
@@ -27,18 +27,9 @@ def draw_masks(memory: Memory, chance: int, crossing: bool) -> None:
 
 
 @compiled
-def draw_variation(memory: Memory, action: int) -> int:
-    """Draw all that is random about two children. Give their action, which may have mutated."""
+def draw_variation(memory: Memory) -> None:
+    """Draw whether two children are crossed, and then their masks."""
     registers = memory.registers[0]
-    rng = registers.mask_rng
-    crossing = rng & CHANCE_MASK < registers.chi
-    mutating = rng >> CHANCE_BITS & CHANCE_MASK < registers.mu
-    rng = advance(rng)
-    while mutating:
-        other = rng & mask_up_to(registers.last_action)
-        rng = advance(rng)
-        if other != action and other <= registers.last_action:
-            action, mutating = other, False
-    registers.mask_rng = rng
+    crossing = registers.mask_rng & CHANCE_MASK < registers.chi
+    registers.mask_rng = advance(registers.mask_rng)
     draw_masks(memory, registers.mu, crossing)
-    return action

@@ -1,6 +1,7 @@
 """The reference's memories and registers, and their conversion to and from a `LearnerState`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from xcsfpga import formats
 from xcsfpga.bits import Integers, Words, from_words, to_words, word_count
-from xcsfpga.state import RNGS, LearnerState, Rule
+from xcsfpga.state import RNGS, LearnerState, Rule, pending_children
 
 RULE = np.dtype([(field.name, np.int32) for field in formats.number_fields(formats.LARGEST)])
 REGISTERS = np.dtype(
@@ -17,6 +18,7 @@ REGISTERS = np.dtype(
         for field in formats.setting_fields(formats.LARGEST) + formats.state_fields(formats.LARGEST)
     ]
 )
+PENDING = np.dtype([(field.name, np.int32) for field in formats.pending_fields(formats.LARGEST)])
 # The match index looks inputs up two at a time.
 CHUNK_BITS = 2
 CHUNK_VALUES = 1 << CHUNK_BITS
@@ -33,7 +35,9 @@ class Memory(NamedTuple):
     value: Words
     micro_slots: Integers  # the slot of each micro-classifier
     free: Integers  # a stack of slots
-    # The conditions again, with a bit for each slot, so that one AND tests 64 rules.
+    pending: NDArray[Any]  # a ring of PENDING records
+    # The conditions again, with a bit for each slot, so that one AND tests 64 rules. A pending
+    # rule is not among them.
     accepts: Words  # [chunk * CHUNK_VALUES + the chunk's inputs, page]
     proposes: Words  # [action, page]
     # Scratch space.
@@ -45,7 +49,7 @@ class Memory(NamedTuple):
 
 def from_state(state: LearnerState) -> Memory:
     """The match index is left empty: see `matching.index_population`."""
-    slots, words = state.parameters.population_size, word_count(state.inputs)
+    slots, words = state.needs.slots, word_count(state.inputs)
     pages = word_count(slots)
     chunks = -(-state.inputs // CHUNK_BITS)
     memory = Memory(
@@ -55,6 +59,7 @@ def from_state(state: LearnerState) -> Memory:
         value=np.zeros((slots, words), np.uint64),
         micro_slots=np.zeros(slots, np.int32),
         free=np.zeros(slots, np.int32),
+        pending=np.zeros(formats.PENDING_ENTRIES, PENDING),
         accepts=np.zeros((chunks * CHUNK_VALUES, pages), np.uint64),
         proposes=np.zeros((state.actions, pages), np.uint64),
         hits=np.zeros(pages, np.uint64),
@@ -64,12 +69,14 @@ def from_state(state: LearnerState) -> Memory:
     )
     for name, value in state.learning_registers().items():
         memory.registers[name] = value
-    for slot, (care, value, *numbers) in state.rules.items():
+    for slot, (care, value, *numbers) in (state.rules | state.pending_rules).items():
         memory.care[slot] = to_words(care, state.inputs)
         memory.value[slot] = to_words(value, state.inputs)
         memory.rules[slot] = tuple(numbers)
     memory.micro_slots[: len(state.micro_slots)] = state.micro_slots
     memory.free[: len(state.free)] = state.free
+    for number, entry in enumerate(state.pending_entries()):
+        memory.pending[number] = tuple(entry.values())
     return memory
 
 
@@ -80,14 +87,21 @@ def rule_at(memory: Memory, slot: int) -> Rule:
 
 def to_state(memory: Memory, origin: LearnerState) -> LearnerState:
     """The state that a memory made from `origin` has reached."""
-    registers = memory.registers[0]
+    registers = _as_dict(memory.registers[0])
     living = np.flatnonzero(memory.rules["numerosity"]).tolist()
     return replace(
         origin,
-        steps=origin.steps + int(registers["time"]) - origin.learning_registers()["time"],
-        cursor=int(registers["cursor"]),
-        rngs={name: int(registers[name]) for name in RNGS},
+        steps=origin.steps + registers["time"] - origin.learning_registers()["time"],
+        cursor=registers["cursor"],
+        rngs={name: registers[name] for name in RNGS},
         rules={slot: rule_at(memory, slot) for slot in living},
         micro_slots=tuple(memory.micro_slots[: registers["size"]].tolist()),
         free=tuple(memory.free[: registers["free_count"]].tolist()),
+        pending=pending_children(
+            registers, [_as_dict(entry) for entry in memory.pending], partial(rule_at, memory)
+        ),
     )
+
+
+def _as_dict(record: Any) -> dict[str, int]:
+    return dict(zip(record.dtype.names, record.item(), strict=True))

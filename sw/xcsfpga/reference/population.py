@@ -6,7 +6,10 @@ from xcsfpga.bits import Words
 from xcsfpga.formats import (
     DELETION_WINDOW,
     FITNESS_BITS,
+    LAG,
     LOG_ONE,
+    PENDING_ENTRIES,
+    PENDING_STEP_MASK,
     SET_SIZE_FRACTION,
     TIME_STAMP_MASK,
 )
@@ -32,54 +35,29 @@ def deletion_vote(registers: Any, rule: Any) -> int:
 
 @compiled
 def select_for_deletion(memory: Memory) -> int:
-    """Pick by roulette among the next few micro-classifiers. Give its index in `micro_slots`."""
+    """Pick by roulette among the next few micro-classifiers. Give its index in `micro_slots`.
+
+    While the population has room, there is no draw and the first is picked.
+    """
     registers = memory.registers[0]
     rng, index = registers.deletion_rng, registers.cursor
-    chosen, highest = 0, -1
+    chosen, highest = index, -1
     for _ in range(DELETION_WINDOW):
-        score = deletion_vote(registers, memory.rules[memory.micro_slots[index]]) + noise(rng)
-        rng = advance(rng)
-        if score > highest:
-            chosen, highest = index, score
+        if registers.size == registers.population_size:
+            score = deletion_vote(registers, memory.rules[memory.micro_slots[index]]) + noise(rng)
+            rng = advance(rng)
+            if score > highest:
+                chosen, highest = index, score
         index = 0 if index + 1 == registers.population_size else index + 1
     registers.deletion_rng, registers.cursor = rng, index
-    return chosen
+    return int(chosen)
 
 
 @compiled
-def delete_from_population(memory: Memory, index: int) -> None:
-    registers = memory.registers[0]
-    slot = memory.micro_slots[index]
-    memory.rules[slot].numerosity -= 1
-    if memory.rules[slot].numerosity == 0:
-        unindex_rule(memory, slot)
-        memory.free[registers.free_count] = slot
-        registers.free_count += 1
-
-
-@compiled
-def make_room(memory: Memory) -> int:
-    """Give an index in `micro_slots` for one more micro-classifier, deleting one if need be."""
-    registers = memory.registers[0]
-    index: int = registers.size
-    if index < registers.population_size:
-        registers.size += 1
-    else:
-        index = select_for_deletion(memory)
-        delete_from_population(memory, index)
-    return index
-
-
-@compiled
-def insert_in_population(
-    memory: Memory,
-    care: Words,
-    situation: Words,
-    action: int,
-    inheritance: Inheritance,
-    numerosity: int,
+def store_rule(
+    memory: Memory, care: Words, situation: Words, action: int, inheritance: Inheritance
 ) -> int:
-    """Write a new rule that matches `situation` to a free slot. Give the slot."""
+    """Write a pending rule that matches `situation` to a free slot. Give the slot."""
     registers = memory.registers[0]
     slot: int = registers.slots_used
     if registers.free_count:
@@ -95,6 +73,55 @@ def insert_in_population(
     rule.prediction, rule.error, rule.fitness, rule.set_size = inheritance
     rule.experience = 0
     rule.time_stamp = registers.time & TIME_STAMP_MASK
-    rule.numerosity = numerosity
-    index_rule(memory, slot)
     return slot
+
+
+@compiled
+def queue_child(memory: Memory, slot: int, is_new: bool) -> None:
+    """Have a micro-classifier join the rule in `slot` LAG steps from now."""
+    registers = memory.registers[0]
+    child = memory.pending[registers.pending_tail]
+    registers.pending_tail = (registers.pending_tail + 1) & PENDING_ENTRIES - 1
+    child.child_slot, child.child_is_new = slot, is_new
+    child.join_time = (registers.time + LAG) & PENDING_STEP_MASK
+    child.replaces = select_for_deletion(memory)
+
+
+@compiled
+def delete_from_population(memory: Memory, index: int) -> None:
+    registers = memory.registers[0]
+    slot = memory.micro_slots[index]
+    memory.rules[slot].numerosity -= 1
+    if memory.rules[slot].numerosity == 0:
+        unindex_rule(memory, slot)
+        memory.free[registers.free_count] = slot
+        registers.free_count += 1
+
+
+@compiled
+def insert_in_population(memory: Memory, child: Any) -> None:
+    """Count a child in. It is dropped if it was to merge into a rule that has since gone."""
+    registers, slot = memory.registers[0], child.child_slot
+    if child.child_is_new:
+        index_rule(memory, slot)
+    elif memory.rules[slot].numerosity == 0:
+        return
+    memory.rules[slot].numerosity += 1
+    if registers.size < registers.population_size:
+        memory.micro_slots[registers.size] = slot
+        registers.size += 1
+    else:
+        delete_from_population(memory, child.replaces)
+        memory.micro_slots[child.replaces] = slot
+
+
+@compiled
+def join_children(memory: Memory) -> None:
+    """Insert the pending children whose step this is."""
+    registers = memory.registers[0]
+    while registers.pending_head != registers.pending_tail:
+        child = memory.pending[registers.pending_head]
+        if child.join_time != registers.time & PENDING_STEP_MASK:
+            return
+        insert_in_population(memory, child)
+        registers.pending_head = (registers.pending_head + 1) & PENDING_ENTRIES - 1

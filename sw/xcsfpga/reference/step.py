@@ -1,13 +1,14 @@
 """RUN EXPERIMENT: the learning step."""
 
 from xcsfpga.bits import Integers, Words
-from xcsfpga.formats import PAYOFF_MAX
+from xcsfpga.formats import CHANCE_BITS, CHANCE_MASK, PAYOFF_MAX
 from xcsfpga.reference.arithmetic import advance, mask_up_to
 from xcsfpga.reference.compiled import compiled
 from xcsfpga.reference.covering import generate_covering_classifier
-from xcsfpga.reference.genetic import ga_is_due, run_ga
+from xcsfpga.reference.genetic import ga_is_due, run_ga, skip_tournaments
 from xcsfpga.reference.matching import generate_action_set, generate_match_set
 from xcsfpga.reference.memory import Memory
+from xcsfpga.reference.population import join_children
 from xcsfpga.reference.update import sum_accuracy, update_fitness, update_set
 
 
@@ -23,17 +24,33 @@ def select_action(memory: Memory) -> int:
 
 
 @compiled
+def mutate_action(memory: Memory, action: int) -> int:
+    """The action that this step's children will have, if the GA runs."""
+    registers = memory.registers[0]
+    mutating = registers.action_rng >> CHANCE_BITS & CHANCE_MASK < registers.mu
+    registers.action_rng = advance(registers.action_rng)
+    other = action
+    while mutating and other == action:
+        other = select_action(memory)
+    return other
+
+
+@compiled
 def reinforce(memory: Memory, situation: Words, action: int, payoff: int) -> None:
     """One step, once its action and that action's payoff are known."""
+    child_action = mutate_action(memory, action)
+    join_children(memory)
     generate_match_set(memory, situation)
     count = generate_action_set(memory, action)
     if count == 0:
-        memory.action_set[0] = generate_covering_classifier(memory, situation, action)
-        count = 1
-    set_size = update_set(memory, count, payoff)
-    update_fitness(memory, count, set_size, sum_accuracy(memory, count))
-    if ga_is_due(memory, count):
-        run_ga(memory, count, situation, action, set_size)
+        generate_covering_classifier(memory, situation, action, payoff)
+    else:
+        set_size = update_set(memory, count, payoff)
+        update_fitness(memory, count, set_size, sum_accuracy(memory, count))
+        if ga_is_due(memory, count):
+            run_ga(memory, count, situation, (action, child_action), payoff, set_size)
+        else:
+            skip_tournaments(memory, count)
     memory.registers[0].time += 1
 
 
