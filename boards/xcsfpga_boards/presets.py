@@ -62,6 +62,15 @@ _QUAD = replace(
     ensemble=False,
     multi_step=False,
 )
+_SIX = replace(
+    _QUAD,
+    capacity=Capacity(inputs=20, rules=2000, actions=2),
+    table_rows=64,
+    stage_counters=False,
+    cores=6,
+    lean=True,
+    buffer_bytes=4096,
+)
 _ULX3S_85F = "amaranth_boards.ulx3s:ULX3S_85F_Platform"
 
 # Smallest first.
@@ -81,6 +90,7 @@ PRESETS = {
         ),
         Preset("ulx3s-85f", _ULX3S_85F, "ulx3s", _LARGE),
         Preset("ulx3s-85f-x4", _ULX3S_85F, "ulx3s", _QUAD),
+        Preset("ulx3s-85f-x6", _ULX3S_85F, "ulx3s", _SIX),
         Preset(
             "ecpix5-85f",
             "amaranth_boards.ecpix5:ECPIX585Platform",

@@ -19,6 +19,7 @@ class Build(Features):
     clock_hz: int
     buffer_bytes: int
     cores: int = 1
+    lean: bool = False  # spends logic and a few cycles to save block RAM
     baud: int = protocol.BAUD
     # For benches: reading an address while it is written gives wrong data, as it may on a chip.
     poison_collisions: bool = False

@@ -1,19 +1,34 @@
 """Every unit by name, for benches and for synthesis one at a time."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
-
-from amaranth import Signal, Value
-from amaranth.lib import wiring
+from collections.abc import Callable
 
 from xcsfpga_hw.build import Build
+from xcsfpga_hw.core.accuracy_sum import AccuracySum
+from xcsfpga_hw.core.action_selector import ActionSelector
+from xcsfpga_hw.core.action_sets import ActionSets
 from xcsfpga_hw.core.agent import Agent
 from xcsfpga_hw.core.breeder import Breeder
-from xcsfpga_hw.core.core import PARTS, Core
+from xcsfpga_hw.core.core import Core
+from xcsfpga_hw.core.counters import Counters
+from xcsfpga_hw.core.deletion_selector import DeletionSelector
 from xcsfpga_hw.core.ensemble_vote import EnsembleVote
 from xcsfpga_hw.core.feeder import Feeder
-from xcsfpga_hw.core.merge_search import MergeSearch
+from xcsfpga_hw.core.fitness_reader import FitnessReader
+from xcsfpga_hw.core.ga_trigger import GaTrigger
+from xcsfpga_hw.core.insertion import Insertion
+from xcsfpga_hw.core.join import Join
+from xcsfpga_hw.core.masks import Masks
+from xcsfpga_hw.core.match import Match
+from xcsfpga_hw.core.micro_table import MicroTable
+from xcsfpga_hw.core.pending import Pending
+from xcsfpga_hw.core.population import Population
+from xcsfpga_hw.core.prediction import Prediction
+from xcsfpga_hw.core.scanner import Scanner
+from xcsfpga_hw.core.set_reader import SetReader, SetSummary
 from xcsfpga_hw.core.tournament import Tournament
+from xcsfpga_hw.core.update_fitness import UpdateFitness
+from xcsfpga_hw.core.update_set import UpdateSet
+from xcsfpga_hw.core.window_reader import WindowReader
 from xcsfpga_hw.link.command_handler import CommandHandler
 from xcsfpga_hw.link.deframer import Deframer
 from xcsfpga_hw.link.deserialiser import Deserialiser
@@ -24,11 +39,29 @@ from xcsfpga_hw.link.uart import UartReceiver, UartTransmitter
 from xcsfpga_hw.ports import Unit
 
 UNITS: dict[str, Callable[[Build], Unit]] = {
-    # `genetic` only joins the three units that follow.
-    **{name: part for name, part in PARTS.items() if name != "genetic"},
+    "selector": ActionSelector,
+    "scanner": Scanner,
+    "match": Match,
+    "join": Join,
+    "set_reader": SetReader,
+    "summary": SetSummary,
+    "update": UpdateSet,
+    "trigger": GaTrigger,
+    "accuracy": AccuracySum,
+    "action_sets": ActionSets,
+    "fitness_reader": FitnessReader,
+    "fitness": UpdateFitness,
     "tournament": Tournament,
+    "window_reader": WindowReader,
+    "deletion": DeletionSelector,
+    "masks": Masks,
     "breeder": Breeder,
-    "search": MergeSearch,
+    "insertion": Insertion,
+    "population": Population,
+    "micro_table": MicroTable,
+    "pending": Pending,
+    "prediction": Prediction,
+    "counters": Counters,
     "feeder": Feeder,
     "ensemble": EnsembleVote,
     "agent": Agent,
@@ -42,10 +75,3 @@ UNITS: dict[str, Callable[[Build], Unit]] = {
     "serialiser": Serialiser,
     "command_handler": CommandHandler,
 }
-
-
-def wires(unit: wiring.Component) -> Iterator[tuple[str, wiring.Flow, Any]]:
-    """The name, direction and signal of each of a unit's wires."""
-    for path, member, value in unit.signature.flatten(unit):
-        if isinstance(signal := Value.cast(value), Signal) and len(signal):
-            yield "__".join(map(str, path)), member.flow, signal

@@ -39,9 +39,13 @@ class Stage:
             self._values[name] = self._carry(name, earlier) if self._registered else earlier
         return self._values[name]
 
+    def after(self, cycles: int) -> "Stage":
+        """The same item some cycles later."""
+        return self.then().after(cycles - 1) if cycles else self
+
     def drive(self, port: Any, **values: Any) -> None:
         """Put this stage on a flow. `values` replace the stage's own."""
-        for name, signal in {"valid": port.valid, **fields_of(port)}.items():
+        for name, signal in {"valid": port.valid, **fields_of(port.payload)}.items():
             self._m.d.comb += signal.eq(values[name] if name in values else getattr(self, name))
 
     @property
@@ -54,4 +58,4 @@ class Stage:
 
 
 def pipeline(m: Module, port: Any) -> Stage:
-    return Stage(m, {"valid": port.valid, **fields_of(port)})
+    return Stage(m, {"valid": port.valid, **fields_of(port.payload)})

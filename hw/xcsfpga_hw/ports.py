@@ -1,121 +1,192 @@
-"""What units pass to each other. Every field has one name and one width.
+"""Units, and their typed ports.
 
-A *stream* has a handshake. A *flow* is a stream that is always ready. A set of rules travels as
-one item for each rule and then one item with `end` set, whose other fields mean nothing.
+A unit declares its ports as annotations, from which both its signature and mypy's checks come. A
+`Source` and a `Sink` have a handshake. A `FlowOut` and a `FlowIn` have none: the receiver is always
+ready. Each carries a `Record`, and a sink takes any record that is derived from its own.
 """
 
+from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 
 from amaranth import Module, Mux, Signal, Value
-from amaranth.lib import data, wiring
-from amaranth.lib import stream as streams
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from xcsfpga import formats, protocol
 from xcsfpga_hw.build import Build
+from xcsfpga_hw.widths import widths
 
-LOG_BITS = 9
-FLAGS = (
-    "end last predict directed any_action alive fresh due up emptied second varied single matched "
-    "merged_0 merged_1 could_subsume_0 could_subsume_1"
-)
+# A record's fields, and a unit's plain ports. A flag is one bit; others have their name's width.
+Flag = Annotated[Value, 1]
+Number = Annotated[Value, None]
+FlagIn = Annotated[Signal, In, 1]
+FlagOut = Annotated[Signal, Out, 1]
+Input = Annotated[Signal, In, None]
+Output = Annotated[Signal, Out, None]
+# A serial line, which idles high.
+LineIn = Annotated[Signal, In, 1, "idles high"]
+LineOut = Annotated[Signal, Out, 1, "idles high"]
+# An input that follows the register of the same name.
+Setting = Annotated[Signal, In, None, "register"]
+
+
+class Record:
+    """Named fields, the first one lowest. A base's fields come before a derived record's."""
+
+
+R = TypeVar("R", bound=Record)
+Given = TypeVar("Given", bound=Record, covariant=True)
+Taken = TypeVar("Taken", bound=Record, contravariant=True)
+
+
+class Port(Generic[Given]):
+    """A port as the unit that declares it sees it. At run time it is an Amaranth stream."""
+
+    valid: Signal
+    ready: Signal
+    payload: Given
+
+
+class Source(Port[Given]): ...
+
+
+class FlowOut(Port[Given]): ...
+
+
+class Receiver(Generic[Taken]): ...
+
+
+class FlowReceiver(Generic[Taken]): ...
+
+
+class Sink(Port[R], Receiver[R]): ...
+
+
+class FlowIn(Port[R], FlowReceiver[R]): ...
+
+
+class Csr:
+    """A control and status register: its unit changes it, and the host may load it when idle."""
+
+    value: Signal
+    load: Signal
+    loaded: Signal
 
 
 @cache
-def widths(build: Build) -> dict[str, int]:
-    capacity = build.capacity
-    fields = build.register_fields + build.row_fields + protocol.FEED_FIELDS + formats.AGENT_FIELDS
-    groups = {
-        FLAGS: 1,
-        "byte": 8,
-        "slot index parent_0 parent_1 merge_slot_0 merge_slot_1": capacity.slot_bits,
-        "situation care_0 care_1 mask_0 mask_1 swap": capacity.inputs,
-        "label": capacity.action_bits,
-        "phase voting": 2,
-        # Without episodes a reward is all or nothing.
-        "reward": formats.PAYOFF_BITS if build.multi_step else 1,
-        "payoff": formats.PAYOFF_BITS,
-        "penalty": formats.PENALTY_BITS,
-        "log_numerosity": LOG_BITS,
-        "log_sum": formats.PENALTY_BITS + 1,
-        "count": 16,
-    }
-    return {
-        **{field.name: field.bits for field in fields},
-        **{name: bits for names, bits in groups.items() for name in names.split()},
-    }
+def _annotations(kind: type) -> dict[str, Any]:
+    return get_type_hints(kind, include_extras=True)
 
 
-def layout(build: Build, names: str) -> data.StructLayout:
-    return data.StructLayout({name: widths(build)[name] for name in names.split()})
+def layout(build: Build, record: type[Record]) -> data.StructLayout:
+    fields = _annotations(record).items()
+    return data.StructLayout({n: get_args(hint)[1] or widths(build)[n] for n, hint in fields})
 
 
-def stream(build: Build, names: str = "") -> wiring.Signature:
-    return streams.Signature(layout(build, names))
+def register(build: Build, record: type[R], name: str) -> R:
+    """A signal with a record's fields and no reset."""
+    signal: Any = Signal(layout(build, record), name=name, reset_less=True)
+    result: R = signal
+    return result
 
 
-def flow(build: Build, names: str = "") -> wiring.Signature:
-    return streams.Signature(layout(build, names), always_ready=True)
-
-
-def csr(build: Build, name: str) -> wiring.Member:
-    """A control and status register: its unit changes it, and the host may load it when idle."""
-    bits = widths(build)[name]
-    return Out(wiring.Signature({"value": Out(bits), "load": In(1), "loaded": In(bits)}))
-
-
-def load_csrs(m: Module, *registers: Any) -> None:
-    """Let the host load these CSRs. Call it last, since Amaranth's last assignment wins."""
-    for register in registers:
-        with m.If(register.load):
-            m.d.sync += register.value.eq(register.loaded)
+def member(build: Build, name: str, hint: Any) -> wiring.Member | None:
+    """The member of a signature that an annotation stands for, if any. A list has one a core."""
+    kind, arguments = get_origin(hint), get_args(hint)
+    if hint is Csr:
+        bits = widths(build)[name]
+        return Out(wiring.Signature({"value": Out(bits), "load": In(1), "loaded": In(bits)}))
+    if kind is Annotated:
+        shape, direction, bits, *_ = arguments
+        wide = layout(build, shape) if issubclass(shape, Record) else bits or widths(build)[name]
+        port: wiring.Member = (
+            direction(wide, init=1) if "idles high" in arguments else direction(wide)
+        )
+        return port
+    if kind is list and (each := member(build, name, arguments[0])):
+        return each.array(build.cores)
+    if kind in (Source, Sink, FlowOut, FlowIn) and not isinstance(arguments[0], TypeVar):
+        shape = layout(build, arguments[0])
+        signature = stream.Signature(shape, always_ready=kind in (FlowOut, FlowIn))
+        return Out(signature) if kind in (Source, FlowOut) else In(signature)
+    return None
 
 
 class Unit(wiring.Component):
-    """A component whose ports are named arguments. `reads` names the registers that it needs."""
+    """A component with a port for each annotation, and `more` whose shape depends on the build."""
 
-    def __init__(self, build: Build, reads: str = "", **ports: wiring.Member) -> None:
+    def __init__(self, build: Build, **more: wiring.Member) -> None:
         self.build = build
-        self.reads = reads.split()
-        registers = {name: In(widths(build)[name]) for name in self.reads}
-        super().__init__({**registers, **ports})
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, port: str) -> Any: ...
+        hints = _annotations(type(self))
+        self.reads = [name for name, hint in hints.items() if hint == Setting]
+        members = {name: member(build, name, hint) for name, hint in hints.items()}
+        super().__init__({name: port for name, port in members.items() if port} | more)
 
 
-def fields_of(port: Any) -> dict[str, Any]:
-    return {name: port.payload[name] for name, _ in port.payload.shape()}
+def load_csrs(m: Module, *registers: Csr) -> None:
+    """Let the host load these CSRs. Call it last, since Amaranth's last assignment wins."""
+    for each in registers:
+        with m.If(each.load):
+            m.d.sync += each.value.eq(each.loaded)
 
 
-def fill(port: Any, *sources: Any, **values: Any) -> list[Any]:
+def fields_of(record: Any) -> dict[str, Any]:
+    return {name: record[name] for name, _ in record.shape()}
+
+
+def bits_of(record: Any) -> Value:
+    return Value.cast(record)
+
+
+def copy(record: R, target: R) -> Any:
+    return bits_of(target).eq(bits_of(record))
+
+
+def fill(port: Port[Any], *sources: Port[Any], **values: Any) -> list[Any]:
     """Assignments to every field of a port, from `values` or else the first source that has it."""
+    fields = fields_of(port.payload)
+    if unknown := values.keys() - fields.keys():
+        raise TypeError(f"The port has no field {', '.join(sorted(unknown))}.")
     for source in sources:
-        values = fields_of(source) | values
-    return [field.eq(values[name]) for name, field in fields_of(port).items()]
+        values = fields_of(source.payload) | values
+    return [field.eq(values[name]) for name, field in fields.items()]
 
 
-def join(m: Module, source: Any, *sinks: Any, **values: Any) -> None:
-    """Wire a port to sinks that take some of its fields. Only one sink may have a handshake."""
-    for sink in sinks:
-        m.d.comb += [sink.valid.eq(source.valid), *fill(sink, source, **values)]
-        if isinstance(source.ready, Signal):
-            m.d.comb += source.ready.eq(sink.ready)
+def connect(m: Module, source: Source[R], sink: Receiver[R]) -> None:
+    port: Any = sink
+    m.d.comb += [port.valid.eq(source.valid), source.ready.eq(port.ready), *fill(port, source)]
+
+
+def feed(m: Module, source: FlowOut[R], *sinks: FlowReceiver[R] | Receiver[R]) -> None:
+    """Wire a flow to each sink. One with a handshake must never be full."""
+    ports: tuple[Any, ...] = sinks
+    for port in ports:
+        m.d.comb += [port.valid.eq(source.valid), *fill(port, source)]
 
 
 def merge(m: Module, sources: list[Any], sink: Any) -> None:
     """Wire ports that are never valid together to one sink."""
-    join(m, sources[0], sink)
+    m.d.comb += [sink.valid.eq(sources[0].valid), *fill(sink, sources[0])]
     for source in sources[1:]:
         with m.If(source.valid):
             m.d.comb += [sink.valid.eq(1), *fill(sink, source)]
-        if isinstance(source.ready, Signal):
-            m.d.comb += source.ready.eq(sink.ready)
+    m.d.comb += [each.ready.eq(sink.ready) for each in sources if isinstance(each.ready, Signal)]
 
 
-def fires(port: Any) -> Any:
+def pass_on(m: Module, step: Sink[Any], passed: Source[Any], done: Any, **added: Any) -> None:
+    """Once a stage is `done` with the step that it holds, offer it on with some fields added.
+
+    The step is taken only when the offer is. With buffers between stages, each therefore works on
+    a step of its own. With wires, they all work on the one step, in turn.
+    """
+    m.d.comb += [
+        passed.valid.eq(step.valid & done),
+        step.ready.eq(passed.ready & done),
+        *fill(passed, step, **added),
+    ]
+
+
+def fires(port: Port[Any]) -> Value:
     """Whether the handshake completes in this cycle."""
     return port.valid & port.ready
 
@@ -129,3 +200,10 @@ def wire(m: Module, value: Any, name: str = "wire") -> Any:
 
 def smaller(value: Any, limit: Any) -> Any:
     return Mux(value > limit, limit, value)
+
+
+def wires(unit: wiring.Component) -> Iterator[tuple[str, wiring.Flow, Any]]:
+    """The name, direction and signal of each of a unit's wires."""
+    for path, port, value in unit.signature.flatten(unit):
+        if isinstance(signal := Value.cast(value), Signal) and len(signal):
+            yield "__".join(map(str, path)), port.flow, signal

@@ -3,13 +3,16 @@
 from typing import Any
 
 from amaranth import Const, Module, Signal
-from amaranth.lib.wiring import Out
 
 from xcsfpga import protocol
 from xcsfpga.errors import InputError
 from xcsfpga.state import LearnerState
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Unit
+from xcsfpga_hw.ports import (
+    FlagOut,
+    Output,
+    Unit,
+)
 
 
 class Starter(Unit):
@@ -19,11 +22,15 @@ class Starter(Unit):
     Latency: a cycle for each byte of the register chain.
     """
 
+    shift: FlagOut
+    byte: Output
+    done: FlagOut
+
     def __init__(self, build: Build, state: LearnerState) -> None:
-        if state.rules or not build.capacity.holds(state.needs):
+        if state.slots_used or not build.capacity.holds(state.needs):
             raise InputError(f"A starter takes an empty population, within {build.capacity}.")
         self._chain = protocol.pack(build.register_fields, state.registers())
-        super().__init__(build, shift=Out(1), byte=Out(8), done=Out(1))
+        super().__init__(build)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -3,15 +3,20 @@
 from typing import Any
 
 from amaranth import Cat, Module, Signal
-from amaranth.lib.wiring import In, Out
 
-from xcsfpga_hw.build import Build
 from xcsfpga_hw.link.command_handler import CommandHandler
 from xcsfpga_hw.link.deframer import Deframer
 from xcsfpga_hw.link.dispatcher import Dispatcher
 from xcsfpga_hw.link.framer import Framer
 from xcsfpga_hw.link.uart import UartReceiver, UartTransmitter
-from xcsfpga_hw.ports import Unit, join
+from xcsfpga_hw.ports import (
+    FlagOut,
+    LineIn,
+    LineOut,
+    Unit,
+    connect,
+    feed,
+)
 
 
 class Top(Unit):
@@ -21,10 +26,11 @@ class Top(Unit):
     `fault`, a pulse for each request that is dropped.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build, rx=In(1, init=1), tx=Out(1, init=1), busy=Out(1), learning=Out(1), fault=Out(1)
-        )
+    rx: LineIn
+    tx: LineOut
+    busy: FlagOut
+    learning: FlagOut
+    fault: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -34,16 +40,16 @@ class Top(Unit):
         m.submodules.dispatcher = dispatcher = Dispatcher(build)
         m.submodules.framer = framer = Framer(build)
         m.submodules.transmitter = transmitter = UartTransmitter(build)
-        join(m, receiver.octets, deframer.octets)
-        join(m, deframer.requests, dispatcher.requests)
-        join(m, dispatcher.replies, framer.replies)
-        join(m, framer.octets, transmitter.octets)
+        feed(m, receiver.octets, deframer.octets)
+        connect(m, deframer.requests, dispatcher.requests)
+        connect(m, dispatcher.replies, framer.replies)
+        connect(m, framer.octets, transmitter.octets)
 
         handlers = [CommandHandler(build) for _ in range(build.cores)]
         for number, handler in enumerate(handlers):
             m.submodules[f"handler_{number}"] = handler
-            join(m, dispatcher.to_core[number], handler.requests)
-            join(m, handler.replies, dispatcher.from_core[number])
+            connect(m, dispatcher.to_core[number], handler.requests)
+            connect(m, handler.replies, dispatcher.from_core[number])
 
         m.d.comb += [
             receiver.line.eq(self.rx),

@@ -160,7 +160,11 @@ def number_fields(capacity: Capacity) -> tuple[Field, ...]:
             "set_size", set_size_bits, f"action set size estimate, in 1/{1 << SET_SIZE_FRACTION}"
         ),
         Field("time_stamp", TIME_STAMP_BITS, "low bits of `time` at its birth or last GA"),
-        Field("numerosity", capacity.count_bits, "micro-classifiers; 0 in a pending rule or a free slot"),
+        Field(
+            "numerosity",
+            capacity.count_bits,
+            "micro-classifiers; 0 in a pending rule or a free slot",
+        ),
     )
 
 
@@ -187,7 +191,6 @@ def setting_fields(capacity: Capacity) -> tuple[Field, ...]:
         Field("population_size", capacity.count_bits, "N"),
         Field("beta", RATE_BITS, f"β × {RATE_MAX + 1}"),
         Field("alpha_penalty", 9, "-lg α"),
-        Field("epsilon_0", PAYOFF_BITS, f"ε0 × {PAYOFF_MAX}"),
         Field("log_epsilon_0", 9, f"lg (ε0 × {PAYOFF_MAX})"),
         Field("nu", 4, "ν"),
         Field("theta_ga", 12, "θ_GA"),

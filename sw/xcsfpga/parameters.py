@@ -73,7 +73,6 @@ class Parameters(pydantic.BaseModel):
             "population_size": self.population_size,
             "beta": min(formats.RATE_MAX, round(self.beta * (1 << formats.RATE_BITS))),
             "alpha_penalty": -_log(self.alpha),
-            "epsilon_0": round(self.epsilon_0 * formats.PAYOFF_MAX),
             "log_epsilon_0": _log(self.epsilon_0 * formats.PAYOFF_MAX),
             "nu": self.nu,
             "theta_ga": self.theta_ga,

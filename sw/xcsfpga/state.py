@@ -197,7 +197,7 @@ class LearnerState:
             **self.rngs,
         }
 
-    def pending_entries(self) -> list[dict[str, int]]:
+    def pending_ring(self) -> list[dict[str, int]]:
         """The values of `formats.pending_fields` for each child."""
         limit = self.parameters.population_size
         return [
@@ -216,18 +216,24 @@ class LearnerState:
         return hashlib.sha256("\n".join(lines).encode()).hexdigest()
 
 
+def pending_entries(
+    registers: Mapping[str, int], ring: Sequence[Mapping[str, int]]
+) -> list[Mapping[str, int]]:
+    """The entries in use in a device's ring, oldest first. They have `formats.pending_fields`."""
+    head = registers["pending_head"]
+    count = (registers["pending_tail"] - head) % formats.PENDING_ENTRIES
+    return [ring[(head + n) % formats.PENDING_ENTRIES] for n in range(count)]
+
+
 def pending_children(
     registers: Mapping[str, int], ring: Sequence[Mapping[str, int]], rule_at: Callable[[int], Rule]
 ) -> tuple[Child, ...]:
-    """The children in a device's ring, whose entries have `formats.pending_fields`."""
-    head = registers["pending_head"]
-    count = (registers["pending_tail"] - head) % formats.PENDING_ENTRIES
-    entries = (ring[(head + n) % formats.PENDING_ENTRIES] for n in range(count))
+    entries = pending_entries(registers, ring)
     return tuple(
         Child(
             entry["child_slot"],
             (entry["join_time"] - registers["time"]) & formats.PENDING_STEP_MASK,
-            (entry["replaces"] - _window(registers["cursor"], count - n))
+            (entry["replaces"] - _window(registers["cursor"], len(entries) - n))
             % registers["population_size"],
             rule_at(entry["child_slot"]) if entry["child_is_new"] else None,
         )

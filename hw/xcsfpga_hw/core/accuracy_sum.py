@@ -3,29 +3,24 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
-from amaranth.lib.wiring import In, Out
 
 from xcsfpga.formats import ACCURACY_SUM_POINT, LOG_FRACTION, LOG_ONE, PENALTY_BITS, PENALTY_LIMIT
-from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.arithmetic import log2, mantissa, normalise
+from xcsfpga_hw.core.records import Accuracy, Totals
 from xcsfpga_hw.pipeline import Stage, pipeline
-from xcsfpga_hw.ports import Unit, flow, widths, wire
+from xcsfpga_hw.ports import FlowIn, FlowOut, Input, Unit, wire
 
 
 class AccuracySum(Unit):
     """Adds up κ times numerosity in floating point.
 
-    In: `accuracies`, a set. Out: `log_sum`, which holds until the next set starts.
-    Latency: 3 cycles from the end of the set, or 6 if pipelined, which is just when `ActionSet`
-    brings the first rule back. Throughput: a rule a cycle.
+    In: `accuracies`, a set; its `set_size`. Out: `totals`, which hold until the next set starts.
+    Latency: 3 cycles from the end of the set, or 6 if pipelined. Throughput: a rule a cycle.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            accuracies=In(flow(build, "end penalty log_numerosity")),
-            log_sum=Out(widths(build)["log_sum"]),
-        )
+    accuracies: FlowIn[Accuracy]
+    set_size: Input
+    totals: FlowOut[Totals]
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -58,7 +53,9 @@ class AccuracySum(Unit):
 
         result = Stage(m, {}).then(pipelined, total=normalise(m, total))
         result = result.then(pipelined, log=log2(result.total))
-        m.d.sync += self.log_sum.eq(result.log + (exponent - ACCURACY_SUM_POINT) * LOG_ONE)
+        result = result.then(log_sum=result.log + (exponent - ACCURACY_SUM_POINT) * LOG_ONE)
+        summed = Stage(m, {"valid": stage.ending}).then(pipelined).then(pipelined).then()
+        result.drive(self.totals, valid=summed.valid, set_size=self.set_size)
         return m
 
 

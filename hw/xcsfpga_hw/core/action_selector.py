@@ -1,56 +1,74 @@
-"""The exploring half of SELECT ACTION."""
+"""The exploring half of SELECT ACTION, and the mutation of the children's action."""
 
 from typing import Any
 
 from amaranth import Module, Mux, Signal
-from amaranth.lib.wiring import In, Out
 
-from xcsfpga_hw.build import Build
+from xcsfpga.formats import CHANCE_BITS
 from xcsfpga_hw.core.arithmetic import draw, mask_up_to
-from xcsfpga_hw.ports import Unit, csr, fill, fires, stream, wire
-
-SAMPLE = "situation label predict directed reward"
-TRIAL = "situation action reward predict last"
+from xcsfpga_hw.core.records import Sample, Step
+from xcsfpga_hw.ports import Csr, FlagIn, Setting, Sink, Source, Unit, fill, wire
 
 
 class ActionSelector(Unit):
-    """Turns a sample into trials: one with a random action to learn, or one for each to predict.
+    """Turns a sample into a step with a random action, or into a step for each action to predict.
 
-    A `directed` sample brings its own action, as its label, and its own reward. With `one_trial`,
-    a prediction is a single trial.
+    A `directed` sample brings its own action, as its label, and its own reward. With `by_vote`, a
+    prediction is a single step.
 
-    In: `samples`. Out: `trials`. Latency: 1 cycle, and 1 more for each draw that names no action.
-    Throughput: a trial every 2 cycles.
+    Latency: 2 cycles, and 1 more for each further draw. Throughput: a step every 3 cycles.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            "last_action",
-            action_rng=csr(build, "action_rng"),
-            samples=In(stream(build, SAMPLE)),
-            one_trial=In(1),
-            trials=Out(stream(build, TRIAL)),
-        )
+    last_action: Setting
+    mu: Setting
+    action_rng: Csr
+    samples: Sink[Sample]
+    by_vote: FlagIn
+    steps: Source[Step]
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        sample = self.samples.payload
-        action, turn = Signal.like(self.last_action), Signal.like(self.last_action)
-        choosing = wire(m, self.samples.valid & ~self.trials.valid, "choosing")
+        sample, bits = self.samples.payload, self.action_rng.value
+        action, child_action, turn = (Signal.like(self.last_action) for _ in range(3))
+        mutated, drawing = Signal(), Signal()
+        draw(m, self.action_rng, drawing)
         directed = sample.directed & self.build.multi_step
-        draw(m, self.action_rng, choosing & ~sample.predict & ~directed)
-        drawn = self.action_rng.value[: len(action)] & mask_up_to(self.last_action)
+        drawn = wire(m, bits[: len(action)] & mask_up_to(self.last_action), "drawn")
         choice = wire(m, Mux(sample.predict, turn, Mux(directed, sample.label, drawn)), "choice")
-        with m.If(choosing):
-            m.d.sync += [action.eq(choice), self.trials.valid.eq(choice <= self.last_action)]
-
-        last = wire(m, ~sample.predict | self.one_trial | (action == self.last_action), "last")
-        reward = Mux(
-            directed, sample.reward, (action == sample.label).replicate(len(sample.reward))
+        last = wire(m, ~sample.predict | self.by_vote | (action == self.last_action), "last")
+        right = (action == sample.label).replicate(len(sample.reward))
+        m.d.comb += fill(
+            self.steps,
+            self.samples,
+            action=action,
+            child_action=child_action,
+            mutated=mutated,
+            reward=Mux(directed, sample.reward, right),
+            last=last,
         )
-        m.d.comb += fill(self.trials, self.samples, action=action, reward=reward, last=last)
-        with m.If(fires(self.trials)):
-            m.d.comb += self.samples.ready.eq(last)
-            m.d.sync += [self.trials.valid.eq(0), turn.eq(Mux(last, 0, turn + 1))]
+
+        with m.FSM():
+            with m.State("CHOOSE"), m.If(self.samples.valid):
+                m.d.comb += drawing.eq(~sample.predict & ~directed)
+                m.d.sync += [action.eq(choice), child_action.eq(choice), mutated.eq(0)]
+                with m.If(sample.predict):
+                    m.next = "OFFER"
+                with m.Elif(choice <= self.last_action):
+                    m.next = "DECIDE"
+            with m.State("DECIDE"):
+                m.d.comb += drawing.eq(1)
+                m.next = "OFFER"
+                with m.If(bits[CHANCE_BITS : 2 * CHANCE_BITS] < self.mu):
+                    m.next = "MUTATE"
+            with m.State("MUTATE"):
+                m.d.comb += drawing.eq(1)
+                m.d.sync += [child_action.eq(drawn), mutated.eq(1)]
+                with m.If((drawn != action) & (drawn <= self.last_action)):
+                    m.next = "OFFER"
+            with m.State("OFFER"):
+                m.d.comb += self.steps.valid.eq(1)
+                with m.If(self.steps.ready):
+                    m.d.comb += self.samples.ready.eq(last)
+                    m.d.sync += turn.eq(Mux(last, 0, turn + 1))
+                    m.next = "CHOOSE"
         return m

@@ -3,16 +3,24 @@
 from typing import Any
 
 from amaranth import Module, Signal
-from amaranth.lib.wiring import In, Out
 
 from xcsfpga.formats import CHANCE_BITS, PAYOFF_BITS, PAYOFF_MAX, RATE_BITS, Phase
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.action_selector import SAMPLE
 from xcsfpga_hw.core.arithmetic import draw, mask_up_to
+from xcsfpga_hw.core.records import Forecast, Observation, Sample
 from xcsfpga_hw.pipeline import Stage
-from xcsfpga_hw.ports import Unit, csr, fill, flow, smaller, stream, wire
-
-OBSERVATION = "situation reward phase"
+from xcsfpga_hw.ports import (
+    Csr,
+    FlagOut,
+    FlowIn,
+    Output,
+    Setting,
+    Sink,
+    Source,
+    Unit,
+    fill,
+    smaller,
+    wire,
+)
 
 
 class Agent(Unit):
@@ -23,18 +31,16 @@ class Agent(Unit):
     Latency: a prediction and about 8 cycles. The learning step goes on after that.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            "last_action gamma p_explore",
-            explore_rng=csr(build, "explore_rng"),
-            observations=In(stream(build, OBSERVATION)),
-            samples=Out(stream(build, SAMPLE)),
-            forecasts=In(flow(build, "payoff last action")),
-            predicting=Out(1),
-            action=Out(build.capacity.action_bits),
-            busy=Out(1),
-        )
+    last_action: Setting
+    gamma: Setting
+    p_explore: Setting
+    explore_rng: Csr
+    observations: Sink[Observation]
+    samples: Source[Sample]
+    forecasts: FlowIn[Forecast]
+    predicting: FlagOut
+    action: Output
+    busy: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -6,9 +6,10 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux
 
 from xcsfpga import formats
-from xcsfpga.formats import LOG_FRACTION, RATE_BITS
+from xcsfpga.formats import LOG_FRACTION, PAYOFF_BITS, PENALTY_BITS, RATE_BITS
 from xcsfpga_hw.pipeline import Stage
-from xcsfpga_hw.ports import wire
+from xcsfpga_hw.ports import Csr, wire
+from xcsfpga_hw.widths import LOG_BITS
 
 
 def look_up(table: Sequence[int], index: Any) -> Any:
@@ -49,6 +50,22 @@ def log2(normalised: Any) -> Any:
 def mantissa(log: Any) -> Any:
     """32 times 2 to the power of a log's fraction."""
     return look_up(formats.EXP_TABLE, log)
+
+
+def exp2(log: Any) -> Any:
+    """For a log below 32 times PAYOFF_BITS."""
+    return (mantissa(log) << log[LOG_FRACTION:LOG_BITS])[LOG_FRACTION:][:PAYOFF_BITS]
+
+
+def penalise(stage: Stage, pipelined: bool, log_epsilon_0: Any, nu: Any, alpha: Any) -> Stage:
+    """From `log_error`, whether a rule is `accurate`, and its `penalty`, -32 log2 κ.
+
+    It takes 1 cycle, or 3 if `pipelined`.
+    """
+    stage = stage.then(pipelined, excess=stage.log_error - log_epsilon_0)
+    stage = stage.then(accurate=stage.excess[-1], scaled=stage.excess[:LOG_BITS] * nu)
+    penalty = Mux(stage.accurate, 0, (stage.scaled + alpha)[:PENALTY_BITS])
+    return stage.then(pipelined, penalty=penalty)
 
 
 def noise(draw: Any) -> Any:
@@ -98,7 +115,7 @@ def advance(m: Module, rng: Any) -> Any:
     return state ^ state.shift_left(left_again)[: len(rng)]
 
 
-def draw(m: Module, rng: Any, taken: Any) -> None:
+def draw(m: Module, rng: Csr, taken: Any) -> None:
     """Make the CSR `rng` an RNG, which advances in each cycle in which a draw is `taken`."""
     following = advance(m, rng.value)
     with m.If(rng.load):

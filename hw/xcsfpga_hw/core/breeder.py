@@ -1,72 +1,145 @@
-"""APPLY CROSSOVER, APPLY MUTATION and COULD SUBSUME."""
+"""APPLY CROSSOVER, APPLY MUTATION, DOES SUBSUME and GENERATE COVERING CLASSIFIER."""
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
-from amaranth.lib.wiring import In, Out
+from amaranth import Cat, Module, Mux, Signal
 
-from xcsfpga.formats import CHILD_FITNESS_SHIFT
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.masks import MASKS
-from xcsfpga_hw.core.population import answer, request
-from xcsfpga_hw.core.tournament import PARENTS
-from xcsfpga_hw.ports import Unit, flow, layout, wire
-
-CHILDREN = "care_0 care_1 prediction error fitness could_subsume_0 could_subsume_1"
+from xcsfpga import formats
+from xcsfpga_hw.core.arithmetic import exp2
+from xcsfpga_hw.core.records import BredStep, ConditionRead, Hit, MaskedStep, RuleToCompare, Span
+from xcsfpga_hw.pipeline import Stage, pipeline
+from xcsfpga_hw.ports import (
+    FlagOut,
+    FlowIn,
+    FlowOut,
+    Output,
+    Sink,
+    Source,
+    Unit,
+    fill,
+    fires,
+    pass_on,
+    wire,
+)
 
 
 class Breeder(Unit):
-    """Reads two parents and makes two children. It also says whether each parent could subsume.
+    """The stage that makes a step's children, and looks for their duplicates among the rules that
+    match the situation and propose their action.
 
-    In: `parents`; `rules`, the answers to `read`; `masks`.
-    Out: `children`, which hold until the next parents; `fetched`, a pulse with the second read.
-    Latency: the children are there in time for the answer to any read that follows `fetched`.
+    Covering is the mutation of a parent that tests nothing, with an empty set to search.
+
+    In: `members`, of the `span` that it asks for; `rules`, the answers to `read`.
+    Out: `oldest`, the first entry of `ActionSets` that it still needs.
+    Latency: 7 cycles more than the set has rules, or 11 if pipelined. A step with no children
+    passes at once.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            "theta_sub epsilon_0",
-            parents=In(flow(build, PARENTS)),
-            read=Out(request(build, "parent")),
-            rules=In(answer(build, "parent")),
-            masks=In(layout(build, MASKS)),
-            children=Out(layout(build, CHILDREN)),
-            fetched=Out(1),
-        )
+    steps: Sink[MaskedStep]
+    span: Source[Span]
+    members: FlowIn[Hit]
+    read: FlowOut[ConditionRead]
+    rules: FlowIn[RuleToCompare]
+    oldest: Output
+    bred: Source[BredStep]
+    busy: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        parents, rule, children = self.parents.payload, self.rules.payload, self.children
-        m.d.sync += self.fetched.eq(self.parents.valid)
+        step, started, second, done = self.steps.payload, Signal(), Signal(), Signal()
+        wanted = wire(m, (step.due | step.covering) & ~done, "wanted")
+        starting = wire(m, self.steps.valid & wanted & ~started, "starting")
+        # The other action's set was recorded just before the step's own.
+        other = wire(m, step.due & step.mutated, "other")
+        m.d.sync += second.eq(starting)
         m.d.comb += [
-            self.read.valid.eq(self.parents.valid | self.fetched),
-            self.read.payload.slot.eq(Mux(self.fetched, parents.parent_1, parents.parent_0)),
-            self.read.payload.second.eq(self.fetched),
+            self.busy.eq(self.steps.valid & wanted),
+            self.read.valid.eq(starting | second | self.members.valid),
+            *fill(
+                self.read,
+                slot=Mux(
+                    self.members.valid,
+                    self.members.payload.slot,
+                    Mux(second, step.parent_1, step.parent_0),
+                ),
+                end=self.members.valid & self.members.payload.end,
+                parent=~self.members.valid,
+            ),
+            *fill(
+                self.span,
+                first=Mux(other, self.oldest, step.first),
+                stop=Mux(other, step.first, step.stop),
+            ),
         ]
+        with m.If(starting):
+            m.d.sync += started.eq(1)
+        with m.If(second):
+            m.d.sync += self.span.valid.eq(1)
+        with m.Elif(self.span.ready):
+            m.d.sync += self.span.valid.eq(0)
 
-        cares = [Signal(len(rule.care), name=f"care_{side}", reset_less=True) for side in range(2)]
-        able = Signal(2)
-        could_subsume = (rule.experience > self.theta_sub) & (rule.error < self.epsilon_0)
-        with m.If(self.rules.valid):
-            m.d.sync += [cares[0].eq(cares[1]), cares[1].eq(rule.care)]
-            m.d.sync += [able[0].eq(able[1]), able[1].eq(could_subsume)]
-        for name, shift in {
-            "prediction": 1,
-            "error": 1,
-            "fitness": 1 + CHILD_FITNESS_SHIFT,
-        }.items():
-            total = Signal(len(rule[name]) + 1, name=f"{name}_sum", reset_less=True)
-            with m.If(self.parents.valid):
-                m.d.sync += total.eq(0)
-            with m.Elif(self.rules.valid):
-                m.d.sync += total.eq(total + rule[name])
-            m.d.comb += children[name].eq(total >> shift)
-
-        swapped = wire(m, (cares[0] ^ cares[1]) & self.masks.swap, "swapped")
+        children = self._children(m)
+        cares = children.care_0, children.care_1
+        merged, slots = Signal(2), [Signal(len(step.first), reset_less=True) for _ in cares]
+        stage = pipeline(m, self.rules)
+        stage = stage.then(
+            self.build.pipelined,
+            valid=stage.valid & ~stage.parent,
+            same=Cat(stage.care[: len(care)] == care for care in cares),
+        )
         for side in range(2):
-            m.d.comb += [
-                children[f"care_{side}"].eq(cares[side] ^ swapped ^ self.masks[f"mask_{side}"]),
-                children[f"could_subsume_{side}"].eq(able[side]),
-            ]
+            with m.If(stage.member & stage.same[side]):
+                m.d.sync += [merged[side].eq(1), slots[side].eq(stage.slot)]
+        with m.If(stage.ending):
+            m.d.sync += done.eq(1)
+        with m.If(fires(self.steps)):
+            m.d.sync += [Cat(started, done, merged).eq(0), self.oldest.eq(step.stop)]
+
+        inherited = Stage(m, {}).then(
+            error=Mux(step.covering, formats.INITIAL_ERROR, exp2(step.log_error))
+        )
+        pass_on(
+            m,
+            self.steps,
+            self.bred,
+            ~wanted,
+            action=Mux(step.due, step.child_action, step.action),
+            error=inherited.error,
+            fitness=Mux(step.covering, formats.INITIAL_FITNESS, step.fitness),
+            set_size=step.set_size | step.covering << formats.SET_SIZE_FRACTION,
+            care_0=cares[0],
+            care_1=cares[1],
+            twins=children.then(twins=cares[0] == cares[1]).twins,
+            merged_0=merged[0],
+            merged_1=merged[1],
+            merge_slot_0=slots[0],
+            merge_slot_1=slots[1],
+        )
         return m
+
+    def _children(self, m: Module) -> Stage:
+        """Their conditions, in time for the answer to the first read after the parents'."""
+        step, rule = self.steps.payload, self.rules.payload
+        parents = [Signal(len(step.swap), name=f"parent_{n}", reset_less=True) for n in range(2)]
+        with m.If(self.rules.valid & rule.parent):
+            m.d.sync += [parents[0].eq(parents[1]), parents[1].eq(Mux(step.due, rule.care, 0))]
+        swapped = wire(m, (parents[0] ^ parents[1]) & step.swap, "swapped")
+        stage = Stage(m, {}).then(
+            care_0=parents[0] ^ swapped ^ step.mask_0, care_1=parents[1] ^ swapped ^ step.mask_1
+        )
+        cares = stage.care_0, stage.care_1
+
+        able = Cat(step.could_subsume_0, step.could_subsume_1)
+        able = Mux(step.due & ~step.mutated, able, 0)
+        subsumers = {
+            f"subsumers_{side}": able & Cat(~(parent & ~care).any() for parent in parents)
+            for side, care in enumerate(cares)
+        }
+        stage = stage.then(self.build.pipelined, **subsumers)
+        by = stage.subsumers_0, stage.subsumers_1
+        return stage.then(
+            **{
+                f"care_{side}": Mux(by[side][0], parents[0], Mux(by[side][1], parents[1], care))
+                for side, care in enumerate(cares)
+            }
+        )

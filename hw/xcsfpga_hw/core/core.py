@@ -1,54 +1,62 @@
 """One whole learner."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from amaranth import Const, Module, Mux, Signal
-from amaranth.lib.wiring import In, Out
+from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth.lib.wiring import Out
 
 from xcsfpga.formats import Voting
+from xcsfpga_hw.buffer import Buffer
 from xcsfpga_hw.build import Build
+from xcsfpga_hw.core import records
 from xcsfpga_hw.core.accuracy_sum import AccuracySum
-from xcsfpga_hw.core.action_selector import SAMPLE, ActionSelector
-from xcsfpga_hw.core.action_set import ActionSet
-from xcsfpga_hw.core.agent import OBSERVATION, Agent
+from xcsfpga_hw.core.action_selector import ActionSelector
+from xcsfpga_hw.core.action_sets import ActionSets
+from xcsfpga_hw.core.agent import Agent
+from xcsfpga_hw.core.breeder import Breeder
 from xcsfpga_hw.core.counters import Counters
-from xcsfpga_hw.core.covering import Covering
 from xcsfpga_hw.core.deletion_selector import DeletionSelector
 from xcsfpga_hw.core.ensemble_vote import EnsembleVote
-from xcsfpga_hw.core.feeder import TABLE_ROW, Feeder
+from xcsfpga_hw.core.feeder import Feeder
+from xcsfpga_hw.core.fitness_reader import FitnessReader
 from xcsfpga_hw.core.ga_trigger import GaTrigger
-from xcsfpga_hw.core.genetic import Genetic
 from xcsfpga_hw.core.insertion import Insertion
+from xcsfpga_hw.core.join import Join
 from xcsfpga_hw.core.masks import Masks
 from xcsfpga_hw.core.match import Match
-from xcsfpga_hw.core.population import ROW, Population
-from xcsfpga_hw.core.prediction import FORECAST, Prediction
+from xcsfpga_hw.core.micro_table import MicroTable
+from xcsfpga_hw.core.pending import Pending
+from xcsfpga_hw.core.population import Population, read_latency
+from xcsfpga_hw.core.prediction import Prediction
 from xcsfpga_hw.core.registers import chain_registers
-from xcsfpga_hw.core.sequencer import Sequencer
+from xcsfpga_hw.core.scanner import Scanner
+from xcsfpga_hw.core.set_reader import SetReader, SetSummary
+from xcsfpga_hw.core.tournament import Tournament
 from xcsfpga_hw.core.update_fitness import UpdateFitness
-from xcsfpga_hw.core.update_numerosity import UpdateNumerosity
 from xcsfpga_hw.core.update_set import UpdateSet
-from xcsfpga_hw.ports import Unit, fill, fires, join, layout, merge, stream
+from xcsfpga_hw.core.window_reader import WindowReader
+from xcsfpga_hw.pipeline import Stage
+from xcsfpga_hw.ports import (
+    FlagIn,
+    FlagOut,
+    Input,
+    Output,
+    Sink,
+    Source,
+    Unit,
+    connect,
+    copy,
+    feed,
+    fields_of,
+    fill,
+    fires,
+    merge,
+)
 
-PARTS = {
-    "selector": ActionSelector,
-    "sequencer": Sequencer,
-    "match": Match,
-    "population": Population,
-    "prediction": Prediction,
-    "update": UpdateSet,
-    "trigger": GaTrigger,
-    "accuracy": AccuracySum,
-    "action_set": ActionSet,
-    "fitness": UpdateFitness,
-    "masks": Masks,
-    "genetic": Genetic,
-    "covering": Covering,
-    "deletion": DeletionSelector,
-    "numerosity": UpdateNumerosity,
-    "insertion": Insertion,
-    "counters": Counters,
-}
+
+def row_latency(build: Build) -> int:
+    """The cycles from `host_row` to `row`. A lean build must sweep its match index for a value."""
+    return 2 * (1 << build.chunk_bits) + 8 if build.lean else read_latency(build) + 1
 
 
 class Core(Unit):
@@ -59,219 +67,283 @@ class Core(Unit):
     `inputs_in_use` and `highest_action`.
 
     While it is not busy, the host may move the whole state. `shift` pushes `byte_in` into the
-    register chain and `byte_out` out of it. While `hosted`, `row` shows the row at `host_row` four
-    cycles later, and `write_row` replaces it; rows must be written in order from 0.
+    register chain and `byte_out` out of it. While `hosted`, `row` shows the row at `host_row`
+    `row_latency` cycles later, and `write_row` replaces it; rows must be written in order from 0.
+
+    This class only wires units together. docs/architecture.md shows them at work.
     """
 
+    samples: Sink[records.Sample]
+    forecasts: Source[records.Forecast]
+    run: Sink[records.Count]
+    table: Sink[records.TableRow]
+    observations: Sink[records.Observation]
+    action: Output
+    busy: FlagOut
+    inputs_in_use: Output
+    highest_action: Output
+    shift: FlagIn
+    byte_in: Input
+    byte_out: Output
+    hosted: FlagIn
+    host_row: Input
+    row: Annotated[records.Row, Out, None]
+    write_row: Sink[records.Row]
+
     def __init__(self, build: Build) -> None:
-        self.parts: dict[str, Any] = {name: part(build) for name, part in PARTS.items()}
-        if build.table_rows:
-            self.parts["feeder"] = Feeder(build)
-        if build.ensemble:
-            self.parts["ensemble"] = EnsembleVote(build)
-        if build.multi_step:
-            self.parts["agent"] = Agent(build)
-        super().__init__(
-            build,
-            samples=In(stream(build, SAMPLE)),
-            forecasts=Out(stream(build, FORECAST)),
-            run=In(stream(build, "count")),
-            table=In(stream(build, TABLE_ROW)),
-            observations=In(stream(build, OBSERVATION)),
-            action=Out(build.capacity.action_bits),
-            busy=Out(1),
-            inputs_in_use=Out(build.capacity.inputs.bit_length()),
-            highest_action=Out(build.capacity.action_bits),
-            shift=In(1),
-            byte_in=In(8),
-            byte_out=Out(8),
-            hosted=In(1),
-            host_row=In(build.capacity.slot_bits),
-            row=Out(layout(build, ROW)),
-            write_row=In(stream(build, ROW)),
-        )
+        super().__init__(build)
+        # The stages, in a step's order, and the buffer after each. Unless the build is pipelined
+        # most buffers are wires, and those stages work in turn.
+        overlap = build.pipelined
+        self.selector = ActionSelector(build)
+        self.scanner = Scanner(build)
+        self.scanned = Buffer(build, records.Step, 4 if overlap else 1)
+        self.join = Join(build)
+        self.set_reader = SetReader(build)
+        self.read = Buffer(build, records.JoinedStep, overlap)
+        self.summary = SetSummary(build)
+        self.updated = Buffer(build, records.UpdatedStep, overlap)
+        self.fitness_reader = FitnessReader(build)
+        self.shared = Buffer(build, records.UpdatedStep, overlap)
+        self.window_reader = WindowReader(build)
+        self.selected = Buffer(build, records.SelectedStep, overlap)
+        self.masks = Masks(build)
+        self.masked = Buffer(build, records.MaskedStep, overlap)
+        self.breeder = Breeder(build)
+        self.bred = Buffer(build, records.BredStep, overlap)
+        self.insertion = Insertion(build)
+
+        # What they send rules through.
+        self.match = Match(build)
+        self.hits = Buffer(build, records.Hit, 16 * overlap)
+        self.update = UpdateSet(build)
+        self.trigger = GaTrigger(build)
+        self.accuracy = AccuracySum(build)
+        self.totals = Buffer(build, records.Totals, 2 * overlap)
+        self.fitness = UpdateFitness(build)
+        self.tournament = Tournament(build)
+        self.deletion = DeletionSelector(build)
+        self.prediction = Prediction(build)
+
+        self.population = Population(build)
+        self.micro_table = MicroTable(build)
+        self.action_sets = ActionSets(build)
+        self.pending = Pending(build)
+        self.counters = Counters(build)
+        self.feeder = Feeder(build) if build.table_rows else None
+        self.ensemble = EnsembleVote(build) if build.ensemble else None
+        self.agent = Agent(build) if build.multi_step else None
+
+    @property
+    def units(self) -> dict[str, Unit]:
+        return {name: unit for name, unit in vars(self).items() if isinstance(unit, Unit)}
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        for name, part in self.parts.items():
-            m.submodules[name] = part
+        for name, unit in self.units.items():
+            m.submodules[name] = unit
         self._registers, byte_out = chain_registers(
-            m, self.build, self._units(), self.shift, self.byte_in
+            m, self.build, self.units.values(), self.shift, self.byte_in
         )
         m.d.comb += self.byte_out.eq(byte_out)
         self._voting = self._registers.get("voting", Const(Voting.MEAN))
-        self._feeding = Signal()
-        self._join_matching(m)
-        self._join_prediction(m)
-        self._join_updates(m)
-        self._join_discovery(m)
-        self._join_host(m)
+        self._wire_sources(m)
+        self._wire_stages(m)
+        self._wire_interlocks(m)
+        self._wire_join(m)
+        self._wire_updates(m)
+        self._wire_discovery(m)
+        self._wire_prediction(m)
+        self._wire_host(m)
+        self._wire_counters(m)
         return m
 
-    def _units(self) -> list[Unit]:
-        genetic = self.parts["genetic"]
-        return [*self.parts.values(), genetic.tournament, genetic.breeder]
+    def _wire_sources(self, m: Module) -> None:
+        sources: list[Any] = [self.samples]
+        if self.feeder:
+            sources.append(self.feeder.samples)
+            merge(m, [self.run], self.feeder.run)
+            merge(m, [self.table], self.feeder.table)
+        if self.agent:
+            sources.append(self.agent.samples)
+            merge(m, [self.observations], self.agent.observations)
+            m.d.comb += self.action.eq(self.agent.action)
+        merge(m, sources, self.selector.samples)
 
-    def _parts(self, names: str) -> list[Any]:
-        return [self.parts[name] for name in names.split()]
+    def _wire_stages(self, m: Module) -> None:
+        connect(m, self.selector.steps, self.scanner.steps)
+        self.scanned.between(m, self.scanner.scanned, self.join.steps)
+        connect(m, self.join.joined, self.set_reader.steps)
+        self.read.between(m, self.set_reader.read, self.summary.steps)
+        self.updated.between(m, self.summary.updated, self.fitness_reader.steps)
+        self.shared.between(m, self.fitness_reader.read, self.window_reader.steps)
+        self.selected.between(m, self.window_reader.selected, self.masks.steps)
+        self.masked.between(m, self.masks.masked, self.breeder.steps)
+        self.bred.between(m, self.breeder.bred, self.insertion.steps)
 
-    def _join_matching(self, m: Module) -> None:
-        selector, sequencer, match = self._parts("selector sequencer match")
-        sources = [self.samples]
-        if feeder := self.parts.get("feeder"):
-            sources.append(feeder.samples)
-            join(m, self.run, feeder.run)
-            join(m, self.table, feeder.table)
-            m.d.comb += self._feeding.eq(feeder.busy)
-        if agent := self.parts.get("agent"):
-            sources.append(agent.samples)
-            join(m, self.observations, agent.observations)
-            m.d.comb += self.action.eq(agent.action)
-        merge(m, sources, selector.samples)
-        join(m, selector.trials, sequencer.trials)
-        join(m, sequencer.query, match.query)
-        join(m, match.hits, sequencer.hits)
+    def _wire_interlocks(self, m: Module) -> None:
+        """All that keeps one step from overtaking another at a memory."""
+        before_windows = Cat(self.read.occupied, self.updated.occupied, self.shared.occupied)
+        after_windows = Cat(self.selected.occupied, self.masked.occupied, self.bred.occupied)
+        m.d.comb += [
+            self.scanner.retired.eq(fires(self.insertion.steps)),
+            self.join.windows_read.eq(~before_windows.any()),
+            self.set_reader.ended.eq(~self.read.occupied),
+            self.set_reader.stamping.eq(self.fitness_reader.stamping),
+            self.set_reader.stamped_below.eq(self.fitness_reader.stamped_below),
+            self.set_reader.drained.eq(~Cat(before_windows, after_windows).any()),
+            self.set_reader.room.eq(self.action_sets.room),
+            self.action_sets.oldest.eq(self.breeder.oldest),
+            self.fitness_reader.windows_read.eq(~self.shared.occupied),
+            self.window_reader.settling.eq(self.fitness.settling),
+            self.set_reader.pause.eq(self.insertion.pause),
+            self.action_sets.pause.eq(self.insertion.pause),
+        ]
 
-    def _join_prediction(self, m: Module) -> None:
-        selector, sequencer, population, prediction = self._parts(
-            "selector sequencer population prediction"
-        )
-        join(m, sequencer.to_predict, population.read_prediction)
-        join(m, population.for_prediction, prediction.rules)
+    def _wire_join(self, m: Module) -> None:
+        join, population, micro_table = self.join, self.population, self.micro_table
+        connect(m, self.pending.oldest, join.children)
+        feed(m, join.read_micro, micro_table.read)
+        feed(m, micro_table.replaced, join.replaced)
+        feed(m, join.write_micro, micro_table.write)
+        feed(m, join.read_numerosity, population.read_numerosity)
+        feed(m, population.for_numerosity, join.counted)
+        feed(m, join.write_numerosity, population.write_numerosity)
+
+    def _wire_updates(self, m: Module) -> None:
+        population, action_sets = self.population, self.action_sets
+        connect(m, self.scanner.query, self.match.query)
+        self.hits.between(m, self.match.hits, self.set_reader.hits)
+        feed(m, self.set_reader.to_update, population.read_update)
+        feed(m, population.for_update, self.update.rules, self.trigger.rules)
+        feed(m, self.update.updated, population.write_estimates)
+        feed(m, self.update.accuracies, self.accuracy.accuracies)
+        feed(m, self.update.members, action_sets.members)
+        feed(m, action_sets.recorded, self.summary.recorded)
+        # A set's last rule comes back from its read a cycle after the step has moved on.
+        step = Stage(m, fields_of(self.set_reader.steps.payload)).then(self.build.pipelined)
+        m.d.comb += [
+            self.update.reward.eq(step.reward),
+            self.trigger.time_stamp.eq(step.time_stamp),
+            self.accuracy.set_size.eq(self.trigger.verdict.set_size),
+            copy(self.trigger.verdict, self.summary.verdict),
+        ]
+
+        feed(m, self.accuracy.totals, self.totals.taken)
+        connect(m, self.totals.given, self.fitness.totals)
+        connect(m, self.fitness_reader.span, action_sets.to_share)
+        feed(m, action_sets.shared, population.read_fitness, self.fitness.members)
+        feed(m, action_sets.shared, self.fitness_reader.members)
+        feed(m, self.fitness_reader.stamp, population.write_stamp)
+        feed(m, population.for_fitness, self.fitness.rules)
+        feed(m, self.fitness.updated, population.write_share)
+
+    def _wire_discovery(self, m: Module) -> None:
+        population, breeder, insertion = self.population, self.breeder, self.insertion
+        feed(m, self.fitness.candidates, self.tournament.candidates)
+        m.d.comb += copy(self.tournament.parents, self.window_reader.parents)
+        connect(m, self.window_reader.read, self.micro_table.read_window)
+        feed(m, self.micro_table.window, population.read_vote)
+        feed(m, population.for_vote, self.deletion.rules)
+        feed(m, self.deletion.picks, self.pending.picks)
+
+        connect(m, breeder.span, self.action_sets.to_search)
+        feed(m, self.action_sets.searched, breeder.members)
+        feed(m, breeder.read, population.read_condition)
+        feed(m, population.for_condition, breeder.rules)
+
+        connect(m, insertion.read_link, population.read_link)
+        feed(m, population.for_link, insertion.link)
+        connect(m, insertion.write, population.write_slot)
+        connect(m, insertion.edit, self.match.edit)
+        feed(m, insertion.children, self.pending.children)
+
+    def _wire_prediction(self, m: Module) -> None:
+        population, prediction = self.population, self.prediction
+        feed(m, self.set_reader.to_predict, population.read_prediction)
+        feed(m, population.for_prediction, prediction.rules)
         predictors, answered = [prediction.forecasts], fires(prediction.forecasts)
-        if ensemble := self.parts.get("ensemble"):
+        if ensemble := self.ensemble:
             by_vote = Signal()
-            join(m, population.for_prediction, ensemble.rules)
+            feed(m, population.for_prediction, ensemble.rules)
             m.d.sync += by_vote.eq(self._voting != Voting.MEAN)
             m.d.comb += [
-                selector.one_trial.eq(by_vote),
+                self.selector.by_vote.eq(by_vote),
                 prediction.rules.valid.eq(population.for_prediction.valid & ~by_vote),
                 ensemble.rules.valid.eq(population.for_prediction.valid & by_vote),
-                ensemble.situation.eq(sequencer.trial.situation),
-                ensemble.capture.eq(sequencer.to_predict.valid),
+                ensemble.situation.eq(self.set_reader.steps.payload.situation),
             ]
             predictors.append(ensemble.forecasts)
             answered |= fires(ensemble.forecasts) & ensemble.forecasts.payload.last
-        forecasts = stream(self.build, FORECAST).create()
-        merge(m, predictors, forecasts)
-        join(m, forecasts, self.forecasts)
-        if agent := self.parts.get("agent"):
-            m.d.comb += [
-                agent.forecasts.valid.eq(forecasts.valid),
-                *fill(agent.forecasts, forecasts),
-            ]
+        m.d.comb += self.set_reader.answered.eq(answered)
+        merge(m, predictors, self.forecasts)
+        if agent := self.agent:
+            offered = Cat(each.valid for each in predictors).any()
+            m.d.comb += [agent.forecasts.valid.eq(offered), *fill(agent.forecasts, self.forecasts)]
             with m.If(agent.predicting):
-                m.d.comb += [self.forecasts.valid.eq(0), forecasts.ready.eq(1)]
-        candidates = self.parts["fitness"].candidates
-        m.d.comb += sequencer.finished.eq(answered | candidates.valid & candidates.payload.end)
+                m.d.comb += [self.forecasts.valid.eq(0), *(p.ready.eq(1) for p in predictors)]
 
-    def _join_updates(self, m: Module) -> None:
-        sequencer, population, update, trigger, accuracy, action_set, fitness = self._parts(
-            "sequencer population update trigger accuracy action_set fitness"
-        )
-        join(m, sequencer.to_update, population.read_update)
-        join(m, population.for_update, update.rules, trigger.rules)
-        join(m, update.updated, population.write_update)
-        join(m, trigger.verdict, sequencer.verdict)
-        join(m, update.accuracies, accuracy.accuracies, action_set.members)
-        join(m, action_set.again, population.read_fitness)
-        join(m, population.for_fitness, fitness.rules)
-        join(m, fitness.updated, population.write_fitness)
-        m.d.comb += [
-            update.reward.eq(sequencer.trial.reward),
-            fitness.log_sum.eq(accuracy.log_sum),
-            fitness.set_size.eq(trigger.verdict.payload.set_size),
-        ]
-
-    def _join_discovery(self, m: Module) -> None:
-        sequencer, population, trigger, fitness = self._parts(
-            "sequencer population trigger fitness"
-        )
-        masks, genetic, covering, deletion, numerosity, insertion = self._parts(
-            "masks genetic covering deletion numerosity insertion"
-        )
-        join(m, sequencer.mask_order, masks.order)
-        join(m, fitness.candidates, genetic.candidates)
-        join(m, genetic.stamp, population.write_stamp)
-        join(m, genetic.read_parent, population.read_parent)
-        join(m, population.for_parent, genetic.for_parent)
-        join(m, sequencer.to_search, population.read_search)
-        join(m, population.for_search, genetic.for_search)
-        merge(m, [genetic.offspring, covering.offspring], insertion.offspring)
-        join(m, insertion.deletion_order, deletion.order)
-        join(m, deletion.read, population.read_micro_slot)
-        join(m, population.micro_slot, population.read_vote)
-        join(m, population.for_vote, deletion.rules)
-        join(m, deletion.deletions, insertion.deletions)
-        join(m, insertion.recount, numerosity.order)
-        join(m, numerosity.read, population.read_numerosity)
-        join(m, population.for_numerosity, numerosity.rules)
-        join(m, numerosity.updated, population.write_numerosity)
-        join(m, numerosity.counted_out, insertion.counted_out)
-        m.d.comb += [
-            genetic.due.eq(trigger.verdict.payload.due),
-            genetic.set_size.eq(trigger.verdict.payload.set_size),
-            genetic.masks.eq(masks.drawn),
-            covering.start.eq(masks.order.valid & ~masks.order.payload.varied),
-            covering.masks.eq(masks.drawn),
-            covering.masks_ready.eq(masks.ready),
-            insertion.situation.eq(sequencer.trial.situation),
-            insertion.expect.eq(genetic.chosen),
-            insertion.recount_busy.eq(numerosity.busy),
-            insertion.free_top.eq(population.free_top),
-            sequencer.offspring_action.eq(masks.drawn.action),
-            sequencer.action_ready.eq(masks.action_ready),
-            sequencer.masks_ready.eq(masks.ready),
-            sequencer.fetched.eq(genetic.fetched),
-            sequencer.inserted.eq(insertion.offspring.ready),
-        ]
-
-    def _join_host(self, m: Module) -> None:
-        selector, sequencer, match, population, insertion, counters = self._parts(
-            "selector sequencer match population insertion counters"
-        )
+    def _wire_host(self, m: Module) -> None:
+        population, micro_table, pending = self.population, self.micro_table, self.pending
+        row, slot, edit = self.write_row.payload, self.host_row, self.match.edit
+        stored = fields_of(population.row) | fields_of(pending.oldest.payload)
+        stored["micro_slot"] = micro_table.replaced.payload.slot
+        if self.build.lean:
+            stored["value"] = self.match.recalled_value
         m.d.comb += [
             self.inputs_in_use.eq(self._registers["inputs"]),
             self.highest_action.eq(self._registers["last_action"]),
-            population.hosted.eq(self.hosted),
-            population.host_row.eq(self.host_row),
-            self.row.eq(population.row),
+            *(unit.host_row.eq(slot) for unit in (population, micro_table, pending)),
+            *(each.eq(self.hosted) for each in (micro_table.hosted, pending.hosted)),
+            self.match.recall.eq(self.hosted),
+            pending.write_row.eq(self.hosted & self.write_row.valid),
+            *(field.eq(getattr(row, name)) for name, field in fields_of(pending.row).items()),
+            *(field.eq(stored[name]) for name, field in fields_of(self.row).items()),
         ]
-
-        join(m, insertion.write_rule, population.write_rule)
-        join(m, insertion.write_micro_slot, population.write_micro_slot)
-        join(m, insertion.write_free, population.write_free)
-        join(m, insertion.edit, match.edit)
-        row, slot = self.write_row.payload, self.host_row
         with m.If(self.hosted):
-            join(
-                m,
-                self.write_row,
-                match.edit,
-                slot=slot,
-                care=Mux(self._voting == Voting.NEAREST, 0, row.care),
-                any_action=self._voting != Voting.MEAN,
-                alive=row.numerosity.any(),
-                fresh=1,
-            )
-            for port, values in (
-                (population.write_rule, {"slot": slot}),
-                (population.write_micro_slot, {"index": slot, "slot": row.micro_slot}),
-                (population.write_free, {"index": slot, "slot": row.free}),
-            ):
-                m.d.comb += [
-                    port.valid.eq(self.write_row.valid),
-                    *fill(port, self.write_row, **values),
-                ]
+            # An edit takes longer than the other writes, which may just as well be repeated.
+            m.d.comb += [
+                *(
+                    port.valid.eq(self.write_row.valid)
+                    for port in (edit, population.write_slot, micro_table.write)
+                ),
+                self.write_row.ready.eq(edit.ready),
+                *fill(
+                    edit,
+                    self.write_row,
+                    slot=slot,
+                    care=Mux(self._voting == Voting.NEAREST, 0, row.care),
+                    any_action=self._voting != Voting.MEAN,
+                    fresh=1,
+                ),
+                *fill(
+                    population.write_slot,
+                    self.write_row,
+                    slot=slot,
+                    fresh=1,
+                    experienced=row.experience > self._registers["theta_del"],
+                ),
+                *fill(micro_table.write, index=slot, slot=row.micro_slot),
+            ]
 
-        working = selector.samples.valid | self._feeding | sequencer.busy | insertion.edit.valid
-        if agent := self.parts.get("agent"):
-            working |= agent.busy
-        # The counters run a cycle late, so stay busy for one more: the host may then read them.
-        lately = Signal()
+    def _wire_counters(self, m: Module) -> None:
+        buffers = (unit for unit in self.units.values() if isinstance(unit, Buffer))
+        sources = (unit.busy for unit in (self.feeder, self.agent) if unit)
+        working = Cat(self.selector.samples.valid, *sources, *(b.occupied for b in buffers)).any()
+        # The counters lag, and must be still before the chain shifts.
+        lately, events, members = Signal(), self.counters.events, self.update.accuracies
         m.d.sync += lately.eq(working)
         m.d.comb += [
-            counters.working.eq(working),
-            counters.events.eq(sequencer.events),
             self.busy.eq(working | lately),
+            events.cycles.eq(working),
+            events.scan_cycles.eq(self.match.busy & ~self.hosted),
+            events.join_cycles.eq(self.join.busy),
+            events.update_cycles.eq(self.set_reader.busy),
+            events.fitness_cycles.eq(self.action_sets.shared.valid),
+            events.deletion_cycles.eq(self.window_reader.read.valid),
+            events.mask_cycles.eq(self.masks.busy),
+            events.breeding_cycles.eq(self.breeder.busy),
+            events.insertion_cycles.eq(self.insertion.busy),
+            events.ga_runs.eq(fires(self.insertion.steps) & self.insertion.steps.payload.due),
+            events.set_members.eq(members.valid & ~members.payload.end),
         ]

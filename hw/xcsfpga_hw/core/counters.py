@@ -1,30 +1,47 @@
 """Counters that the host can read."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from amaranth import Module, Signal
 from amaranth.lib.wiring import In
 
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.sequencer import EVENTS
-from xcsfpga_hw.ports import Unit, csr, load_csrs
+from xcsfpga_hw.ports import Csr, Flag, Record, Unit, fields_of, load_csrs, member
+
+
+class Events(Record):
+    """A flag for `protocol.CYCLES`, and for each of `protocol.STAGE_COUNTERS`."""
+
+    cycles: Flag
+    scan_cycles: Flag
+    join_cycles: Flag
+    update_cycles: Flag
+    fitness_cycles: Flag
+    deletion_cycles: Flag
+    mask_cycles: Flag
+    breeding_cycles: Flag
+    insertion_cycles: Flag
+    ga_runs: Flag
+    set_members: Flag
 
 
 class Counters(Unit):
-    """Counts the cycles in which the core is `working` and, in some builds, each of `events`.
+    """Counts the `events` for which the build has a counter.
 
     Latency: 2 cycles.
     """
 
+    events: Annotated[Events, In, None]
+
     def __init__(self, build: Build) -> None:
-        counters = {field.name: csr(build, field.name) for field in build.counter_fields}
-        super().__init__(build, "", working=In(1), events=In(EVENTS), **counters)
+        counters: Any = {name: member(build, name, Csr) for name, _, _ in build.counter_fields}
+        super().__init__(build, **counters)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         for name, _, _ in self.build.counter_fields:
             counter, happened = getattr(self, name), Signal(name=f"{name}_event")
-            m.d.sync += happened.eq(self.working if name == "cycles" else self.events[name])
+            m.d.sync += happened.eq(fields_of(self.events)[name])
             with m.If(happened):
                 m.d.sync += counter.value.eq(counter.value + 1)
             load_csrs(m, counter)

@@ -5,35 +5,34 @@ from operator import add
 from typing import Any
 
 from amaranth import Array, Cat, Module, Mux, Signal
-from amaranth.lib.wiring import In, Out
 
 from xcsfpga.formats import EARLY_EXIT_SCORE, PAYOFF_BITS
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.prediction import FORECAST
+from xcsfpga_hw.core.records import Forecast, Voter
 from xcsfpga_hw.pipeline import Stage, pipeline
-from xcsfpga_hw.ports import Unit, flow, stream, wire
+from xcsfpga_hw.ports import (
+    FlowIn,
+    Input,
+    Setting,
+    Source,
+    Unit,
+    wire,
+)
 
-VOTING_RULE = "end care value action prediction fitness experience"
 COUNTED_TOGETHER = 8
 
 
 class EnsembleVote(Unit):
     """Lets each voter's best rule vote. `xcsfpga.reference.ensemble` says how.
 
-    In: `rules`, one set for all actions; `situation`, taken while `capture`.
+    In: `rules`, one set for all actions; the `situation`, which holds until it is answered.
     Out: `forecasts`, each action's votes, as `Prediction` gives them.
     Latency: 6 cycles from the end of the set, and 3 for each action. Throughput: a rule a cycle.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            "last_action",
-            situation=In(build.capacity.inputs),
-            capture=In(1),
-            rules=In(flow(build, VOTING_RULE)),
-            forecasts=Out(stream(build, FORECAST)),
-        )
+    last_action: Setting
+    situation: Input
+    rules: FlowIn[Voter]
+    forecasts: Source[Forecast]
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -73,10 +72,9 @@ class EnsembleVote(Unit):
 
     def _ballots(self, m: Module) -> Stage:
         situation = Signal(len(self.situation), reset_less=True)
-        with m.If(self.capture):
-            m.d.sync += situation.eq(self.situation)
+        m.d.sync += situation.eq(self.situation)
         stage = pipeline(m, self.rules)
-        wrong = wire(m, (situation ^ stage.value) & stage.care, "wrong")
+        wrong = wire(m, (situation ^ stage.value) & stage.care[: len(situation)], "wrong")
         counts = {
             f"count_{low}": reduce(add, wrong[low : low + COUNTED_TOGETHER])[:4]
             for low in range(0, len(wrong), COUNTED_TOGETHER)

@@ -3,16 +3,23 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Signal
-from amaranth.lib.wiring import In, Out
 
 from xcsfpga.protocol import GENERATOR_INPUTS, MULTIPLEXERS, SourceKind
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.action_selector import SAMPLE
 from xcsfpga_hw.core.arithmetic import draw, mask_up_to
-from xcsfpga_hw.ports import Unit, csr, fires, flow, layout, stream, wire
+from xcsfpga_hw.core.records import Count, Labelled, Sample, TableRow
+from xcsfpga_hw.ports import (
+    Csr,
+    FlagOut,
+    FlowIn,
+    Setting,
+    Sink,
+    Source,
+    Unit,
+    fires,
+    layout,
+    wire,
+)
 from xcsfpga_hw.ram import Ram
-
-TABLE_ROW = "count situation label"
 
 
 class Feeder(Unit):
@@ -22,21 +29,19 @@ class Feeder(Unit):
     `table`, a row to store at `count`. Out: `samples`. Throughput: a sample every 6 cycles.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            "inputs source_kind source_size",
-            sample_rng=csr(build, "sample_rng"),
-            run=In(stream(build, "count")),
-            table=In(flow(build, TABLE_ROW)),
-            samples=Out(stream(build, SAMPLE)),
-            busy=Out(1),
-        )
+    inputs: Setting
+    source_kind: Setting
+    source_size: Setting
+    sample_rng: Csr
+    run: Sink[Count]
+    table: FlowIn[TableRow]
+    samples: Source[Sample]
+    busy: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         build, sample, bits = self.build, self.samples.payload, self.sample_rng.value
-        m.submodules.rows = rows = Ram(build, layout(build, "situation label"), build.table_rows)
+        m.submodules.rows = rows = Ram(build, layout(build, Labelled), build.table_rows)
         row = Signal.like(self.source_size)
         m.d.comb += [
             rows.write.eq(self.table.valid),

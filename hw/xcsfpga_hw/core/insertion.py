@@ -1,151 +1,132 @@
-"""INSERT IN POPULATION and DELETE FROM POPULATION."""
+"""The storing half of INSERT IN POPULATION."""
 
 from typing import Any
 
 from amaranth import Module, Mux, Signal
-from amaranth.lib.wiring import In, Out
 
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.match_index import EDIT
-from xcsfpga_hw.core.merge_search import MERGES
-from xcsfpga_hw.core.population import change
-from xcsfpga_hw.ports import Unit, csr, fill, fires, flow, load_csrs, stream, wire
-
-OFFSPRING = f"single care_0 care_1 action prediction error fitness set_size {MERGES}"
+from xcsfpga.formats import LAG
+from xcsfpga_hw.core.records import BredStep, Care, Child, Edit, Slot, SlotWrite
+from xcsfpga_hw.ports import (
+    Csr,
+    FlagOut,
+    FlowIn,
+    FlowOut,
+    Sink,
+    Source,
+    Unit,
+    fill,
+    load_csrs,
+    wire,
+)
 
 
 class Insertion(Unit):
-    """Adds each child to the population, first deleting a micro-classifier if it is full.
+    """The last stage. It stores each new rule in a free slot, with no numerosity, and queues the
+    step's children to join later. The slots that the step freed and did not use again leave the
+    match index, and go on the free stack, which is linked through their `care` fields.
 
-    In: `offspring`, one child or two, taken once they are inserted; `situation`; `expect`, a pulse
-    when two children will follow and the deletion votes are final; `deletions`; `counted_out`;
-    `free_top`.
-    Out: orders to `DeletionSelector` and `UpdateNumerosity`, writes to `Population`, and `edit` for
-    `Match`.
-    Latency: 7 to 20 cycles for two children, once the deletions are known.
+    In: `link`, the answer to `read_link`. Out: `write` and `edit`; `children`; `pause`, a pulse that
+    asks the other stages to leave a gap in their use of the population's memories.
+    Latency: 2 cycles, 2 more for each child, and about an edit's for each slot that changes.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            "population_size time",
-            **{name: csr(build, name) for name in ("size", "slots_used", "free_count")},
-            offspring=In(stream(build, OFFSPRING)),
-            situation=In(build.capacity.inputs),
-            expect=In(1),
-            deletion_order=Out(flow(build, "single")),
-            deletions=In(stream(build, "index slot")),
-            recount=Out(stream(build, "slot up")),
-            counted_out=In(flow(build, "emptied")),
-            recount_busy=In(1),
-            free_top=In(build.capacity.slot_bits),
-            write_rule=Out(change(build, "rule")),
-            write_micro_slot=Out(flow(build, "index slot")),
-            write_free=Out(flow(build, "index slot")),
-            edit=Out(stream(build, EDIT)),
-        )
+    slots_used: Csr
+    free_count: Csr
+    free_top: Csr
+    steps: Sink[BredStep]
+    read_link: Source[Slot]
+    link: FlowIn[Care]
+    write: Source[SlotWrite]
+    edit: Source[Edit]
+    children: FlowOut[Child]
+    pause: FlagOut
+    busy: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        offspring, size = self.offspring.payload, self.size.value
-        slots_used, free_count = self.slots_used.value, self.free_count.value
-        second, twins, vacated, ordered = Signal(), Signal(), Signal(), Signal()
-        index, deleted_slot = Signal.like(self.free_top), Signal.like(self.free_top)
-        merged = wire(m, Mux(second, offspring.merged_1, offspring.merged_0), "merged")
-        merge_slot = wire(
-            m, Mux(second, offspring.merge_slot_1, offspring.merge_slot_0), "merge_slot"
-        )
-        care = wire(m, Mux(second, offspring.care_1, offspring.care_0), "care")
-        full = wire(m, size == self.population_size, "full")
-        m.d.sync += twins.eq(~offspring.single & (offspring.care_0 == offspring.care_1))
+        step, slot = self.steps.payload, Signal.like(self.free_top.value, reset_less=True)
+        used, free_count, top = self.slots_used.value, self.free_count.value, self.free_top.value
+        second, new, fresh, occupied = Signal(), Signal(), Signal(), Signal()
+        # How many of the freed slots are left to use or to stack, and whether one has been stacked.
+        left, stacked = Signal(2), Signal()
 
-        # A full population needs two deletions whatever the children are, so choose them early.
-        with m.If(self.expect & full):
-            m.d.comb += self.deletion_order.valid.eq(1)
-            m.d.sync += ordered.eq(1)
-
-        new = wire(m, ~merged & ~(second & twins), "new")
-        fresh = wire(m, ~vacated & (free_count == 0), "fresh")
-        slot = wire(m, Mux(vacated, deleted_slot, Mux(fresh, slots_used, self.free_top)), "slot")
-        rule = {"care": care, "value": care & self.situation, "slot": slot}
-        # Two equal children share a rule. The last edit wrote it, so it still holds the slot.
-        twin_slot = self.edit.payload.slot
+        care = wire(m, Mux(second, step.care_1, step.care_0), "care")
+        rule = {"slot": slot, "value": care & step.situation, "occupied": occupied, "fresh": fresh}
         m.d.comb += [
+            *fill(self.edit, self.steps, **rule, care=care, any_action=0),
             *fill(
-                self.write_rule,
-                self.offspring,
+                self.write,
+                self.steps,
                 **rule,
+                care=Mux(occupied, care, top),
+                prediction=step.reward.as_signed(),
                 experience=0,
-                time_stamp=self.time,
-                numerosity=1 + twins,
+                experienced=0,
+                numerosity=0,
             ),
+            *fill(self.read_link, slot=slot),
             *fill(
-                self.write_micro_slot,
-                index=index,
-                slot=Mux(merged, merge_slot, Mux(new, slot, twin_slot)),
+                self.children, child_slot=slot, child_is_new=new, join_time=step.time_stamp + LAG
             ),
-            *fill(self.write_free, index=free_count, slot=deleted_slot),
         ]
-        with m.If(fires(self.edit)):
-            m.d.sync += self.edit.valid.eq(0)
+        for port in self.write, self.edit, self.read_link:
+            with m.If(port.ready):
+                m.d.sync += port.valid.eq(0)
+        m.d.sync += self.pause.eq(0)
+        stored = (~self.write.valid | self.write.ready) & (~self.edit.valid | self.edit.ready)
+        store = [self.write.valid.eq(1), self.edit.valid.eq(1), self.pause.eq(self.build.pipelined)]
 
-        with m.FSM():
+        with m.FSM() as fsm:
             with m.State("WAIT"):
-                with m.If(self.offspring.valid):
-                    m.next = "MAKE_ROOM"
-                    with m.If(offspring.merged_0 | offspring.merged_1):
-                        m.next = "COUNT_IN"
-            with m.State("COUNT_IN"):
-                m.d.comb += [
-                    self.recount.valid.eq(merged),
-                    *fill(self.recount, slot=merge_slot, up=1),
-                ]
-                with m.If(self.recount.ready | ~merged):
-                    m.d.sync += second.eq(~second)
-                    with m.If(second):
-                        m.next = "MAKE_ROOM"
-            with m.State("MAKE_ROOM"):
-                m.d.comb += fill(self.recount, self.deletions, up=0)
-                m.d.sync += [vacated.eq(0), deleted_slot.eq(self.deletions.payload.slot)]
-                with m.If(ordered):
-                    m.d.comb += [
-                        self.recount.valid.eq(self.deletions.valid),
-                        self.deletions.ready.eq(self.recount.ready),
-                    ]
-                    m.d.sync += index.eq(self.deletions.payload.index)
-                    with m.If(fires(self.deletions)):
-                        m.next = "DELETE"
-                with m.Elif(full):
-                    m.d.comb += self.deletion_order.valid.eq(1)
-                    m.d.comb += self.deletion_order.payload.single.eq(1)
-                    m.d.sync += ordered.eq(1)
-                with m.Elif(~self.recount_busy):
-                    m.d.sync += [index.eq(size), size.eq(size + 1)]
-                    m.next = "WRITE"
-            with m.State("DELETE"):
-                m.d.sync += vacated.eq(self.counted_out.payload.emptied)
-                with m.If(self.counted_out.valid):
-                    m.next = "WRITE"
-            with m.State("WRITE"), m.If(~self.edit.valid | ~(new | vacated)):
-                m.d.comb += [
-                    self.write_micro_slot.valid.eq(1),
-                    self.write_rule.valid.eq(new),
-                    self.write_free.valid.eq(~new & vacated),
-                ]
-                with m.If(new | vacated):
-                    m.d.sync += self.edit.valid.eq(1)
-                    m.d.sync += fill(
-                        self.edit, self.offspring, **rule, any_action=0, alive=new, fresh=fresh
-                    )
-                with m.If(new & fresh):
-                    m.d.sync += slots_used.eq(slots_used + 1)
-                with m.Elif(new ^ vacated):
-                    m.d.sync += free_count.eq(free_count + Mux(new, -1, 1))
-                m.d.sync += second.eq(1)
-                m.next = "MAKE_ROOM"
-                with m.If(second | offspring.single):
-                    m.d.comb += self.offspring.ready.eq(1)
-                    m.d.sync += [second.eq(0), ordered.eq(0)]
+                m.d.sync += [left.eq(step.freed), stacked.eq(0), second.eq(0)]
+                with m.If(self.steps.valid & (step.due | step.covering)):
+                    m.next = "PLACE"
+                with m.Elif(self.steps.valid):
+                    m.next = "FREE"
+            with m.State("PLACE"):
+                m.d.sync += [new.eq(0), fresh.eq(0), occupied.eq(1)]
+                m.next = "QUEUE"
+                with m.If(second & step.twins):
+                    pass
+                with m.Elif(Mux(second, step.merged_1, step.merged_0)):
+                    m.d.sync += slot.eq(Mux(second, step.merge_slot_1, step.merge_slot_0))
+                with m.Elif(left.any()):
+                    m.d.sync += slot.eq(Mux(left[1], step.freed_1, step.freed_0))
+                    m.d.sync += [left.eq(left - 1), *store]
+                    m.next = "STORE"
+                with m.Elif(free_count.any()):
+                    m.d.sync += [slot.eq(top), self.read_link.valid.eq(1)]
+                    m.d.sync += self.pause.eq(self.build.pipelined)
+                    m.next = "UNLINK"
+                with m.Else():
+                    m.d.sync += [slot.eq(used), fresh.eq(1), *store]
+                    m.next = "STORE"
+            with m.State("UNLINK"), m.If(self.link.valid):
+                m.d.sync += [top.eq(self.link.payload.care), free_count.eq(free_count - 1), *store]
+                m.next = "STORE"
+            with m.State("STORE"), m.If(stored):
+                m.d.sync += new.eq(1)
+                m.next = "QUEUE"
+            with m.State("QUEUE"):
+                m.d.comb += self.children.valid.eq(1)
+                # Only now may a scan reach the slot's page, which its edit may have had to clear.
+                m.d.sync += [used.eq(used + fresh), second.eq(1)]
+                m.next = "FREE"
+                with m.If(step.due & ~second):
+                    m.next = "PLACE"
+            with m.State("FREE"):
+                m.d.sync += [fresh.eq(0), occupied.eq(0)]
+                m.d.sync += slot.eq(Mux(stacked, step.freed_1, step.freed_0))
+                with m.If(left.any()):
+                    m.d.sync += [self.write.valid.eq(1), self.edit.valid.eq(1)]
+                    m.next = "LINK"
+                with m.Else():
+                    m.d.comb += self.steps.ready.eq(1)
                     m.next = "WAIT"
-        load_csrs(m, self.size, self.slots_used, self.free_count)
+            with m.State("LINK"), m.If(stored):
+                m.d.sync += [top.eq(slot), free_count.eq(free_count + 1)]
+                m.d.sync += [left.eq(left - 1), stacked.eq(1)]
+                m.next = "FREE"
+        m.d.comb += self.busy.eq(~fsm.ongoing("WAIT"))
+        load_csrs(m, self.slots_used, self.free_count, self.free_top)
         return m

@@ -4,50 +4,54 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib.fifo import SyncFIFO, SyncFIFOBuffered
-from amaranth.lib.wiring import In, Out
 
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.match_index import EDIT, PAGES_IN_FLIGHT, QUERY, MatchIndex
-from xcsfpga_hw.ports import Unit, join, stream, wire
+from xcsfpga_hw.core.match_index import PAGES_IN_FLIGHT, MatchIndex
+from xcsfpga_hw.core.records import Edit, Hit, Query
+from xcsfpga_hw.ports import FlagIn, FlagOut, Output, Setting, Sink, Source, Unit, fill, wire
 
 
 class Match(Unit):
     """Lists the rules that match a situation and propose an action.
 
-    In: `query` and `edit`, as for `MatchIndex`. Out: `hits`, the set in slot order, however large.
-    The scan runs ahead into a queue while `hits` is held up.
-    Latency: 7 cycles. Throughput: a page and a hit each cycle.
+    In: `query`, `edit` and `recall`, as for `MatchIndex`. Out: `hits`, the set in slot order,
+    however large. The scan runs ahead into a queue while `hits` is held up.
+    Latency: 7 cycles, or 8 if pipelined. Throughput: a page and a hit each cycle.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            "slots_used",
-            query=In(stream(build, QUERY)),
-            edit=In(stream(build, EDIT)),
-            hits=Out(stream(build, "slot end")),
-            busy=Out(1),
-        )
+    slots_used: Setting
+    query: Sink[Query]
+    edit: Sink[Edit]
+    recall: FlagIn
+    hits: Source[Hit]
+    recalled_value: Output
+    busy: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.index = index = MatchIndex(self.build)
-        join(m, self.query, index.query)
-        join(m, self.edit, index.edit)
-        m.d.comb += [index.slots_used.eq(self.slots_used), self.busy.eq(index.busy)]
+        for outer, inner in (self.query, index.query), (self.edit, index.edit):
+            m.d.comb += [inner.valid.eq(outer.valid), outer.ready.eq(inner.ready)]
+            m.d.comb += fill(inner, outer)
+        m.d.comb += [
+            index.slots_used.eq(self.slots_used),
+            index.recall.eq(self.recall),
+            self.recalled_value.eq(index.recalled_value),
+            self.busy.eq(index.busy),
+        ]
 
         # Pipelined builds are for the ECP5, which has LUT RAM. The iCE40 must use block RAM.
-        entry = Cat(index.bits, index.page, index.last)
+        found = index.pages.payload
+        entry = Cat(found.lanes, found.page, found.last)
         kind, depth = (SyncFIFO, 16) if self.build.pipelined else (SyncFIFOBuffered, 33)
         queue: Any = kind(width=len(entry), depth=depth)
         m.submodules.queue = queue
         m.d.comb += [
             queue.w_data.eq(entry),
-            queue.w_en.eq(index.found & (index.bits.any() | index.last)),
+            queue.w_en.eq(index.pages.valid & (found.lanes.any() | found.last)),
         ]
         m.d.sync += index.room.eq(queue.level < depth - PAGES_IN_FLIGHT - 1)
 
-        bits, page = Signal(len(index.bits), reset_less=True), Signal.like(index.page)
+        bits, page = Signal(len(found.lanes), reset_less=True), Signal(len(found.page))
         last, holding = Signal(), Signal()
         some, several, lowest = _priority_encode(m, bits)
         advancing = wire(m, ~self.hits.valid | self.hits.ready, "advancing")

@@ -5,21 +5,14 @@ from operator import and_
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
-from amaranth.lib.wiring import In, Out
 
-from xcsfpga_hw.build import Build
+from xcsfpga_hw.core.records import Edit, Page, Query
 from xcsfpga_hw.pipeline import Stage
-from xcsfpga_hw.ports import Unit, fires, stream, wire
+from xcsfpga_hw.ports import FlagIn, FlagOut, FlowOut, Output, Setting, Sink, Unit, fires, wire
 from xcsfpga_hw.ram import Ram
 
-QUERY = "situation action"
-EDIT = "slot care value action any_action alive fresh"
 # Pages that may still come out after `room` falls.
-PAGES_IN_FLIGHT = 4
-
-
-def page_bits(build: Build) -> int:
-    return build.capacity.slot_bits - (build.lanes - 1).bit_length()
+PAGES_IN_FLIGHT = 5
 
 
 class MatchIndex(Unit):
@@ -29,99 +22,104 @@ class MatchIndex(Unit):
     chunk's value) has a bit for each rule of that page that accepts the value, so the AND of the
     words is the page's part of the action set.
 
-    In: `query`; `edit`, which writes or removes one rule. A `fresh` slot is above all that are in
-    use: the first of a page clears the page, so the memories never need erasing.
-    A rule written with `any_action` is found whatever the query's action.
-    Out: `found`, `bits`, `page` and `last` for each page in use, paused while there is no `room`.
-    Latency: 3 cycles, or 4 if pipelined. Throughput: a page a cycle. An edit takes
-    2^chunk_bits + 1 cycles.
+    In: `query`; `edit`, which writes or removes one rule, and may interrupt a scan. The first
+    `fresh` slot of a page clears the page, so the memories never need erasing. A rule written with
+    `any_action` is found whatever the query's action. While `recall` is high and there is no edit,
+    a lean build reads the `recalled_value` of the rule in the edit's slot, over and over.
+    Out: `pages`, each that is in use, paused while there is no `room`.
+    Latency: 3 cycles, or 5 if pipelined. Throughput: a page a cycle. An edit takes
+    2^chunk_bits + 1 cycles from the scan.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            "slots_used",
-            query=In(stream(build, QUERY)),
-            edit=In(stream(build, EDIT)),
-            room=In(1),
-            found=Out(1),
-            bits=Out(build.lanes),
-            page=Out(page_bits(build)),
-            last=Out(1),
-            busy=Out(1),
-        )
+    slots_used: Setting
+    query: Sink[Query]
+    edit: Sink[Edit]
+    recall: FlagIn
+    room: FlagIn
+    pages: FlowOut[Page]
+    recalled_value: Output
+    busy: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        build, edit = self.build, self.edit.payload
+        build, query = self.build, self.query.payload
         size, lane_bits = build.chunk_bits, (build.lanes - 1).bit_length()
-        chunks = -(-len(self.query.payload.as_value()) // size)
-        pages = -(-build.capacity.rules // build.lanes)
+        chunks = -(-(len(query.situation) + len(query.action)) // size)
+        pages = -(-build.capacity.slots // build.lanes)
         rams = [Ram(build, build.lanes, pages << size, latency=1) for _ in range(chunks)]
         m.submodules += rams
 
-        # `key` addresses the memories. It holds the query, or during an edit counts through
-        # every value of a chunk.
-        key, page = Signal(chunks * size, reset_less=True), Signal.like(self.page)
-        scanning, editing = Signal(), Signal()
-        row = key[:size]
-        last_page, populated = Signal.like(page), Signal()
+        # An edit sweeps `row` through every value of a chunk. The cycle after it is left idle, so
+        # that no word is read while the last one is written back.
+        row, sweeping, swept, editing = Signal(size), Signal(), Signal(), Signal()
+        m.d.sync += [row.eq(row + sweeping), swept.eq(sweeping)]
+        m.d.comb += self.edit.ready.eq(editing & row.all())
+        with m.If(~sweeping):
+            m.d.sync += sweeping.eq(self.edit.valid | self.recall & build.lean)
+            m.d.sync += editing.eq(self.edit.valid)
+        with m.Elif(row.all()):
+            m.d.sync += [sweeping.eq(0), editing.eq(0)]
+
+        key, page = Signal(chunks * size, reset_less=True), Signal(len(self.pages.payload.page))
+        scanning, last_page, populated = Signal(), Signal.like(page), Signal()
         m.d.sync += [
             last_page.eq((self.slots_used - 1) >> lane_bits),
             populated.eq(self.slots_used.any()),
         ]
         last = wire(m, (page == last_page) | ~populated, "last")
-        m.d.comb += [
-            self.query.ready.eq(~scanning & ~self.edit.valid),
-            self.edit.ready.eq(editing & row.all()),
-            self.busy.eq(scanning | self.edit.valid),
-        ]
-        with m.If(scanning):
-            with m.If(self.room):
-                m.d.sync += [page.eq(page + 1), scanning.eq(~last)]
-        with m.Elif(editing):
-            m.d.sync += [key.eq((row + 1)[:size].replicate(chunks)), editing.eq(~row.all())]
-        with m.Elif(self.edit.valid):
-            m.d.sync += [key.eq(0), page.eq(edit.slot[lane_bits:]), editing.eq(1)]
-        with m.Else():
-            m.d.sync += [key.eq(self.query.payload), page.eq(0), scanning.eq(fires(self.query))]
+        reading = wire(m, scanning & self.room & ~sweeping & ~swept, "reading")
+        m.d.comb += [self.query.ready.eq(~scanning), self.busy.eq(reading | editing)]
+        with m.If(~scanning):
+            m.d.sync += [key.eq(Cat(query.situation, query.action)), page.eq(0)]
+            m.d.sync += scanning.eq(fires(self.query))
+        with m.Elif(reading):
+            m.d.sync += [page.eq(page + 1), scanning.eq(~last)]
+
+        stage = Stage(m, {"last": last, "populated": populated}).then(
+            build.pipelined,
+            valid=reading,
+            page=Mux(sweeping, self.edit.payload.slot[lane_bits:], page),
+            key=Mux(sweeping, row.replicate(chunks), key),
+        )
         for chunk, ram in enumerate(rams):
-            m.d.comb += ram.address.eq(Cat(key.word_select(chunk, size), page))
+            m.d.comb += ram.address.eq(Cat(stage.key.word_select(chunk, size), stage.page))
+        sweep = self._write_back(m, rams, editing, row)
+        if build.lean:
+            self._recall(m, rams, sweep, Stage(m, {"valid": sweeping}).then(build.pipelined).then())
 
-        self._write_back(m, rams, Stage(m, {"valid": editing, "address": Cat(row, page)}), row)
-
-        stage = Stage(m, {"valid": scanning & self.room, "page": page, "last": last}).then()
+        stage = stage.then()
         groups = {
             f"group_{first}": reduce(and_, (ram.data for ram in rams[first : first + 4]))
             for first in range(0, chunks, 4)
         }
         stage = stage.then(build.pipelined, **groups)
-        bits = reduce(and_, (getattr(stage, name) for name in groups))
-        stage = stage.then(bits=Mux(populated, bits, 0))
-        m.d.comb += [
-            self.found.eq(stage.valid),
-            self.bits.eq(stage.bits),
-            self.page.eq(stage.page),
-            self.last.eq(stage.last),
-        ]
+        lanes = reduce(and_, (getattr(stage, name) for name in groups))
+        stage.then(lanes=Mux(stage.populated, lanes, 0)).drive(self.pages)
         return m
 
-    def _write_back(self, m: Module, rams: list[Ram], stage: Stage, row: Any) -> None:
+    def _write_back(self, m: Module, rams: list[Ram], editing: Any, row: Any) -> Stage:
         """Block RAM has no write enable for each bit, so change the word that was just read."""
-        edit, size = self.edit.payload, self.build.chunk_bits
-        lane = edit.slot[: (self.build.lanes - 1).bit_length()]
-        care = Cat(edit.care, (~edit.any_action).replicate(len(edit.action)), Const(0, size))
+        build, edit, size = self.build, self.edit.payload, self.build.chunk_bits
+        lane_bits = (build.lanes - 1).bit_length()
+        tested = edit.care[: len(edit.value)]
+        care = Cat(tested, (~edit.any_action).replicate(len(edit.action)), Const(0, size))
         value = Cat(edit.value, edit.action, Const(0, size))
         accepts = [
             ((row ^ value.word_select(chunk, size)) & care.word_select(chunk, size)) == 0
             for chunk in range(len(rams))
         ]
         # The words are ANDed, so clearing a rule's bits in one memory is enough to remove it.
-        accepts[0] &= edit.alive
-        stage = stage.then(
+        accepts[0] &= edit.occupied
+        stage = Stage(m, {}).then(
+            build.pipelined,
+            valid=editing,
+            address=Cat(row, edit.slot[lane_bits:]),
             accepts=Cat(accepts),
-            lane=(Const(1) << lane)[: self.build.lanes],
-            wipe=edit.fresh & (lane == 0),
+            lane=edit.slot[:lane_bits],
+            fresh=edit.fresh,
+        )
+        stage = stage.then(
+            lane=(Const(1) << stage.lane)[: build.lanes], wipe=stage.fresh & (stage.lane == 0)
         )
         for chunk, ram in enumerate(rams):
             others = ram.data & ~stage.lane
@@ -132,3 +130,24 @@ class MatchIndex(Unit):
                 ram.write_address.eq(stage.address),
                 ram.write_data.eq(others | Mux(stage.accepts[chunk], stage.lane, 0)),
             ]
+        return stage
+
+    def _recall(self, m: Module, rams: list[Ram], sweep: Stage, reading: Stage) -> None:
+        """A rule's value is 0 where it does not care, so it is the lowest row that it accepts."""
+        size = self.build.chunk_bits
+        parts = {
+            f"parts_{chunk}": Cat(
+                (ram.data & sweep.lane)[low : low + 8].any() for low in range(0, len(ram.data), 8)
+            )
+            for chunk, ram in enumerate(rams)
+        }
+        stage = reading.then(row=sweep.address[:size], **parts)
+        stage = stage.then(accepts=Cat(getattr(stage, name).any() for name in parts))
+        lowest = Signal(len(rams) * size)
+        with m.If(stage.valid):
+            accepted = (Mux(accepts, stage.row, (1 << size) - 1) for accepts in stage.accepts)
+            m.d.sync += lowest.eq(lowest & Cat(accepted))
+        with m.Else():
+            m.d.sync += lowest.eq(-1)
+        with m.If(stage.then().valid & ~stage.valid):
+            m.d.sync += self.recalled_value.eq(lowest)

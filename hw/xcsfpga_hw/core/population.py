@@ -1,53 +1,16 @@
-"""The population's memories."""
+"""The rules' memories."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from amaranth import Module, Mux
-from amaranth.lib.wiring import In, Out
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data
+from amaranth.lib.wiring import Out
 
-from xcsfpga.formats import LARGEST, rule_fields
 from xcsfpga_hw.build import Build
+from xcsfpga_hw.core import records
 from xcsfpga_hw.pipeline import Stage, pipeline
-from xcsfpga_hw.ports import Unit, fields_of, flow, layout
+from xcsfpga_hw.ports import FlowIn, FlowOut, Input, Port, Sink, Unit, fields_of, fires, layout
 from xcsfpga_hw.ram import Ram
-
-# Fields that are written together share a bank. Banks that are read together share an address.
-BANK_GROUPS = (
-    ("care value action", "numerosity"),
-    ("prediction error experience", "fitness set_size", "time_stamp"),
-)
-RULE = " ".join(field.name for field in rule_fields(LARGEST))
-ROW = f"{RULE} micro_slot free"
-
-# For each reader: what it sends along with a slot, and the fields that it gets back.
-READERS = {
-    "update": ("end", "numerosity prediction error experience time_stamp"),
-    "fitness": ("end penalty", "numerosity fitness set_size"),
-    "prediction": ("end last", "numerosity prediction fitness care value action experience"),
-    "parent": ("second", "care prediction error experience fitness"),
-    "search": ("end", "care"),
-    "vote": ("index last", "experience fitness set_size"),
-    "numerosity": ("up", "numerosity"),
-}
-WRITERS = {
-    "rule": RULE,
-    "update": "prediction error experience",
-    "fitness": "fitness set_size",
-    "stamp": "time_stamp",
-    "numerosity": "numerosity",
-}
-
-
-def request(build: Build, reader: str) -> Any:
-    return flow(build, f"slot {READERS[reader][0]}")
-
-
-def answer(build: Build, reader: str) -> Any:
-    return flow(build, f"slot {' '.join(READERS[reader])}")
-
-
-def change(build: Build, writer: str) -> Any:
-    return flow(build, f"slot {WRITERS[writer]}")
 
 
 def read_latency(build: Build) -> int:
@@ -55,94 +18,122 @@ def read_latency(build: Build) -> int:
 
 
 class Population(Unit):
-    """The rules by slot, the micro-classifier table, and the stack of free slots.
+    """Rules by slot, in banks. Each stage has banks of its own, so the stages can work at once.
 
-    In: `read_X` and `write_X` for each reader and writer above; `read_micro_slot`,
-    `write_micro_slot` and `write_free`. There is no arbiter: the order of a step keeps apart two
-    readers of a bank group, and two writers of a bank.
-    Out: `for_X`, the answer to `read_X`; `micro_slot`; `free_top`; and, while `hosted`, the `row`
-    at `host_row`.
-    Latency: 1 cycle, or 3 if pipelined (2 for `micro_slot`). Throughput: a rule a cycle in each
-    group. A read sees the writes of all earlier cycles.
+    | Banks | Readers | Writers |
+    | numerosity; prediction, error, experience; time stamp | update, numerosity | each its own |
+    | fitness, set size | fitness, vote | share |
+    | condition | condition, link | |
+
+    `read_X` is answered by `for_X`. A prediction reads all the banks, as does `row` at `host_row`
+    when nothing else is read. Updates and predictions leave out the rules with no numerosity.
+    There is no arbiter: the stages keep two readers of a line apart. Only `read_link` and
+    `write_slot` wait, each bank for a cycle that is free. A slot's numerosity is written only if
+    it is `fresh`, since a reader may be looking at it, and is else 0 already.
+
+    Latency: 1 cycle, or 3 if pipelined. Throughput: a rule a cycle in each line.
+    A read sees the writes of all earlier cycles.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            "free_count",
-            **{f"read_{name}": In(request(build, name)) for name in READERS},
-            **{f"for_{name}": Out(answer(build, name)) for name in READERS},
-            **{f"write_{name}": In(change(build, name)) for name in WRITERS},
-            read_micro_slot=In(flow(build, "index last")),
-            micro_slot=Out(request(build, "vote")),
-            write_micro_slot=In(flow(build, "index slot")),
-            write_free=In(flow(build, "index slot")),
-            free_top=Out(build.capacity.slot_bits),
-            hosted=In(1),
-            host_row=In(build.capacity.slot_bits),
-            row=Out(layout(build, ROW)),
-        )
+    read_update: FlowIn[records.UpdateRead]
+    for_update: FlowOut[records.RuleToUpdate]
+    read_numerosity: FlowIn[records.NumerosityRead]
+    for_numerosity: FlowOut[records.CountedRule]
+    read_fitness: FlowIn[records.Member]
+    for_fitness: FlowOut[records.RuleToShare]
+    read_vote: FlowIn[records.VoteRead]
+    for_vote: FlowOut[records.Vote]
+    read_condition: FlowIn[records.ConditionRead]
+    for_condition: FlowOut[records.RuleToCompare]
+    read_link: Sink[records.Slot]
+    for_link: FlowOut[records.Care]
+    read_prediction: FlowIn[records.PredictionRead]
+    for_prediction: FlowOut[records.Voter]
+    write_numerosity: FlowIn[records.Numerosity]
+    write_estimates: FlowIn[records.Estimates]
+    write_stamp: FlowIn[records.Stamp]
+    write_share: FlowIn[records.Share]
+    write_slot: Sink[records.SlotWrite]
+    host_row: Input
+    row: Annotated[records.Rule, Out, None]
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        build = self.build
-        stored: dict[str, Any] = {}
-        slots: dict[str, Any] = {}
-        for group in BANK_GROUPS:
-            fields = set(" ".join(group).split())
-            readers = [name for name in READERS if fields & set(READERS[name][1].split())]
-            address = self.host_row
-            for port in (getattr(self, f"read_{name}") for name in readers):
-                address = Mux(port.valid, port.payload.slot, address)
-            stage = Stage(m, {}).then(build.pipelined, slot=address)
-            slots |= dict.fromkeys(readers, stage.then().then(build.pipelined).slot)
-            for bank in group:
-                ram = self._bank(m, bank)
-                m.d.comb += ram.address.eq(stage.slot)
-                stored |= {field: ram.data[field] for field in bank.split()}
-
-        for name in READERS:
-            stage = pipeline(m, getattr(self, f"read_{name}"))
-            for _ in range(read_latency(build)):
-                stage = stage.then()
-            stage.drive(getattr(self, f"for_{name}"), slot=slots[name], **stored)
-
-        micro_slots = self._slot_list(m, "micro_slots", self.write_micro_slot)
-        m.d.comb += micro_slots.address.eq(
-            Mux(self.hosted, self.host_row, self.read_micro_slot.payload.index)
+        build, new = self.build, self.write_slot.payload
+        self._waits: list[Any] = []
+        condition = "care action occupied" if build.lean else "care value action occupied"
+        counted = self._line(
+            m,
+            [self.read_numerosity, self.read_update],
+            self._bank(m, "numerosity", self.write_numerosity, new.fresh),
+            self._bank(m, "prediction error experience", self.write_estimates, new.occupied),
+            self._bank(m, "time_stamp", self.write_stamp, new.occupied),
         )
-        pipeline(m, self.read_micro_slot).then().then(build.pipelined).drive(
-            self.micro_slot, slot=micro_slots.data
+        shared = self._line(
+            m,
+            [self.read_vote, self.read_fitness],
+            self._bank(m, "fitness set_size experienced", self.write_share, new.occupied),
         )
-
-        free = self._slot_list(m, "free", self.write_free)
+        conditions = {"value": 0} | self._line(
+            m, [self.read_link, self.read_condition], self._bank(m, condition, None, 1)
+        )
         m.d.comb += [
-            free.address.eq(Mux(self.hosted, self.host_row, self.free_count - 1)),
-            self.free_top.eq(free.data),
+            self.read_link.ready.eq(~self.read_condition.valid),
+            self.write_slot.ready.eq(~Cat(self._waits).any()),
         ]
-        stored |= {"micro_slot": micro_slots.data, "free": free.data}
-        m.d.comb += [self.row[field].eq(value) for field, value in stored.items()]
+
+        stored = conditions | shared | counted
+        answers: list[tuple[Port[Any], Port[Any], dict[str, Any]]] = [
+            (self.read_update, self.for_update, counted),
+            (self.read_numerosity, self.for_numerosity, counted),
+            (self.read_fitness, self.for_fitness, shared),
+            (self.read_vote, self.for_vote, shared),
+            (self.read_condition, self.for_condition, conditions),
+            (self.read_link, self.for_link, conditions),
+            (self.read_prediction, self.for_prediction, stored),
+        ]
+        for request, answer, fields in answers:
+            stage = (
+                pipeline(m, request).then(False, valid=fires(request)).after(read_latency(build))
+            )
+            valid = stage.valid
+            if answer in (self.for_update, self.for_prediction):
+                valid &= stage.end | counted["numerosity"].any()
+            sent = fields_of(request.payload).keys() - {"slot"}
+            stage.drive(answer, **{n: fields[n] for n in fields.keys() - sent}, valid=valid)
+        m.d.comb += [field.eq(stored[name]) for name, field in fields_of(self.row).items()]
         return m
 
-    def _ram(self, shape: Any) -> Ram:
-        return Ram(self.build, shape, self.build.capacity.rules, late_write=self.build.pipelined)
+    def _line(self, m: Module, readers: list[Port[Any]], *banks: Ram) -> dict[str, Any]:
+        """Give banks one address. Give the fields that come back, and the slot that they are of."""
+        slot: Any = self.host_row
+        for port in self.read_prediction, *readers:
+            slot = Mux(port.valid, port.payload.slot, slot)
+        stage = Stage(m, {}).then(self.build.pipelined, slot=slot)
+        m.d.comb += [bank.address.eq(stage.slot) for bank in banks]
+        fields = {name: value for bank in banks for name, value in fields_of(bank.data).items()}
+        return fields | {"slot": stage.after(self.build.ram_latency).slot}
 
-    def _bank(self, m: Module, bank: str) -> Ram:
-        fields = bank.split()
-        ram = self._ram(layout(self.build, bank))
+    def _bank(self, m: Module, names: str, writer: Port[Any] | None, wanted: Any) -> Ram:
+        """A bank that `writer` writes, and otherwise `write_slot` if that is `wanted`."""
+        build, fields = self.build, names.split()
+        whole = layout(build, records.SlotWrite)
+        shape = data.StructLayout({name: whole[name].shape for name in fields})
+        ram = Ram(build, shape, build.capacity.slots, late_write=build.pipelined)
         m.submodules[f"{fields[0]}_bank"] = ram
-        ports = [getattr(self, f"write_{name}") for name in WRITERS]
-        for index, port in enumerate(port for port in ports if fields[0] in fields_of(port)):
-            with m.If(port.valid if index else 1):
-                m.d.comb += [ram.write.eq(port.valid), ram.write_address.eq(port.payload.slot)]
-                m.d.comb += [ram.write_data[field].eq(port.payload[field]) for field in fields]
-        return ram
 
-    def _slot_list(self, m: Module, name: str, writer: Any) -> Ram:
-        m.submodules[name] = ram = self._ram(self.build.capacity.slot_bits)
-        m.d.comb += [
-            ram.write.eq(writer.valid),
-            ram.write_address.eq(writer.payload.index),
-            ram.write_data.eq(writer.payload.slot),
-        ]
+        def write(port: Port[Any], enable: Any) -> None:
+            m.d.comb += [ram.write.eq(enable), ram.write_address.eq(port.payload.slot)]
+            m.d.comb += [ram.write_data[name].eq(port.payload[name]) for name in fields]
+
+        write(self.write_slot, self.write_slot.valid & wanted)
+        if writer:
+            with m.If(writer.valid):
+                write(writer, 1)
+        if writer and build.pipelined:
+            written = Signal(name=f"{fields[0]}_written")
+            m.d.sync += written.eq(
+                self.write_slot.valid & ~self.write_slot.ready & (written | ~writer.valid | ~wanted)
+            )
+            self._waits.append(~written)
         return ram

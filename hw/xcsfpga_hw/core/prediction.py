@@ -3,14 +3,16 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib.wiring import In, Out
 
 from xcsfpga.formats import FITNESS_BITS, FITNESS_MAX, INITIAL_PREDICTION, PAYOFF_BITS
-from xcsfpga_hw.build import Build
+from xcsfpga_hw.core.records import Forecast, Voter
 from xcsfpga_hw.pipeline import pipeline
-from xcsfpga_hw.ports import Unit, flow, stream, wire
-
-FORECAST = "payoff last action matched"
+from xcsfpga_hw.ports import (
+    FlowIn,
+    Source,
+    Unit,
+    wire,
+)
 
 
 class Prediction(Unit):
@@ -21,12 +23,8 @@ class Prediction(Unit):
     rule `matched`. Latency: 20 cycles from the end of a set. Throughput: a rule a cycle.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            rules=In(flow(build, "end last numerosity prediction fitness")),
-            forecasts=Out(stream(build, FORECAST)),
-        )
+    rules: FlowIn[Voter]
+    forecasts: Source[Forecast]
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -3,60 +3,57 @@
 from typing import Any
 
 from amaranth import Module, Mux
-from amaranth.lib.wiring import In, Out
 
 from xcsfpga.formats import FITNESS_BITS, FITNESS_MAX, LOG_FRACTION, LOG_ONE, PENALTY_LIMIT
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.arithmetic import approach, log2, mantissa, normalise
-from xcsfpga_hw.core.population import answer, change
+from xcsfpga_hw.core.arithmetic import approach, exp2, penalise
+from xcsfpga_hw.core.records import Candidate, Member, RuleToShare, Share, Totals
 from xcsfpga_hw.pipeline import pipeline
-from xcsfpga_hw.ports import Unit, flow, widths
-
-CANDIDATE = "slot end fitness log_numerosity"
+from xcsfpga_hw.ports import FlagOut, FlowIn, FlowOut, Setting, Sink, Unit
 
 
 class UpdateFitness(Unit):
     """Moves each fitness towards the rule's share of the accuracy, and its set size estimate.
 
-    In: `rules`, the action set again; `log_sum` and `set_size` of the whole set.
-    Out: `updated`, and the same rules as `candidates` for parenthood.
-    Latency: 3 cycles, or 5 if pipelined. Throughput: a rule a cycle.
+    In: `members`, the action set again; `rules`, the same a read later; the set's `totals`, which
+    must be there by its first rule, and are taken at its end.
+    Out: `updated`, and the same rules as `candidates` for parenthood; `settling`, a pulse after
+    which a read of a micro-classifier's rule will find the whole set updated.
+    Latency: 3 cycles from `rules`, or 5 if pipelined. Throughput: a rule a cycle.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            "beta",
-            rules=In(answer(build, "fitness")),
-            log_sum=In(widths(build)["log_sum"]),
-            set_size=In(widths(build)["set_size"]),
-            updated=Out(change(build, "fitness")),
-            candidates=Out(flow(build, CANDIDATE)),
-        )
+    beta: Setting
+    nu: Setting
+    alpha_penalty: Setting
+    log_epsilon_0: Setting
+    members: FlowIn[Member]
+    rules: FlowIn[RuleToShare]
+    totals: Sink[Totals]
+    updated: FlowOut[Share]
+    candidates: FlowOut[Candidate]
+    settling: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
+        pipelined, totals = self.build.pipelined, self.totals.payload
         stage = pipeline(m, self.rules)
+        penalty = stage.penalty
+        if pipelined:
+            # A multiplier costs less than the RAM that would keep it. It takes as long as the read.
+            settings = self.log_epsilon_0, self.nu, self.alpha_penalty
+            penalty = penalise(pipeline(m, self.members), pipelined, *settings).penalty
 
         whole = PENALTY_LIMIT + FITNESS_BITS * LOG_ONE
-        stage = stage.then(
-            self.build.pipelined,
-            log_share=whole - self.log_sum - stage.penalty,
-            numerosity=normalise(m, stage.numerosity),
-        )
-
+        stage = stage.then(pipelined, log_share=whole - totals.log_sum - penalty)
         scale = stage.log_share[LOG_FRACTION:]
-        share = (mantissa(stage.log_share) << scale[:4])[LOG_FRACTION:][:FITNESS_BITS]
-        stage = stage.then(
-            share=Mux(scale[-1], 0, Mux(scale >= FITNESS_BITS, FITNESS_MAX, share)),
-            log_numerosity=log2(stage.numerosity),
-        )
+        share = Mux(scale >= FITNESS_BITS, FITNESS_MAX, exp2(stage.log_share))
+        stage = stage.then(share=Mux(scale[-1], 0, share))
+        m.d.comb += [self.totals.ready.eq(stage.ending), self.settling.eq(stage.ending)]
 
         stage = approach(
             stage,
-            self.build.pipelined,
+            pipelined,
             fitness=(stage.share, self.beta),
-            set_size=(self.set_size, self.beta),
+            set_size=(totals.set_size, self.beta),
         )
         stage.drive(self.updated, valid=stage.member)
         stage.drive(self.candidates)

@@ -2,36 +2,38 @@
 
 from typing import Any
 
-from amaranth import Module, Mux
-from amaranth.lib.wiring import In, Out
+from amaranth import Cat, Module, Mux
 
-from xcsfpga.formats import AVERAGING_RATES, PENALTY_BITS
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.arithmetic import approach, log2, look_up, normalise
-from xcsfpga_hw.core.population import answer, change
+from xcsfpga.formats import AVERAGING_RATES, NOISE_BITS
+from xcsfpga_hw.core.arithmetic import approach, draw, log2, look_up, noise, normalise, penalise
+from xcsfpga_hw.core.records import Accuracy, Estimates, RuleToUpdate, UpdatedMember
 from xcsfpga_hw.pipeline import pipeline
-from xcsfpga_hw.ports import LOG_BITS, Unit, flow, widths, wire
-
-ACCURACY = "slot end penalty log_numerosity"
+from xcsfpga_hw.ports import Csr, FlowIn, FlowOut, Input, Setting, Unit, wire
 
 
 class UpdateSet(Unit):
-    """Updates experience, prediction and error, and finds each rule's accuracy.
+    """Updates experience, prediction and error. Finds each rule's accuracy, and all else that later
+    stages need of those fields and of its numerosity, since the next step may then change them.
 
-    In: `rules`, the action set; `reward`, what the action earned.
-    Out: `updated`, after 2 cycles (3 if pipelined); `accuracies`, after 4 (7).
+    In: `rules`, the action set; `reward`, what the action earned. Rules that are `searched_only`
+    are passed on to `members`, and nothing more.
+    Out: `updated`, after 2 cycles (3 if pipelined); `members` and `accuracies`, after 4 (8).
     Throughput: a rule a cycle.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            "beta nu alpha_penalty log_epsilon_0",
-            rules=In(answer(build, "update")),
-            reward=In(widths(build)["reward"]),
-            updated=Out(change(build, "update")),
-            accuracies=Out(flow(build, ACCURACY)),
-        )
+    beta: Setting
+    nu: Setting
+    alpha_penalty: Setting
+    log_epsilon_0: Setting
+    tournament_bar: Setting
+    theta_sub: Setting
+    theta_del: Setting
+    selection_rng: Csr
+    rules: FlowIn[RuleToUpdate]
+    reward: Input
+    updated: FlowOut[Estimates]
+    accuracies: FlowOut[Accuracy]
+    members: FlowOut[UpdatedMember]
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -41,7 +43,7 @@ class UpdateSet(Unit):
         averaging = wire(m, look_up(AVERAGING_RATES, stage.experience), "averaging")
         young = (stage.experience < len(AVERAGING_RATES)) & (averaging > self.beta)
         if self.build.multi_step:
-            reward = self.reward
+            reward: Any = self.reward
             gap = wire(m, reward - stage.prediction, "gap")
             miss = Mux(gap[-1], stage.prediction - reward, gap)[: len(reward)]
         else:
@@ -54,15 +56,33 @@ class UpdateSet(Unit):
             error=(miss, self.beta),
         )
         experience = stage.experience + ~stage.experience.all()
-        stage.drive(self.updated, valid=stage.member, experience=experience)
+        stage = stage.then(False, experience=experience[: len(stage.experience)])
+        stage.drive(self.updated, valid=stage.member & ~stage.searched_only)
 
         stage = stage.then(
             pipelined, error=normalise(m, stage.error), numerosity=normalise(m, stage.numerosity)
         )
         stage = stage.then(
-            excess=log2(stage.error) - self.log_epsilon_0, log_numerosity=log2(stage.numerosity)
+            log_error=log2(stage.error),
+            log_numerosity=log2(stage.numerosity),
+            proven=stage.experience > self.theta_sub,
+            experienced=stage.experience > self.theta_del,
         )
-        stage = stage.then(accurate=stage.excess[-1], scaled=stage.excess[:LOG_BITS] * self.nu)
-        penalty = Mux(stage.accurate, 0, (stage.scaled + self.alpha_penalty)[:PENALTY_BITS])
-        stage.then(pipelined, penalty=penalty).drive(self.accuracies)
+
+        draw(m, self.selection_rng, stage.member & ~stage.searched_only)
+        draws = (self.selection_rng.value[side * NOISE_BITS :] for side in range(2))
+        entry = stage.then(
+            pipelined,
+            bar=self.tournament_bar - stage.log_numerosity,
+            **{f"noise_{side}": noise(bits) for side, bits in enumerate(draws)},
+        )
+        entry = entry.then(enters=Cat(entry.noise_0 >= entry.bar, entry.noise_1 >= entry.bar))
+
+        stage = penalise(stage, pipelined, self.log_epsilon_0, self.nu, self.alpha_penalty)
+        stage.drive(self.accuracies, valid=stage.valid & ~stage.searched_only)
+        stage.drive(
+            self.members,
+            could_subsume=stage.accurate & stage.proven,
+            enters=entry.then(pipelined).enters,
+        )
         return m

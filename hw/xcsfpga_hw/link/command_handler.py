@@ -3,18 +3,26 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib.wiring import In, Out
 
 from xcsfpga.formats import Phase
 from xcsfpga.protocol import Opcode, Status, byte_count
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.core import Core
+from xcsfpga_hw.buffer import Buffer
+from xcsfpga_hw.core.core import Core, row_latency
 from xcsfpga_hw.link.deserialiser import Deserialiser
-from xcsfpga_hw.link.register_slice import RegisterSlice
+from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
 from xcsfpga_hw.link.serialiser import Serialiser
-from xcsfpga_hw.ports import Unit, fill, fires, join, stream, wire
-
-ROW_READ_CYCLES = 5
+from xcsfpga_hw.ports import (
+    FlagOut,
+    Sink,
+    Source,
+    Unit,
+    bits_of,
+    connect,
+    fill,
+    fires,
+    merge,
+    wire,
+)
 
 
 class CommandHandler(Unit):
@@ -25,13 +33,9 @@ class CommandHandler(Unit):
     Throughput: a byte every 2 cycles.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            requests=In(stream(build, "byte end")),
-            replies=Out(stream(build, "byte last")),
-            busy=Out(1),
-        )
+    requests: Sink[RequestOctet]
+    replies: Source[ReplyOctet]
+    busy: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -39,19 +43,23 @@ class CommandHandler(Unit):
         m.submodules.core = core = Core(build)
         m.submodules.deserialiser = deserialiser = Deserialiser(build)
         m.submodules.serialiser = serialiser = Serialiser(build)
-        m.submodules.inbox = inbox = RegisterSlice(build, "byte end")
-        m.submodules.outbox = outbox = RegisterSlice(build, "byte last")
-        join(m, self.requests, inbox.source)
-        join(m, outbox.sink, self.replies)
-        join(m, core.forecasts, serialiser.forecasts)
-        join(m, serialiser.octets, outbox.source, last=0)
-        request, reply = inbox.sink, outbox.source
+        m.submodules.inbox = inbox = Buffer(build, RequestOctet, 1)
+        m.submodules.outbox = outbox = Buffer(build, ReplyOctet, 1)
+        merge(m, [self.requests], inbox.taken)
+        merge(m, [outbox.given], self.replies)
+        connect(m, core.forecasts, serialiser.forecasts)
+        request, reply = inbox.given, outbox.taken
+        m.d.comb += [
+            reply.valid.eq(serialiser.octets.valid),
+            serialiser.octets.ready.eq(reply.ready),
+            *fill(reply, serialiser.octets, last=0),
+        ]
 
         register_bytes, row_bytes = byte_count(build.register_fields), byte_count(build.row_fields)
         opcode, start, count = Signal(4), Signal(16), Signal(16)
         # A request to learn may follow one of its kind at once. Others wait until the core is idle.
         may_follow = Signal()
-        index = Signal(range(max(register_bytes, row_bytes)))
+        index = Signal(range(max(register_bytes, row_bytes, row_latency(build) + 1)))
         row, malformed = Signal(8 * row_bytes, reset_less=True), Signal()
         predicting, tabling, observing, core_busy = Signal(), Signal(), Signal(), Signal()
         arrived = wire(m, request.valid & ~request.payload.end, "arrived")
@@ -86,7 +94,7 @@ class CommandHandler(Unit):
             *fill(core.table, deserialiser.samples, count=start),
             core.run.payload.count.eq(count),
             core.host_row.eq(start),
-            core.write_row.payload.eq(row),
+            bits_of(core.write_row.payload).eq(row),
         ]
 
         def after_bytes(moving: Any, total: int, following: str) -> None:
@@ -154,13 +162,13 @@ class CommandHandler(Unit):
                 after_bytes(reply.ready, register_bytes, "FINISH")
 
             with m.State("SEEK"):
-                m.d.sync += row.eq(core.row)
+                m.d.sync += row.eq(bits_of(core.row))
                 with m.If(count == 0):
                     m.next = "FINISH"
                 with m.Elif(opcode == Opcode.WRITE_ROWS):
                     m.next = "TAKE_ROW"
                 with m.Else():
-                    after_bytes(1, ROW_READ_CYCLES, "GIVE_ROW")
+                    after_bytes(1, row_latency(build) + 1, "GIVE_ROW")
             with m.State("TAKE_ROW"):
                 m.d.comb += request.ready.eq(arrived)
                 with m.If(arrived):

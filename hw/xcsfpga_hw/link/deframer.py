@@ -4,11 +4,18 @@ from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
-from amaranth.lib.wiring import In, Out
 
 from xcsfpga.protocol import CRC_BYTES, END, ESCAPE, ESCAPED_END, HEADER_BYTES
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Unit, fires, flow, stream
+from xcsfpga_hw.link.records import Octet, RequestOctet
+from xcsfpga_hw.ports import (
+    FlagOut,
+    FlowIn,
+    Output,
+    Source,
+    Unit,
+    fires,
+)
 from xcsfpga_hw.ram import Ram
 
 SHORTEST = HEADER_BYTES + CRC_BYTES
@@ -22,14 +29,13 @@ class Deframer(Unit):
     Throughput: a byte every 3 cycles.
     """
 
+    octets: FlowIn[Octet]
+    requests: Source[RequestOctet]
+    damaged: Output
+    busy: FlagOut
+
     def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            octets=In(flow(build, "byte")),
-            requests=Out(stream(build, "byte end")),
-            damaged=Out(8),
-            busy=Out(1),
-        )
+        super().__init__(build)
         # The proof of the credit rule looks at these.
         self.head, self.checked, self.tail = (
             Signal(range(2 * build.buffer_bytes), name=name) for name in ("head", "checked", "tail")

@@ -3,10 +3,17 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib.wiring import In, Out
 
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Unit, fires, stream
+from xcsfpga_hw.core.records import Labelled
+from xcsfpga_hw.link.records import Octet
+from xcsfpga_hw.ports import (
+    FlagIn,
+    Setting,
+    Sink,
+    Source,
+    Unit,
+    fires,
+)
 
 
 class Deserialiser(Unit):
@@ -16,15 +23,12 @@ class Deserialiser(Unit):
     While not `enabled` it drops what it holds. Throughput: a bit a cycle, and 4 cycles a sample.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            "inputs last_action",
-            enabled=In(1),
-            labelled=In(1),
-            octets=In(stream(build, "byte")),
-            samples=Out(stream(build, "situation label")),
-        )
+    inputs: Setting
+    last_action: Setting
+    enabled: FlagIn
+    labelled: FlagIn
+    octets: Sink[Octet]
+    samples: Source[Labelled]
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -3,12 +3,20 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Signal, Value
-from amaranth.lib.wiring import In, Out
 
 from xcsfpga import protocol
 from xcsfpga.protocol import IDENTITY_FIELDS, Opcode, Status
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Unit, fill, fires, stream, wire
+from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
+from xcsfpga_hw.ports import (
+    FlagOut,
+    Input,
+    Sink,
+    Source,
+    Unit,
+    fill,
+    fires,
+    wire,
+)
 
 
 class Dispatcher(Unit):
@@ -18,16 +26,12 @@ class Dispatcher(Unit):
     Latency: 3 cycles. Throughput: one request at a time.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            requests=In(stream(build, "byte end")),
-            replies=Out(stream(build, "byte last")),
-            to_core=Out(stream(build, "byte end")).array(build.cores),
-            from_core=In(stream(build, "byte last")).array(build.cores),
-            damaged=In(8),
-            busy=Out(1),
-        )
+    requests: Sink[RequestOctet]
+    replies: Source[ReplyOctet]
+    to_core: list[Source[RequestOctet]]
+    from_core: list[Sink[ReplyOctet]]
+    damaged: Input
+    busy: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -4,11 +4,15 @@ from typing import Any
 
 from amaranth import Module, Mux, Signal
 from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
-from amaranth.lib.wiring import In, Out
 
 from xcsfpga.protocol import CRC_BYTES, END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Unit, stream, wire
+from xcsfpga_hw.link.records import Octet, ReplyOctet
+from xcsfpga_hw.ports import (
+    Sink,
+    Source,
+    Unit,
+    wire,
+)
 
 
 class Framer(Unit):
@@ -17,10 +21,8 @@ class Framer(Unit):
     Latency: 9 cycles. Throughput: a byte every 11 cycles.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build, replies=In(stream(build, "byte last")), octets=Out(stream(build, "byte"))
-        )
+    replies: Sink[ReplyOctet]
+    octets: Source[Octet]
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

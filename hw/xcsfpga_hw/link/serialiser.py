@@ -3,12 +3,16 @@
 from typing import Any
 
 from amaranth import Module, Mux
-from amaranth.lib.wiring import In, Out
 
 from xcsfpga.protocol import UNMATCHED
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.prediction import FORECAST
-from xcsfpga_hw.ports import Unit, stream
+from xcsfpga_hw.core.records import Forecast
+from xcsfpga_hw.link.records import Octet
+from xcsfpga_hw.ports import (
+    FlagIn,
+    Sink,
+    Source,
+    Unit,
+)
 
 
 class Serialiser(Unit):
@@ -17,13 +21,9 @@ class Serialiser(Unit):
     In: `forecasts`. Out: `octets`. Latency: 1 cycle. Throughput: a forecast every 3 to 5 cycles.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build,
-            with_payoffs=In(1),
-            forecasts=In(stream(build, FORECAST)),
-            octets=Out(stream(build, "byte")),
-        )
+    with_payoffs: FlagIn
+    forecasts: Sink[Forecast]
+    octets: Source[Octet]
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

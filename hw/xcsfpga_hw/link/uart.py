@@ -4,10 +4,16 @@ from typing import Any
 
 from amaranth import Cat, Module, Signal
 from amaranth.lib.cdc import FFSynchronizer
-from amaranth.lib.wiring import In, Out
 
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Unit, fires, flow, stream
+from xcsfpga_hw.link.records import Octet
+from xcsfpga_hw.ports import (
+    FlowOut,
+    LineIn,
+    LineOut,
+    Sink,
+    Unit,
+    fires,
+)
 
 FRAME_BITS = 10
 
@@ -18,8 +24,8 @@ class UartReceiver(Unit):
     A start bit must still be low at its middle. A byte with no stop bit is dropped.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(build, line=In(1, init=1), octets=Out(flow(build, "byte")))
+    line: LineIn
+    octets: FlowOut[Octet]
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -44,8 +50,8 @@ class UartReceiver(Unit):
 class UartTransmitter(Unit):
     """In: `octets`. Out: `line`. Latency: 1 cycle. Throughput: a byte in 10 bits and a cycle."""
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(build, octets=In(stream(build, "byte")), line=Out(1, init=1))
+    octets: Sink[Octet]
+    line: LineOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

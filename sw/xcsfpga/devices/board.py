@@ -15,10 +15,10 @@ from xcsfpga.devices.base import Device, Feed, Learner, OnSteps, Policy, Predict
 from xcsfpga.devices.serial import requests
 from xcsfpga.devices.serial.link import Link, Request
 from xcsfpga.errors import InputError, LinkError
-from xcsfpga.formats import Capacity, Phase
+from xcsfpga.formats import PENDING_ENTRIES, Capacity, Phase
 from xcsfpga.protocol import GENERATOR_INPUTS, UNMATCHED, Features, Needs, Opcode, SourceKind
 from xcsfpga.sources import Samples, Source, TableSource
-from xcsfpga.state import LearnerState
+from xcsfpga.state import LearnerState, pending_entries
 from xcsfpga.storage import receipts
 from xcsfpga.storage.signals import signals_deferred, termination_as_exit
 
@@ -135,7 +135,8 @@ class Board(Device):
     def dump(self, core: int) -> Dump:
         """A core's registers and rows as they are, whoever put them there."""
         fields, registers = self.features.register_fields, self.read_registers(core)
-        size = min(protocol.unpack(fields, registers)["size"], self.features.capacity.rules)
+        rows = requests.row_count(protocol.unpack(fields, registers))
+        size = min(rows, self.features.capacity.slots)
         return registers, self.link.call(*requests.read_rows(self.features, core, size))
 
     def restore(self, core: int, dump: Dump) -> None:
@@ -240,7 +241,9 @@ class BoardLearner(Learner):
 
     def state(self) -> LearnerState:
         registers = self.registers()
-        rows = self._link.call(*requests.read_rows(self._features, self.core, registers["size"]))
+        rows = self._link.call(
+            *requests.read_rows(self._features, self.core, requests.row_count(registers))
+        )
         try:
             state = requests.parse_state(self._features, self._origin, self._steps, registers, rows)
         except InputError as error:
@@ -253,7 +256,10 @@ class BoardLearner(Learner):
 
     def rule_count(self) -> int:
         registers = self.registers()
-        return registers["slots_used"] - registers["free_count"]
+        ring = self._link.call(*requests.read_rows(self._features, self.core, PENDING_ENTRIES))
+        entries = pending_entries(registers, requests.parse_rows(self._features, ring))
+        pending = sum(entry["child_is_new"] for entry in entries)
+        return registers["slots_used"] - registers["free_count"] - pending
 
     def rng_state(self) -> int:
         if isinstance(self._sampler, Policy):

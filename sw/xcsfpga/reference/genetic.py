@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from xcsfpga.bits import Words
-from xcsfpga.formats import CHILD_FITNESS_SHIFT, FITNESS_BITS, INITIAL_ERROR, NOISE_BITS, TIME_STAMP_MASK
+from xcsfpga.formats import CHILD_FITNESS_SHIFT, FITNESS_BITS, NOISE_BITS, TIME_STAMP_MASK
 from xcsfpga.reference.arithmetic import advance, exp2, log2, noise
 from xcsfpga.reference.compiled import compiled
 from xcsfpga.reference.masks import draw_variation
 from xcsfpga.reference.matching import generate_action_set
 from xcsfpga.reference.memory import SWAP, Memory
-from xcsfpga.reference.population import queue_child, store_rule
+from xcsfpga.reference.population import Inheritance, queue_child, store_rule
 
 NO_SLOT = -1
 
@@ -62,7 +62,7 @@ def select_offspring(memory: Memory, count: int) -> tuple[int, int]:
 
 @compiled
 def skip_tournaments(memory: Memory, count: int) -> None:
-    """Each rule has its draw even if the GA does not run, so it can be made before that is known."""
+    """Each rule has its draw even if no GA runs, so that a chip can make it before it knows."""
     rng = memory.registers[0].selection_rng
     for _ in range(count):
         rng = advance(rng)
@@ -80,10 +80,15 @@ def apply_crossover_and_mutation(memory: Memory, first: int, second: int) -> Non
 
 
 @compiled
+def inherit(first: Any, second: Any, payoff: int, set_size: int) -> Inheritance:
+    error = exp2(log2(first.error) + log2(second.error) >> 1)
+    return payoff, error, first.fitness + second.fitness >> 1 + CHILD_FITNESS_SHIFT, set_size
+
+
+@compiled
 def could_subsume(registers: Any, rule: Any) -> bool:
-    able: bool = (rule.experience > registers.theta_sub) & (
-        log2(rule.error) < registers.log_epsilon_0
-    )
+    accurate = log2(rule.error) < registers.log_epsilon_0
+    able: bool = accurate & (rule.experience > registers.theta_sub)
     return able
 
 

@@ -75,7 +75,7 @@ def from_state(state: LearnerState) -> Memory:
         memory.rules[slot] = tuple(numbers)
     memory.micro_slots[: len(state.micro_slots)] = state.micro_slots
     memory.free[: len(state.free)] = state.free
-    for number, entry in enumerate(state.pending_entries()):
+    for number, entry in enumerate(state.pending_ring()):
         memory.pending[number] = tuple(entry.values())
     return memory
 

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from xcsfpga import formats
-from xcsfpga.state import LearnerState, Rule
+from xcsfpga.state import Child, LearnerState, Rule
 
 
 def edgy(rng: random.Random, bits: int) -> int:
@@ -48,6 +48,18 @@ def random_state(
         micro_slots=tuple(micro_slots),
         free=tuple(order[:free]),
     )
+
+
+def with_pending(rng: random.Random, state: LearnerState) -> LearnerState:
+    """Add pending children: new rules, and merges into rules that are there, gone or yet to come."""
+    free, used, pending = list(state.free), state.slots_used, []
+    for wait in sorted(rng.sample([*range(formats.LAG)] * 2, rng.randint(1, 2 * formats.LAG))):
+        slot, rule = rng.randrange(used), None
+        if rng.random() < 0.5:
+            slot, rule = free.pop() if free else used, random_rule(rng, state, numerosity=0)
+            used = max(used, slot + 1)
+        pending.append(Child(slot, wait, rng.randrange(formats.DELETION_WINDOW), rule))
+    return replace(state, free=tuple(free), pending=tuple(pending))
 
 
 def first_difference(found: LearnerState, expected: LearnerState) -> str | None:

@@ -41,7 +41,7 @@ def update_set(memory: Memory, count: int, reward: int) -> int:
         if rule.experience < len(_AVERAGING):
             rate = max(rate, _AVERAGING[rule.experience])
         rule.experience = min(rule.experience + 1, EXPERIENCE_MAX)
-        rule.error = approach(rule.error, abs(reward - rule.prediction), rate if registers.epsilon_0 & 4 else registers.beta)
+        rule.error = approach(rule.error, abs(reward - rule.prediction), registers.beta)
         rule.prediction = approach(rule.prediction, reward, rate)
         memory.penalties[member] = accuracy_penalty(registers, rule.error)
         size += rule.numerosity

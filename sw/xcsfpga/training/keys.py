@@ -51,4 +51,6 @@ def job_key(job: Job) -> str:
         "free": state.free,
         "voting": state.voting,
     }
+    if state.pending:
+        start["pending"] = state.pending
     return documents.checksum([start, job.sampler.rng, job.sampler.source.digest()])

@@ -1,15 +1,16 @@
 """States and samples as requests, and back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from xcsfpga import protocol
+from xcsfpga import formats, protocol
 from xcsfpga.bits import Integers, Words, unpack_rows
 from xcsfpga.devices.serial.link import Request
+from xcsfpga.errors import InputError
 from xcsfpga.protocol import Features, Opcode
-from xcsfpga.state import NO_RULE, RNGS, LearnerState, Rule
+from xcsfpga.state import NO_RULE, RNGS, LearnerState, Rule, pending_children
 
 # Long enough to make the framing cheap, and short enough to survive a noisy line.
 PAYLOAD_BYTES = 240
@@ -43,14 +44,22 @@ def sample_requests(
         )
 
 
+def row_count(registers: Mapping[str, int]) -> int:
+    """The rows that hold a state with these registers."""
+    return max(registers["size"], registers["slots_used"], formats.PENDING_ENTRIES)
+
+
 def state_rows(state: LearnerState) -> Iterator[dict[str, int]]:
-    """A state as the rows that a core holds: one for each micro-classifier."""
-    for index, micro_slot in enumerate(state.micro_slots):
-        rule = state.rules.get(index, NO_RULE)._asdict()
+    """A state as the rows that a core holds."""
+    rules, ring = state.rules | state.pending_rules, state.pending_ring()
+    below = dict(zip(state.free[1:], state.free, strict=False))
+    no_child = {field.name: 0 for field in formats.pending_fields(state.needs)}
+    for index in range(row_count(state.learning_registers())):
         yield {
-            **rule,
-            "micro_slot": micro_slot,
-            "free": state.free[index] if index < len(state.free) else 0,
+            **rules.get(index, NO_RULE._replace(care=below.get(index, 0)))._asdict(),
+            "occupied": index in rules,
+            "micro_slot": state.micro_slots[index] if index < len(state.micro_slots) else 0,
+            **(ring[index] if index < len(ring) else no_child),
         }
 
 
@@ -73,23 +82,37 @@ def read_rows(features: Features, core: int, rows: int) -> Iterator[Request]:
         yield Request(Opcode.READ_ROWS, core, start, count, reply_bytes=count * size)
 
 
+def parse_rows(features: Features, data: bytes) -> list[dict[str, int]]:
+    fields = features.row_fields
+    size = protocol.byte_count(fields)
+    return [protocol.unpack(fields, data[at : at + size]) for at in range(0, len(data), size)]
+
+
 def parse_state(
     features: Features, origin: LearnerState, steps: int, registers: dict[str, int], data: bytes
 ) -> LearnerState:
     """The state that a core started from `origin` has reached."""
-    fields = features.row_fields
-    size = protocol.byte_count(fields)
-    rows = [protocol.unpack(fields, data[at : at + size]) for at in range(0, len(data), size)]
+    rows = parse_rows(features, data)
+
+    def row(slot: int) -> dict[str, int]:
+        if slot >= len(rows):
+            raise InputError(f"Slot {slot} is named, but is not in use.")
+        return rows[slot]
+
+    def rule_at(slot: int) -> Rule:
+        return Rule(*(row(slot)[name] for name in Rule._fields))
+
+    free = [registers["free_top"]]
+    while len(free) < registers["free_count"]:
+        free.append(row(free[-1])["care"])
+    used = range(registers["slots_used"])
     return replace(
         origin,
         steps=steps,
         cursor=registers["cursor"],
         rngs={name: registers[name] for name in RNGS},
-        rules={
-            slot: Rule(*(row[name] for name in Rule._fields))
-            for slot, row in enumerate(rows[: registers["slots_used"]])
-            if row["numerosity"]
-        },
-        micro_slots=tuple(row["micro_slot"] for row in rows),
-        free=tuple(row["free"] for row in rows[: registers["free_count"]]),
+        rules={slot: rule_at(slot) for slot in used if row(slot)["numerosity"]},
+        micro_slots=tuple(row(index)["micro_slot"] for index in range(registers["size"])),
+        free=tuple(reversed(free[: registers["free_count"]])),
+        pending=pending_children(registers, rows, rule_at),
     )

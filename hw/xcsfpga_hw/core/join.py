@@ -1,0 +1,138 @@
+"""The counting half of INSERT IN POPULATION, and DELETE FROM POPULATION."""
+
+from typing import Any
+
+from amaranth import Module, Mux, Signal
+
+from xcsfpga.formats import DELETION_WINDOW, PENDING_ENTRIES, PENDING_STEP_BITS
+from xcsfpga_hw.core.records import (
+    CountedRule,
+    Index,
+    JoinedStep,
+    MicroClassifier,
+    Numerosity,
+    NumerosityRead,
+    PendingEntry,
+    Slot,
+    Step,
+)
+from xcsfpga_hw.pipeline import Stage
+from xcsfpga_hw.ports import (
+    Csr,
+    FlagIn,
+    FlagOut,
+    FlowIn,
+    FlowOut,
+    Setting,
+    Sink,
+    Source,
+    Unit,
+    fill,
+    fires,
+    load_csrs,
+    pass_on,
+    wire,
+)
+
+# From this size up, no pending child's deletion window overlaps another's.
+ROOMY_POPULATION = PENDING_ENTRIES * DELETION_WINDOW
+
+
+class Join(Unit):
+    """The stage that counts in the pending children whose step this is, and counts out those that
+    they replace.
+
+    It holds a step until its set has been read, so no numerosity changes under a reader. In a small
+    population it also waits until all earlier steps have their deletion `windows_read`.
+
+    In: `children`; `replaced` and `counted`, the answers to `read_micro` and `read_numerosity`.
+    Latency: 1 cycle, and for each child 3, or 6 if pipelined.
+    """
+
+    population_size: Setting
+    time: Csr
+    size: Csr
+    steps: Sink[Step]
+    children: Sink[PendingEntry]
+    windows_read: FlagIn
+    read_micro: FlowOut[Index]
+    replaced: FlowIn[Slot]
+    write_micro: FlowOut[MicroClassifier]
+    read_numerosity: FlowOut[NumerosityRead]
+    counted: FlowIn[CountedRule]
+    write_numerosity: FlowOut[Numerosity]
+    joined: Source[JoinedStep]
+    busy: FlagOut
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        step, child, rule = self.steps.payload, self.children.payload, self.counted.payload
+        time, size, replaced = self.time.value, self.size.value, self.replaced.payload.slot
+        full, roomy, waiting, done, replacing = (Signal() for _ in range(5))
+        freed = Signal(2)
+        freed_0, freed_1 = (Signal(len(replaced), reset_less=True) for _ in range(2))
+        m.d.sync += [
+            full.eq(size == self.population_size),
+            roomy.eq(self.population_size >= ROOMY_POPULATION),
+        ]
+        pass_on(
+            m,
+            self.steps,
+            self.joined,
+            done,
+            time_stamp=time,
+            full=full,
+            freed=freed,
+            freed_0=freed_0,
+            freed_1=freed_1,
+        )
+        with m.If(fires(self.steps)):
+            m.d.sync += [done.eq(0), freed.eq(0)]
+            with m.If(~step.predict):
+                m.d.sync += time.eq(time + 1)
+
+        free = wire(m, self.steps.valid & ~waiting & ~done, "free")
+        due = self.children.valid & (child.join_time == time[:PENDING_STEP_BITS]) & ~step.predict
+        starting = wire(m, free & due & (roomy | self.windows_read), "starting")
+        with m.If(free):
+            m.d.sync += [waiting.eq(starting), done.eq(~due)]
+        m.d.comb += [
+            self.busy.eq(starting | waiting),
+            self.read_micro.valid.eq(starting),
+            *fill(self.read_micro, index=child.replaces),
+            self.read_numerosity.valid.eq(starting | self.replaced.valid),
+            *fill(
+                self.read_numerosity,
+                slot=Mux(self.replaced.valid, replaced, child.child_slot),
+                joining=~self.replaced.valid,
+            ),
+            *fill(self.write_micro, index=Mux(full, child.replaces, size), slot=rule.slot),
+            *fill(
+                self.write_numerosity,
+                self.counted,
+                numerosity=rule.numerosity + Mux(rule.joining, 1, -1),
+            ),
+        ]
+
+        # The second read starts before the first is written back, so they must not be of one rule.
+        own = Stage(m, {}).then(self.build.pipelined, own=replaced == child.child_slot).own
+        accepted = wire(m, child.child_is_new | rule.numerosity.any(), "accepted")
+        with m.If(self.counted.valid & rule.joining):
+            m.d.comb += [
+                self.children.ready.eq(1),
+                self.write_micro.valid.eq(accepted),
+                self.write_numerosity.valid.eq(accepted & ~(full & own)),
+            ]
+            m.d.sync += replacing.eq(accepted & full & ~own)
+            with m.If(accepted & ~full):
+                m.d.sync += size.eq(size + 1)
+        with m.Elif(self.counted.valid):
+            m.d.comb += self.write_numerosity.valid.eq(replacing)
+            m.d.sync += waiting.eq(0)
+            with m.If(replacing & (rule.numerosity == 1)):
+                m.d.sync += freed.eq(freed + 1)
+            with m.If(freed == 0):
+                m.d.sync += freed_0.eq(rule.slot)
+            m.d.sync += freed_1.eq(rule.slot)
+        load_csrs(m, self.time, self.size)
+        return m

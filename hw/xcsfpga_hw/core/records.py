@@ -1,0 +1,304 @@
+"""What the core's units pass to each other.
+
+A set of rules travels as one item for each rule and then one with `end` set, whose other fields
+mean nothing unless its record says so.
+"""
+
+from xcsfpga_hw.ports import Flag, Number, Record
+
+# The core's own ports.
+
+
+class Situation(Record):
+    situation: Number
+
+
+class Labelled(Situation):
+    label: Number
+
+
+class Sample(Labelled):
+    predict: Flag
+    directed: Flag
+    reward: Number
+
+
+class Forecast(Record):
+    payoff: Number
+    last: Flag
+    action: Number
+    matched: Flag
+
+
+class Count(Record):
+    count: Number
+
+
+class TableRow(Labelled, Count): ...
+
+
+class Observation(Situation):
+    reward: Number
+    phase: Number
+
+
+class Slot(Record):
+    slot: Number
+
+
+class Condition(Record):
+    care: Number
+    value: Number
+    action: Number
+
+
+class Rule(Condition):
+    prediction: Number
+    error: Number
+    fitness: Number
+    experience: Number
+    set_size: Number
+    time_stamp: Number
+    numerosity: Number
+    occupied: Flag
+
+
+class Child(Record):
+    child_slot: Number
+    child_is_new: Flag
+    join_time: Number
+
+
+class Replacement(Record):
+    replaces: Number
+
+
+class PendingEntry(Replacement, Child): ...
+
+
+class MicroRow(Rule):
+    micro_slot: Number
+
+
+class Row(PendingEntry, MicroRow):
+    """`protocol.Features.row_fields`."""
+
+
+# A step, as each stage adds to it.
+
+
+class Query(Situation):
+    action: Number
+
+
+class Step(Query):
+    """A learning step, or one action's part of a prediction, the `last` or not."""
+
+    reward: Number
+    child_action: Number
+    mutated: Flag  # the children's action is not the step's
+    predict: Flag
+    last: Flag
+
+
+class JoinedStep(Step):
+    time_stamp: Number
+    full: Flag
+    freed: Number  # how many slots the step's deletions have emptied
+    freed_0: Number
+    freed_1: Number
+
+
+class Span(Record):
+    """A set's place in `ActionSets`."""
+
+    first: Number
+    stop: Number
+
+
+class Verdict(Record):
+    due: Flag  # the GA runs
+    covering: Flag  # the set is empty
+    set_size: Number
+
+
+class UpdatedStep(Verdict, Span, JoinedStep): ...
+
+
+class Parents(Record):
+    parent_0: Number
+    parent_1: Number
+    could_subsume_0: Flag
+    could_subsume_1: Flag
+    fitness: Number  # the children's
+    log_error: Number
+
+
+class SelectedStep(Parents, UpdatedStep): ...
+
+
+class MaskedStep(SelectedStep):
+    mask_0: Number
+    mask_1: Number
+    swap: Number
+
+
+class BredStep(Verdict):
+    situation: Number
+    action: Number  # the children's, as are all the fields down to `care_1`
+    reward: Number
+    error: Number
+    fitness: Number
+    time_stamp: Number
+    care_0: Number
+    care_1: Number
+    twins: Flag
+    merged_0: Flag
+    merged_1: Flag
+    merge_slot_0: Number
+    merge_slot_1: Number
+    freed: Number
+    freed_0: Number
+    freed_1: Number
+
+
+# Sets.
+
+
+class Hit(Slot):
+    end: Flag
+
+
+class UpdateRead(Hit):
+    searched_only: Flag  # of the children's action, where that is not the step's; on `end` too
+
+
+class RuleToUpdate(UpdateRead):
+    numerosity: Number
+    prediction: Number
+    error: Number
+    experience: Number
+    time_stamp: Number
+
+
+class Accuracy(Record):
+    end: Flag
+    penalty: Number
+    log_numerosity: Number
+
+
+class Member(Hit):
+    """What the first pass over a set leaves for the second."""
+
+    log_error: Number
+    enters: Number  # a bit for each tournament
+    could_subsume: Flag
+    experienced: Flag  # above θ_del
+    penalty: Number  # only where there is no multiplier to work it out again
+
+
+class UpdatedMember(Member, UpdateRead): ...
+
+
+class RuleToShare(Member):
+    fitness: Number
+    set_size: Number
+
+
+class Totals(Record):
+    log_sum: Number
+    set_size: Number
+
+
+class Candidate(Member):
+    fitness: Number
+
+
+class PredictionRead(Hit):
+    last: Flag  # on `end` too
+
+
+class Voter(Condition, PredictionRead):
+    numerosity: Number
+    prediction: Number
+    fitness: Number
+    experience: Number
+
+
+# Reads and writes of single rules.
+
+
+class Index(Record):
+    index: Number
+
+
+class WindowRead(Index):
+    last: Flag  # of its window
+    full: Flag
+
+
+class VoteRead(Slot, WindowRead): ...
+
+
+class Vote(VoteRead):
+    fitness: Number
+    set_size: Number
+    experienced: Flag
+
+
+class MicroClassifier(Slot, Index): ...
+
+
+class NumerosityRead(Slot):
+    joining: Flag
+
+
+class Numerosity(Slot):
+    numerosity: Number
+
+
+class CountedRule(Numerosity, NumerosityRead): ...
+
+
+class ConditionRead(Hit):
+    parent: Flag
+
+
+class Care(Record):
+    care: Number
+
+
+class RuleToCompare(Care, ConditionRead): ...
+
+
+class Estimates(Slot):
+    prediction: Number
+    error: Number
+    experience: Number
+
+
+class Share(Slot):
+    fitness: Number
+    set_size: Number
+    experienced: Flag
+
+
+class Stamp(Slot):
+    time_stamp: Number
+
+
+class Edit(Condition, Slot):
+    occupied: Flag
+    fresh: Flag  # the slot is above all that are in use
+    any_action: Flag
+
+
+class SlotWrite(Rule, Slot):
+    fresh: Flag
+    experienced: Flag
+
+
+class Page(Record):
+    lanes: Number
+    page: Number
+    last: Flag

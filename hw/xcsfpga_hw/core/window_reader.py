@@ -1,0 +1,64 @@
+"""The stage that reads a deletion window for each of a step's children."""
+
+from typing import Annotated, Any
+
+from amaranth import Module, Mux, Signal
+from amaranth.lib.wiring import In
+
+from xcsfpga.formats import DELETION_WINDOW
+from xcsfpga_hw.core.records import Parents, SelectedStep, UpdatedStep, WindowRead
+from xcsfpga_hw.ports import (
+    Csr,
+    FlagIn,
+    Setting,
+    Sink,
+    Source,
+    Unit,
+    fields_of,
+    fill,
+    fires,
+    load_csrs,
+    pass_on,
+)
+
+
+class WindowReader(Unit):
+    """Once the step's fitnesses are `settling`, asks for the micro-classifiers at the cursor.
+
+    It adds the `parents` to the step: their tournaments end before a GA's windows do.
+    Latency: 1 cycle from then, and 1 for each micro-classifier.
+    """
+
+    population_size: Setting
+    cursor: Csr
+    steps: Sink[UpdatedStep]
+    settling: FlagIn
+    parents: Annotated[Parents, In, None]
+    read: Source[WindowRead]
+    selected: Source[SelectedStep]
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        step, cursor = self.steps.payload, self.cursor.value
+        left, done = Signal(range(2 * DELETION_WINDOW)), Signal()
+        last_index = Signal.like(cursor)
+        m.d.sync += last_index.eq(self.population_size - 1)
+        pass_on(m, self.steps, self.selected, done, **fields_of(self.parents))
+        m.d.comb += fill(self.read, self.steps, index=cursor, last=left % DELETION_WINDOW == 0)
+        with m.If(self.settling):
+            m.d.sync += [
+                left.eq(Mux(step.due, 2 * DELETION_WINDOW - 1, DELETION_WINDOW - 1)),
+                self.read.valid.eq(step.due | step.covering),
+                done.eq(~step.due & ~step.covering),
+            ]
+        with m.Elif(fires(self.read)):
+            m.d.sync += [
+                left.eq(left - 1),
+                self.read.valid.eq(left != 0),
+                done.eq(left == 0),
+                cursor.eq(Mux(cursor == last_index, 0, cursor + 1)),
+            ]
+        with m.Elif(fires(self.steps)):
+            m.d.sync += done.eq(0)
+        load_csrs(m, self.cursor)
+        return m

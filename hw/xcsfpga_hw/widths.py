@@ -1,0 +1,37 @@
+"""The width of every field and port. A name has the same width wherever it is used."""
+
+from functools import cache
+
+from xcsfpga import formats, protocol
+from xcsfpga_hw.build import Build
+
+LOG_BITS = 9
+
+
+@cache
+def widths(build: Build) -> dict[str, int]:
+    capacity = build.capacity
+    fields = build.register_fields + build.row_fields + protocol.FEED_FIELDS + formats.AGENT_FIELDS
+    lane_bits = (build.lanes - 1).bit_length()
+    groups = {
+        "byte byte_in byte_out damaged": 8,
+        "slot index host_row first stop oldest stamped_below": capacity.slot_bits,
+        "parent_0 parent_1 freed_0 freed_1 merge_slot_0 merge_slot_1": capacity.slot_bits,
+        "situation care_0 care_1 mask_0 mask_1 swap recalled_value": capacity.inputs,
+        "label child_action highest_action": capacity.action_bits,
+        "inputs_in_use": capacity.inputs.bit_length(),
+        "phase voting freed enters": 2,
+        # Without episodes a reward is all or nothing.
+        "reward": formats.PAYOFF_BITS if build.multi_step else 1,
+        "payoff": formats.PAYOFF_BITS,
+        "penalty": formats.PENALTY_BITS,
+        "log_numerosity log_error": LOG_BITS,
+        "log_sum": formats.PENALTY_BITS + 1,
+        "count": 16,
+        "lanes": build.lanes,
+        "page": capacity.slot_bits - lane_bits,
+    }
+    return {
+        **{field.name: field.bits for field in fields},
+        **{name: bits for names, bits in groups.items() for name in names.split()},
+    }
