@@ -12,6 +12,7 @@ from typing import Any
 import amaranth.back.rtlil as rtlil
 from amaranth import Cat, Module, Signal, hdl
 from amaranth.lib import wiring
+from xcsfpga_hw.link.register_slice import RegisterSlice
 
 from xcsfpga.errors import ToolError
 from xcsfpga.formats import Capacity
@@ -21,7 +22,6 @@ from xcsfpga_boards.presets import PRESETS
 from xcsfpga_boards.toolchain import find_tool
 from xcsfpga_hw.catalogue import UNITS, wires
 from xcsfpga_hw.link.deframer import Deframer
-from xcsfpga_hw.link.register_slice import RegisterSlice
 from xcsfpga_hw.ports import Unit, fires
 
 # The stubs wrongly demand a message.

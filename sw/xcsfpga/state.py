@@ -221,8 +221,15 @@ def pending_entries(
 ) -> list[Mapping[str, int]]:
     """The entries in use in a device's ring, oldest first. They have `formats.pending_fields`."""
     head = registers["pending_head"]
-    count = (registers["pending_tail"] - head) % formats.PENDING_ENTRIES
+    count = canonical(registers)["pending_tail"]
     return [ring[(head + n) % formats.PENDING_ENTRIES] for n in range(count)]
+
+
+def canonical(registers: Mapping[str, int]) -> dict[str, int]:
+    """A device's registers as its state gives them: the ring starts at 0, and no top is stale."""
+    pending = (registers["pending_tail"] - registers["pending_head"]) % formats.PENDING_ENTRIES
+    free_top = registers["free_top"] if registers["free_count"] else 0
+    return {**registers, "pending_head": 0, "pending_tail": pending, "free_top": free_top}
 
 
 def pending_children(

@@ -1,8 +1,8 @@
 import pytest
 from amaranth import Module
+from xcsfpga_hw.link.register_slice import RegisterSlice
 
 from xcsfpga.errors import ToolError
-from xcsfpga_hw.link.register_slice import RegisterSlice
 from xcsfpga_sim.proofs import BUILD, credits, handshakes, prove
 
 

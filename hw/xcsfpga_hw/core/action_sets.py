@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
-from amaranth.lib import data
+from amaranth import Const, Module, Mux, Signal
+from amaranth.lib import data, stream
 
 from xcsfpga.formats import PENDING_ENTRIES
 from xcsfpga_hw.core.records import Hit, Member, Span, UpdatedMember
@@ -19,6 +19,7 @@ from xcsfpga_hw.ports import (
     fields_of,
     fill,
     layout,
+    merge,
     wire,
 )
 from xcsfpga_hw.ram import Ram
@@ -75,17 +76,28 @@ class ActionSets(Unit):
         unstored = ("end", "penalty") if build.pipelined else ("end",)
         stored = {str(n): f.shape for n, f in layout(build, Member) if n not in unstored}
         members = ring("members", stored)
-        sharing, share_at = self._play(m, self.to_share, self.pause)
-        sharing.drive(self.shared, **{"penalty": 0, **fields_of(members.data)})
-        if build.pipelined and not build.lean:
-            slots = ring("slots", {"slot": stored["slot"]})
-            searching, search_at = self._play(m, self.to_search, self.pause)
-            m.d.comb += [members.address.eq(share_at), slots.address.eq(search_at)]
-        else:
-            slots, in_use = members, Signal()
+        if build.pipelined:
+            sharing, share_at = self._play(m, self.to_share, self.pause)
+            in_use = Signal()
             searching, search_at = self._play(m, self.to_search, self.pause | in_use)
+        else:
+            # The readers take turns, so one player serves both.
+            span: Any = stream.Signature(layout(build, Span)).create()
+            merge(m, [self.to_share, self.to_search], span)
+            played, share_at = self._play(m, span, Const(0))
+            search = Stage(m, {}).then(wanted=self.to_search.valid).wanted
+            sharing = played.then(False, valid=played.valid & ~search)
+            searching = played.then(False, valid=played.valid & search)
+
+        slots = members
+        m.d.comb += members.address.eq(share_at)
+        if build.lean and build.pipelined:
             m.d.sync += in_use.eq(self.to_share.valid & ~self.to_share.ready)
             m.d.comb += members.address.eq(Mux(in_use, share_at, search_at))
+        elif build.pipelined:
+            slots = ring("slots", {"slot": stored["slot"]})
+            m.d.comb += slots.address.eq(search_at)
+        sharing.drive(self.shared, **{"penalty": 0, **fields_of(members.data)})
         searching.drive(self.searched, slot=slots.data.slot)
         return m
 

@@ -72,26 +72,24 @@ def noise(draw: Any) -> Any:
     return look_up(formats.NOISE_TABLE, draw)
 
 
-def approach(stage: Stage, pipelined: bool, **targets: tuple[Any, Any]) -> Stage:
-    """Move each named value towards a (target, rate). It takes 2 cycles, or 3 if `pipelined`.
+def approach(stage: Stage, pipelined: bool, rate: Any, **targets: Any) -> Stage:
+    """Move each named value towards a target. It takes 1 cycle, or 3 if `pipelined`.
 
+    A value's rate is the stage's `NAME_rate` if it has one, and else `rate`, which must be steady.
     The last two steps have the form of a multiply-add, so that they fit in one iCE40 DSP.
     """
-    operands: dict[str, Any] = {}
-    for name, (target, rate) in targets.items():
+    gaps = {}
+    for name, target in targets.items():
         value = getattr(stage, name)
-        operands |= {
-            f"{name}_gap": (target - value)[: len(value) + 1].as_signed(),
-            f"{name}_rate": rate,
-        }
-    stage = stage.then(pipelined, **operands)
+        gaps[f"{name}_gap"] = (target - value)[: len(value) + 1].as_signed()
+    stage = stage.then(pipelined, **gaps)
     nudged = {}
     for name in targets:
         value, gap = getattr(stage, name), getattr(stage, f"{name}_gap")
         nudged[name] = (value + (~gap[-1] & gap.any()))[: len(value)]
     stage = stage.then(not pipelined, **nudged)
     products = {
-        f"{name}_change": getattr(stage, f"{name}_gap") * getattr(stage, f"{name}_rate")
+        f"{name}_change": getattr(stage, f"{name}_gap") * getattr(stage, f"{name}_rate", rate)
         for name in targets
     }
     stage = stage.then(pipelined, **products)
@@ -100,7 +98,7 @@ def approach(stage: Stage, pipelined: bool, **targets: tuple[Any, Any]) -> Stage
         value = getattr(stage, name)
         total = getattr(stage, f"{name}_change") + Cat(Const(0, RATE_BITS), value, 0).as_signed()
         results[name] = total[RATE_BITS:][: len(value)]
-    return stage.then(**results)
+    return stage.then(pipelined, **results)
 
 
 def mask_up_to(last: Any) -> Any:

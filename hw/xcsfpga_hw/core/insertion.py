@@ -25,8 +25,8 @@ class Insertion(Unit):
     step's children to join later. The slots that the step freed and did not use again leave the
     match index, and go on the free stack, which is linked through their `care` fields.
 
-    In: `link`, the answer to `read_link`. Out: `write` and `edit`; `children`; `pause`, a pulse that
-    asks the other stages to leave a gap in their use of the population's memories.
+    In: `link`, the answer to `read_link`. Out: `write` and `edit`; `children`; `pause`, a pulse
+    that asks the other stages to leave a gap in their use of the population's memories.
     Latency: 2 cycles, 2 more for each child, and about an edit's for each slot that changes.
     """
 

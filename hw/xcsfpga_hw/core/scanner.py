@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal
 
 from xcsfpga.formats import LAG
 from xcsfpga_hw.core.records import Query, Step
-from xcsfpga_hw.ports import FlagIn, Sink, Source, Unit, fill, fires, pass_on, wire
+from xcsfpga_hw.ports import FlagIn, Sink, Source, Unit, fill, fires, wire
 
 
 class Scanner(Unit):
     """Asks `Match` for a step's action set: first, if it is `mutated`, for the children's action.
 
     A step sees the children of the step LAG before it, so it waits until that one has `retired`.
-    Latency and throughput: 2 cycles, once `Match` takes the query.
+    Latency and throughput: 3 cycles, once `Match` takes the query.
     """
 
     steps: Sink[Step]
@@ -23,17 +23,23 @@ class Scanner(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        step, asked, asked_once = self.steps.payload, Signal(), Signal()
+        step, asked_once, asked, passed = self.steps.payload, Signal(), Signal(), Signal()
         for_children = wire(m, step.mutated & ~asked_once, "for_children")
-        pass_on(m, self.steps, self.scanned, asked)
+        # A step goes on after its first query, since a second may have to wait until it has read
+        # the hits of the first.
         m.d.comb += [
-            self.query.valid.eq(self.steps.valid & ~asked & self._credit(m)),
+            self.query.valid.eq(self.steps.valid & ~asked & (asked_once | self._credit(m))),
             *fill(self.query, self.steps, action=Mux(for_children, step.child_action, step.action)),
+            self.scanned.valid.eq(asked_once & ~passed),
+            *fill(self.scanned, self.steps),
+            self.steps.ready.eq(asked & passed),
         ]
         with m.If(fires(self.query)):
             m.d.sync += [asked_once.eq(1), asked.eq(~for_children)]
         with m.If(fires(self.scanned)):
-            m.d.sync += [asked_once.eq(0), asked.eq(0)]
+            m.d.sync += passed.eq(1)
+        with m.If(self.steps.ready):
+            m.d.sync += Cat(asked_once, asked, passed).eq(0)
         return m
 
     def _credit(self, m: Module) -> Any:

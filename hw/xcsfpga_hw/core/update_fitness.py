@@ -18,7 +18,7 @@ class UpdateFitness(Unit):
     must be there by its first rule, and are taken at its end.
     Out: `updated`, and the same rules as `candidates` for parenthood; `settling`, a pulse after
     which a read of a micro-classifier's rule will find the whole set updated.
-    Latency: 3 cycles from `rules`, or 5 if pipelined. Throughput: a rule a cycle.
+    Latency: 2 cycles from `rules`, or 5 if pipelined. Throughput: a rule a cycle.
     """
 
     beta: Setting
@@ -49,12 +49,7 @@ class UpdateFitness(Unit):
         stage = stage.then(share=Mux(scale[-1], 0, share))
         m.d.comb += [self.totals.ready.eq(stage.ending), self.settling.eq(stage.ending)]
 
-        stage = approach(
-            stage,
-            pipelined,
-            fitness=(stage.share, self.beta),
-            set_size=(totals.set_size, self.beta),
-        )
+        stage = approach(stage, pipelined, self.beta, fitness=stage.share, set_size=totals.set_size)
         stage.drive(self.updated, valid=stage.member)
         stage.drive(self.candidates)
         return m

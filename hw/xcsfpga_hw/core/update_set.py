@@ -17,7 +17,7 @@ class UpdateSet(Unit):
 
     In: `rules`, the action set; `reward`, what the action earned. Rules that are `searched_only`
     are passed on to `members`, and nothing more.
-    Out: `updated`, after 2 cycles (3 if pipelined); `members` and `accuracies`, after 4 (8).
+    Out: `updated`, after 1 cycle (3 if pipelined); `members` and `accuracies`, after 4 (8).
     Throughput: a rule a cycle.
     """
 
@@ -49,25 +49,23 @@ class UpdateSet(Unit):
         else:
             reward = self.reward.replicate(len(stage.prediction))
             miss = stage.prediction ^ reward
-        stage = approach(
-            stage,
-            pipelined,
-            prediction=(reward, Mux(young, averaging, self.beta)),
-            error=(miss, self.beta),
+        stage = stage.then(
+            False,
+            prediction_rate=Mux(young, averaging, self.beta),
+            experience=(stage.experience + ~stage.experience.all())[: len(stage.experience)],
         )
-        experience = stage.experience + ~stage.experience.all()
-        stage = stage.then(False, experience=experience[: len(stage.experience)])
+        stage = approach(stage, pipelined, self.beta, prediction=reward, error=miss)
         stage.drive(self.updated, valid=stage.member & ~stage.searched_only)
 
         stage = stage.then(
-            pipelined, error=normalise(m, stage.error), numerosity=normalise(m, stage.numerosity)
-        )
-        stage = stage.then(
-            log_error=log2(stage.error),
-            log_numerosity=log2(stage.numerosity),
+            False,
             proven=stage.experience > self.theta_sub,
             experienced=stage.experience > self.theta_del,
         )
+        stage = stage.then(
+            error=normalise(m, stage.error), numerosity=normalise(m, stage.numerosity)
+        )
+        stage = stage.then(log_error=log2(stage.error), log_numerosity=log2(stage.numerosity))
 
         draw(m, self.selection_rng, stage.member & ~stage.searched_only)
         draws = (self.selection_rng.value[side * NOISE_BITS :] for side in range(2))

@@ -9,7 +9,7 @@ from xcsfpga.devices.base import Feed, Learner
 from xcsfpga.devices.board import Board, BoardLearner
 from xcsfpga.devices.cpu import Cpu
 from xcsfpga.sources import Multiplexer, Problem
-from xcsfpga.state import LearnerState
+from xcsfpga.state import LearnerState, canonical
 from xcsfpga.training import Job, train
 from xcsfpga_boards.presets import Preset
 from xcsfpga_sim.board import SimulatedBoard
@@ -41,7 +41,7 @@ def _equals(learner: Learner, expected: LearnerState, cores: int) -> bool:
     if cores == 1 or len(expected.micro_slots) <= SMALL_POPULATION:
         return learner.state() == expected
     assert isinstance(learner, BoardLearner)
-    return expected.learning_registers().items() <= learner.registers().items()
+    return expected.learning_registers().items() <= canonical(learner.registers()).items()
 
 
 def measure_preset(preset: Preset, problem: Problem, steps_to_solve: float) -> Result:

@@ -17,7 +17,7 @@ from xcsfpga.errors import InputError
 from xcsfpga.formats import Voting
 from xcsfpga.parameters import Parameters
 from xcsfpga.protocol import Features
-from xcsfpga.state import RNGS, LearnerState, Rule
+from xcsfpga.state import RNGS, Child, LearnerState, Rule, canonical
 from xcsfpga.storage import documents, receipts
 from xcsfpga.storage.files import PathLike, keep_newest
 
@@ -40,6 +40,7 @@ class Backup:
     rules: dict[int, Rule]
     micro_slots: tuple[int, ...]
     free: tuple[int, ...]
+    pending: tuple[Child, ...]
 
     @classmethod
     def parse(cls, device: str, core: int, features: Features, dump: Dump) -> Self | None:
@@ -51,8 +52,9 @@ class Backup:
             )
         except ValueError:
             return None
-        population = state.rules, state.micro_slots, state.free
-        return cls(device, core, protocol.VERSION, registers, *population) if state.rules else None
+        population = state.rules, state.micro_slots, state.free, state.pending
+        backup = cls(device, core, protocol.VERSION, canonical(registers), *population)
+        return backup if state.rules else None
 
     @classmethod
     def read(cls, path: PathLike) -> Self:
@@ -61,7 +63,13 @@ class Backup:
     def state(self) -> LearnerState:
         """Of its parameters only N is the core's. The others are in `registers`."""
         empty = _empty_state(self.registers)
-        return replace(empty, rules=self.rules, micro_slots=self.micro_slots, free=self.free)
+        return replace(
+            empty,
+            rules=self.rules,
+            micro_slots=self.micro_slots,
+            free=self.free,
+            pending=self.pending,
+        )
 
     def dump_for(self, features: Features) -> Dump:
         """Packed for any build that it fits. Registers that its own build lacked are 0."""
@@ -132,7 +140,7 @@ def advice(backup: Backup, path: Path) -> str:
 
 def _learning_registers(features: Features, registers: Mapping[str, int]) -> dict[str, int]:
     fields = formats.setting_fields(features.capacity) + formats.state_fields(features.capacity)
-    return {field.name: registers[field.name] for field in fields}
+    return canonical({field.name: registers[field.name] for field in fields})
 
 
 def _empty_state(registers: Mapping[str, int]) -> LearnerState:

@@ -51,7 +51,7 @@ def random_state(
 
 
 def with_pending(rng: random.Random, state: LearnerState) -> LearnerState:
-    """Add pending children: new rules, and merges into rules that are there, gone or yet to come."""
+    """Add pending children: new rules, and merges into rules that are there, gone or to come."""
     free, used, pending = list(state.free), state.slots_used, []
     for wait in sorted(rng.sample([*range(formats.LAG)] * 2, rng.randint(1, 2 * formats.LAG))):
         slot, rule = rng.randrange(used), None
