@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -128,6 +128,13 @@ def load_csrs(m: Module, *registers: Csr) -> None:
     for each in registers:
         with m.If(each.load):
             m.d.sync += each.value.eq(each.loaded)
+
+
+def count_up(m: Module, counter: Csr, enable: Any) -> None:
+    """Make a CSR count. Adding `load` changes nothing, but fits each bit in one iCE40 cell."""
+    step = Cat(1, counter.load.replicate(len(counter.value) - 1))
+    with m.If(enable | counter.load):
+        m.d.sync += counter.value.eq(Mux(counter.load, counter.loaded, counter.value + step))
 
 
 def fields_of(record: Any) -> dict[str, Any]:

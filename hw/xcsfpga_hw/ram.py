@@ -44,7 +44,7 @@ class Ram(Elaboratable):
         self.latency = latency or build.ram_latency
         self._width = Shape.cast(shape).width
         self._depth = max(depth, 2)
-        self._lut_bits = self._width if build.pipelined and depth <= DEEPEST_IN_LUTS else lut_bits
+        self._has_lut_ram, self._lut_bits = build.pipelined, lut_bits
         self.address = Signal(range(self._depth))
         self.data: Any = Signal(shape, reset_less=True)
         self.write_address = Signal(range(self._depth))
@@ -56,19 +56,16 @@ class Ram(Elaboratable):
         write = Stage(m, {}).then(
             self._late_write, valid=self.write, address=self.write_address, data=self.write_data
         )
-        slices = []
-        for low, high, style in self._slices(platform):
-            m.submodules[f"cells_{low}"] = cells = memory(high - low, self._depth, style)
-            reader, writer = cells.read_port(), cells.write_port()
-            m.d.comb += [writer.data.eq(write.data[low:high]), writer.en.eq(write.valid)]
-            if self._single_port:
-                address = Mux(write.valid, write.address, self.address)
-                m.d.comb += [reader.addr.eq(address), writer.addr.eq(reader.addr)]
-                m.d.comb += reader.en.eq(~write.valid)
-            else:
-                m.d.comb += [reader.addr.eq(self.address), writer.addr.eq(write.address)]
-            slices.append(reader.data)
-        data: Any = Cat(slices)
+        # A memory a little deeper than a power of two would else take the blocks of twice that.
+        half = 1 << len(self.address) - 1
+        if half >= DEEPEST_STACK and self._depth - half <= half // 4:
+            low, high = (
+                self._cells(m, platform, write, first, depth)
+                for first, depth in ((0, half), (half, max(self._depth - half, 2)))
+            )
+            data = Mux(Stage(m, {}).then(above=self.address[-1]).above, high, low)
+        else:
+            data = self._cells(m, platform, write, 0, self._depth)
         if self._poisoned:
             collided = Signal()
             same = 1 if self._single_port else self.address == write.address
@@ -77,13 +74,33 @@ class Ram(Elaboratable):
         m.d["sync" if self.latency == 2 else "comb"] += self.data.eq(data)
         return m
 
-    def _slices(self, platform: Any) -> list[tuple[int, int, str]]:
-        in_blocks = step = self._width - self._lut_bits
+    def _cells(self, m: Module, platform: Any, write: Stage, first: int, depth: int) -> Any:
+        """Make the words from `first` on. Give the one that was addressed a cycle ago."""
+        enable = write.valid
+        if depth != self._depth:
+            enable &= write.address[-1] == bool(first)
+        slices = []
+        for low, high, style in self._slices(platform, depth):
+            m.submodules[f"cells_{first}_{low}"] = cells = memory(high - low, depth, style)
+            reader, writer = cells.read_port(), cells.write_port()
+            m.d.comb += [writer.data.eq(write.data[low:high]), writer.en.eq(enable)]
+            if self._single_port:
+                address = Mux(write.valid, write.address, self.address)
+                m.d.comb += [reader.addr.eq(address), writer.addr.eq(reader.addr)]
+                m.d.comb += reader.en.eq(~enable)
+            else:
+                m.d.comb += [reader.addr.eq(self.address), writer.addr.eq(write.address)]
+            slices.append(reader.data)
+        return Cat(slices)
+
+    def _slices(self, platform: Any, depth: int) -> list[tuple[int, int, str]]:
+        """The lowest and highest bit of each memory, and its kind."""
+        lut_bits = self._width if self._has_lut_ram and depth <= DEEPEST_IN_LUTS else self._lut_bits
+        in_blocks = step = self._width - lut_bits
         # Yosys would stack shallow blocks behind a multiplexer, and they may lie far apart.
-        if self._depth > DEEPEST_STACK:
-            step = BLOCK_BITS >> (self._depth - 1).bit_length()
+        if depth >= DEEPEST_STACK:
+            step = BLOCK_BITS >> (depth - 1).bit_length()
         spram = self._single_port and getattr(platform, "device", "") == "iCE40UP5K"
-        style = "huge" if spram else "block"
-        lows = range(0, in_blocks, max(step, 1))
-        slices = [(low, min(low + max(step, 1), in_blocks), style) for low in lows]
-        return slices + [(in_blocks, self._width, "distributed")] * bool(self._lut_bits)
+        style, step = "huge" if spram else "block", max(step, 1)
+        slices = [(low, min(low + step, in_blocks), style) for low in range(0, in_blocks, step)]
+        return slices + [(in_blocks, self._width, "distributed")] * bool(lut_bits)

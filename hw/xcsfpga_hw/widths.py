@@ -18,7 +18,7 @@ def widths(build: Build) -> dict[str, int]:
         "slot index host_row first stop oldest stamped_below": capacity.slot_bits,
         "parent_0 parent_1 freed_0 freed_1 merge_slot_0 merge_slot_1": capacity.slot_bits,
         "situation care_0 care_1 mask_0 mask_1 swap recalled_value": capacity.inputs,
-        "label child_action highest_action": capacity.action_bits,
+        "label child_action stamped_action highest_action": capacity.action_bits,
         "inputs_in_use": capacity.inputs.bit_length(),
         "phase voting freed enters": 2,
         # Without episodes a reward is all or nothing.

@@ -24,6 +24,9 @@ from xcsfpga_hw.ports import (
 )
 from xcsfpga_hw.ram import Ram
 
+# The entries of which a lean build keeps a second copy.
+RECENT = 128
+
 
 class ActionSets(Unit):
     """A ring that records sets and plays them back, to two readers. It holds a whole population.
@@ -33,7 +36,7 @@ class ActionSets(Unit):
     Out: `recorded`, whose span holds until the next set starts; `room`, for all the members that
     may be on their way; `shared` and `searched`, the spans' members.
     Latency: 2 cycles, or 3 if pipelined. Throughput: a rule a cycle to each reader. In a lean build
-    they have one memory between them, and `to_share` goes first.
+    `to_search` has a memory of its own for only the RECENT entries, and for others waits its turn.
     """
 
     members: FlowIn[UpdatedMember]
@@ -67,43 +70,49 @@ class ActionSets(Unit):
         else:
             m.d.comb += self.room.eq(1)
 
-        def ring(name: str, fields: dict[str, Any]) -> Ram:
-            m.submodules[name] = ram = Ram(build, data.StructLayout(fields), depth)
+        def ring(name: str, fields: dict[str, Any], depth: int, lut_bits: int = 0) -> Ram:
+            ram = Ram(build, data.StructLayout(fields), depth, lut_bits=lut_bits)
+            m.submodules[name] = ram
             m.d.comb += [ram.write.eq(writing), ram.write_address.eq(stop)]
             m.d.comb += [ram.write_data[field].eq(getattr(member, field)) for field in fields]
             return ram
 
         unstored = ("end", "penalty") if build.pipelined else ("end",)
         stored = {str(n): f.shape for n, f in layout(build, Member) if n not in unstored}
-        members = ring("members", stored)
-        if build.pipelined:
-            sharing, share_at = self._play(m, self.to_share, self.pause)
-            in_use = Signal()
-            searching, search_at = self._play(m, self.to_search, self.pause | in_use)
-        else:
+        members, only_slot = ring("members", stored, depth), {"slot": stored["slot"]}
+        share_at, search_at = Signal(range(depth)), Signal(range(depth))
+        m.d.comb += members.address.eq(share_at)
+        if not build.pipelined:
             # The readers take turns, so one player serves both.
             span: Any = stream.Signature(layout(build, Span)).create()
             merge(m, [self.to_share, self.to_search], span)
-            played, share_at = self._play(m, span, Const(0))
+            played = self._play(m, span, share_at, Const(0))
             search = Stage(m, {}).then(wanted=self.to_search.valid).wanted
-            sharing = played.then(False, valid=played.valid & ~search)
-            searching = played.then(False, valid=played.valid & search)
+            played.drive(self.shared, **fields_of(members.data), valid=played.valid & ~search)
+            played.drive(self.searched, slot=members.data.slot, valid=played.valid & search)
+            return m
 
-        slots = members
-        m.d.comb += members.address.eq(share_at)
-        if build.lean and build.pipelined:
+        sharing = self._play(m, self.to_share, share_at, self.pause)
+        sharing.drive(self.shared, **fields_of(members.data), penalty=0)
+        if build.lean:
+            slots = ring("slots", only_slot, min(RECENT, depth), lut_bits=len(stop))
+            recent = wire(m, (stop - search_at)[: len(stop)] < RECENT, "recent")
+            in_use = Signal()
             m.d.sync += in_use.eq(self.to_share.valid & ~self.to_share.ready)
             m.d.comb += members.address.eq(Mux(in_use, share_at, search_at))
-        elif build.pipelined:
-            slots = ring("slots", {"slot": stored["slot"]})
-            m.d.comb += slots.address.eq(search_at)
-        sharing.drive(self.shared, **{"penalty": 0, **fields_of(members.data)})
-        searching.drive(self.searched, slot=slots.data.slot)
+            stalled = self.pause | in_use & ~recent
+            was_recent = Stage(m, {"recent": recent}).after(slots.latency).recent
+            slot = Mux(was_recent, slots.data.slot, members.data.slot)
+        else:
+            slots = ring("slots", only_slot, depth)
+            stalled, slot = self.pause, slots.data.slot
+        m.d.comb += slots.address.eq(search_at)
+        self._play(m, self.to_search, search_at, stalled).drive(self.searched, slot=slot)
         return m
 
-    def _play(self, m: Module, span: Sink[Span], stalled: Any) -> tuple[Stage, Signal]:
-        """The stage at which a span's entries come out, and the address to read."""
-        address, playing = Signal(len(span.payload.first)), Signal()
+    def _play(self, m: Module, span: Sink[Span], address: Signal, stalled: Any) -> Stage:
+        """Step `address` through a span. Give the stage at which its entries come out."""
+        playing = Signal()
         reading = wire(m, playing & ~stalled, "reading")
         end = wire(m, address == span.payload.stop, "end")
         m.d.comb += span.ready.eq(reading & end)
@@ -111,4 +120,4 @@ class ActionSets(Unit):
             m.d.sync += [playing.eq(span.valid), address.eq(span.payload.first)]
         with m.Elif(reading):
             m.d.sync += [playing.eq(~end), address.eq(address + 1)]
-        return Stage(m, {"valid": reading, "end": end}).after(self.build.ram_latency), address
+        return Stage(m, {"valid": reading, "end": end}).after(self.build.ram_latency)

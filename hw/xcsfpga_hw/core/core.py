@@ -106,16 +106,16 @@ class Core(Unit):
         self.fitness_reader = FitnessReader(build)
         self.shared = Buffer(build, records.UpdatedStep, overlap)
         self.window_reader = WindowReader(build)
-        self.selected = Buffer(build, records.SelectedStep, overlap)
+        self.selected = Buffer(build, records.SelectedStep, 4 * overlap)
         self.masks = Masks(build)
         self.masked = Buffer(build, records.MaskedStep, overlap)
         self.breeder = Breeder(build)
-        self.bred = Buffer(build, records.BredStep, overlap)
+        self.bred = Buffer(build, records.BredStep, 4 * overlap)
         self.insertion = Insertion(build)
 
         # What they send rules through.
         self.match = Match(build)
-        self.hits = Buffer(build, records.Hit, 16 * overlap)
+        self.hits = Buffer(build, records.Hit, 64 * overlap)
         self.update = UpdateSet(build)
         self.trigger = GaTrigger(build)
         self.accuracy = AccuracySum(build)
@@ -190,11 +190,14 @@ class Core(Unit):
             self.join.windows_read.eq(~before_windows.any()),
             self.set_reader.ended.eq(~self.read.occupied),
             self.set_reader.stamping.eq(self.fitness_reader.stamping),
+            self.set_reader.stamped_action.eq(self.fitness_reader.steps.payload.action),
             self.set_reader.stamped_below.eq(self.fitness_reader.stamped_below),
             self.set_reader.drained.eq(~Cat(before_windows, after_windows).any()),
             self.set_reader.room.eq(self.action_sets.room),
             self.action_sets.oldest.eq(self.breeder.oldest),
-            self.fitness_reader.windows_read.eq(~self.shared.occupied),
+            self.fitness_reader.windows_read.eq(
+                ~self.shared.occupied | self.window_reader.finishing
+            ),
             self.window_reader.settling.eq(self.fitness.settling),
             self.set_reader.pause.eq(self.insertion.pause),
             self.action_sets.pause.eq(self.insertion.pause),

@@ -6,7 +6,7 @@ from amaranth import Module, Signal
 from amaranth.lib.wiring import In
 
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Csr, Flag, Record, Unit, fields_of, load_csrs, member
+from xcsfpga_hw.ports import Csr, Flag, Record, Unit, count_up, fields_of, member
 
 
 class Events(Record):
@@ -42,7 +42,5 @@ class Counters(Unit):
         for name, _, _ in self.build.counter_fields:
             counter, happened = getattr(self, name), Signal(name=f"{name}_event")
             m.d.sync += happened.eq(fields_of(self.events)[name])
-            with m.If(happened):
-                m.d.sync += counter.value.eq(counter.value + 1)
-            load_csrs(m, counter)
+            count_up(m, counter, happened)
         return m

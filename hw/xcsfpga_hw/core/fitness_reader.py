@@ -53,7 +53,7 @@ class FitnessReader(Unit):
             m.d.sync += done.eq(0)
 
         if self.build.pipelined:
-            m.d.sync += self.stamping.eq(self.steps.valid & step.due)
+            m.d.comb += self.stamping.eq(self.steps.valid & step.due)
             with m.If(~self.steps.valid):
                 m.d.sync += self.stamped_below.eq(0)
             with m.Elif(self.stamp.valid):

@@ -14,6 +14,7 @@ from xcsfpga_hw.ports import (
     Sink,
     Source,
     Unit,
+    count_up,
     fill,
     load_csrs,
     wire,
@@ -46,7 +47,7 @@ class Insertion(Unit):
         m = Module()
         step, slot = self.steps.payload, Signal.like(self.free_top.value, reset_less=True)
         used, free_count, top = self.slots_used.value, self.free_count.value, self.free_top.value
-        second, new, fresh, occupied = Signal(), Signal(), Signal(), Signal()
+        second, new, fresh, occupied, linked = (Signal() for _ in range(5))
         # How many of the freed slots are left to use or to stack, and whether one has been stacked.
         left, stacked = Signal(2), Signal()
 
@@ -102,15 +103,15 @@ class Insertion(Unit):
                     m.d.sync += [slot.eq(used), fresh.eq(1), *store]
                     m.next = "STORE"
             with m.State("UNLINK"), m.If(self.link.valid):
-                m.d.sync += [top.eq(self.link.payload.care), free_count.eq(free_count - 1), *store]
+                m.d.sync += [top.eq(self.link.payload.care), *store]
+                m.d.comb += linked.eq(1)
                 m.next = "STORE"
             with m.State("STORE"), m.If(stored):
                 m.d.sync += new.eq(1)
                 m.next = "QUEUE"
             with m.State("QUEUE"):
                 m.d.comb += self.children.valid.eq(1)
-                # Only now may a scan reach the slot's page, which its edit may have had to clear.
-                m.d.sync += [used.eq(used + fresh), second.eq(1)]
+                m.d.sync += second.eq(1)
                 m.next = "FREE"
                 with m.If(step.due & ~second):
                     m.next = "PLACE"
@@ -124,9 +125,13 @@ class Insertion(Unit):
                     m.d.comb += self.steps.ready.eq(1)
                     m.next = "WAIT"
             with m.State("LINK"), m.If(stored):
-                m.d.sync += [top.eq(slot), free_count.eq(free_count + 1)]
-                m.d.sync += [left.eq(left - 1), stacked.eq(1)]
+                m.d.sync += [top.eq(slot), left.eq(left - 1), stacked.eq(1)]
+                m.d.comb += linked.eq(1)
                 m.next = "FREE"
         m.d.comb += self.busy.eq(~fsm.ongoing("WAIT"))
-        load_csrs(m, self.slots_used, self.free_count, self.free_top)
+        # A scan must not reach a fresh slot's page before its edit has cleared that page.
+        count_up(m, self.slots_used, self.children.valid & fresh)
+        with m.If(linked):
+            m.d.sync += free_count.eq(free_count + Mux(occupied, -1, 1))
+        load_csrs(m, self.free_count, self.free_top)
         return m

@@ -27,9 +27,9 @@ from xcsfpga_hw.ports import (
     Sink,
     Source,
     Unit,
+    count_up,
     fill,
     fires,
-    load_csrs,
     pass_on,
     wire,
 )
@@ -46,7 +46,7 @@ class Join(Unit):
     population it also waits until all earlier steps have their deletion `windows_read`.
 
     In: `children`; `replaced` and `counted`, the answers to `read_micro` and `read_numerosity`.
-    Latency: 1 cycle, and for each child 3, or 6 if pipelined.
+    Latency: 1 cycle and 3 for each child, or if pipelined 6 for each child.
     """
 
     population_size: Setting
@@ -88,8 +88,7 @@ class Join(Unit):
         )
         with m.If(fires(self.steps)):
             m.d.sync += [done.eq(0), freed.eq(0)]
-            with m.If(~step.predict):
-                m.d.sync += time.eq(time + 1)
+        count_up(m, self.time, fires(self.steps) & ~step.predict)
 
         free = wire(m, self.steps.valid & ~waiting & ~done, "free")
         due = self.children.valid & (child.join_time == time[:PENDING_STEP_BITS]) & ~step.predict
@@ -124,15 +123,14 @@ class Join(Unit):
                 self.write_numerosity.valid.eq(accepted & ~(full & own)),
             ]
             m.d.sync += replacing.eq(accepted & full & ~own)
-            with m.If(accepted & ~full):
-                m.d.sync += size.eq(size + 1)
         with m.Elif(self.counted.valid):
             m.d.comb += self.write_numerosity.valid.eq(replacing)
-            m.d.sync += waiting.eq(0)
+            # A pipelined read takes long enough for the next child to be known by now.
+            m.d.sync += [waiting.eq(0), done.eq(~due & self.build.pipelined)]
             with m.If(replacing & (rule.numerosity == 1)):
                 m.d.sync += freed.eq(freed + 1)
             with m.If(freed == 0):
                 m.d.sync += freed_0.eq(rule.slot)
             m.d.sync += freed_1.eq(rule.slot)
-        load_csrs(m, self.time, self.size)
+        count_up(m, self.size, self.write_micro.valid & ~full)
         return m

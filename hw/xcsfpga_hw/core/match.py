@@ -9,6 +9,9 @@ from xcsfpga_hw.core.match_index import PAGES_IN_FLIGHT, MatchIndex
 from xcsfpga_hw.core.records import Edit, Hit, Query
 from xcsfpga_hw.ports import FlagIn, FlagOut, Output, Setting, Sink, Source, Unit, fill, wire
 
+# A wider priority encoder would limit the clock.
+ENCODER_LANES = 64
+
 
 class Match(Unit):
     """Lists the rules that match a situation and propose an action.
@@ -41,7 +44,7 @@ class Match(Unit):
 
         # Pipelined builds are for the ECP5, which has LUT RAM. The iCE40 must use block RAM.
         found = index.pages.payload
-        entry = Cat(found.lanes, found.page, found.last)
+        entry: Any = Cat(found.lanes, found.page, found.last)
         kind, depth = (SyncFIFO, 16) if self.build.pipelined else (SyncFIFOBuffered, 33)
         queue: Any = kind(width=len(entry), depth=depth)
         m.submodules.queue = queue
@@ -51,7 +54,13 @@ class Match(Unit):
         ]
         m.d.sync += index.room.eq(queue.level < depth - PAGES_IN_FLIGHT - 1)
 
-        bits, page = Signal(len(found.lanes), reset_less=True), Signal(len(found.page))
+        waiting, entry, take = queue.r_rdy, queue.r_data, queue.r_en
+        lanes = self.build.lanes
+        while lanes > ENCODER_LANES:
+            waiting, entry, take = _halve(m, waiting, entry, take, lanes)
+            lanes //= 2
+
+        bits, page = Signal(lanes, reset_less=True), Signal(len(entry) - lanes - 1)
         last, holding = Signal(), Signal()
         some, several, lowest = _priority_encode(m, bits)
         advancing = wire(m, ~self.hits.valid | self.hits.ready, "advancing")
@@ -63,9 +72,23 @@ class Match(Unit):
                 bits.eq(bits & (bits - 1)),
             ]
         with m.If(~holding | advancing & Mux(last, ~some, ~several)):
-            m.d.comb += queue.r_en.eq(1)
-            m.d.sync += [Cat(bits, page, last).eq(queue.r_data), holding.eq(queue.r_rdy)]
+            m.d.comb += take.eq(1)
+            m.d.sync += [Cat(bits, page, last).eq(entry), holding.eq(waiting)]
         return m
+
+
+def _halve(m: Module, waiting: Any, entry: Any, take: Any, lanes: int) -> tuple[Any, Any, Any]:
+    """Pass on each page as two of half the lanes, and leave out a half that has nothing to say."""
+    held, owed, taken = Signal(len(entry), reset_less=True), Signal(2), Signal()
+    half, upper = lanes // 2, ~owed[0]
+    with m.If(~owed.any() | taken & ~owed.all()):
+        m.d.comb += take.eq(1)
+        wanted = Cat(entry[:half].any(), entry[half:lanes].any() | entry[-1])
+        m.d.sync += [held.eq(entry), owed.eq(Mux(waiting, wanted, 0))]
+    with m.Elif(taken):
+        m.d.sync += owed[0].eq(0)
+    bits = Mux(upper, held[half:lanes], held[:half])
+    return owed.any(), Cat(bits, upper, held[lanes:-1], held[-1] & upper), taken
 
 
 def _priority_encode(m: Module, bits: Any) -> tuple[Any, Any, Any]:

@@ -34,9 +34,9 @@ from xcsfpga_hw.ports import (
 class SetReader(Unit):
     """The stage that sends a step's hits to be updated, or to make a prediction.
 
-    An update starts once the one before has `ended`. It then follows that step's time stamps: while
-    it is `stamping`, only the slots that are `stamped_below` may be read. A prediction starts once
-    the later stages have `drained`, and goes no further than this stage: it ends when `answered`.
+    An update starts once the one before has `ended`. While that one is `stamping` rules of the
+    same action, only the slots that are `stamped_below` may be read. A prediction starts once the
+    later stages have `drained`, and goes no further than this stage: it ends when `answered`.
     No hit is read during a `pause`, or when there is no `room` to record it.
 
     Latency: 2 cycles. Throughput: a rule a cycle.
@@ -46,6 +46,7 @@ class SetReader(Unit):
     hits: Sink[Hit]
     ended: FlagIn
     stamping: FlagIn
+    stamped_action: Input
     stamped_below: Input
     drained: FlagIn
     answered: FlagIn
@@ -71,7 +72,9 @@ class SetReader(Unit):
         with m.If(fires(self.steps)):
             m.d.sync += [started.eq(0), done.eq(0)]
 
-        stamped = ~self.stamping | hit.end | (hit.slot < self.stamped_below)
+        following = Signal()
+        m.d.sync += following.eq(self.stamping & (self.stamped_action == step.action))
+        stamped = ~following | hit.end | (hit.slot < self.stamped_below)
         m.d.comb += self.hits.ready.eq(reading & stamped & self.room & ~self.pause)
         taken = wire(m, fires(self.hits), "taken")
         m.d.comb += [

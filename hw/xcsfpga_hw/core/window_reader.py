@@ -10,6 +10,7 @@ from xcsfpga_hw.core.records import Parents, SelectedStep, UpdatedStep, WindowRe
 from xcsfpga_hw.ports import (
     Csr,
     FlagIn,
+    FlagOut,
     Setting,
     Sink,
     Source,
@@ -26,6 +27,7 @@ class WindowReader(Unit):
     """Once the step's fitnesses are `settling`, asks for the micro-classifiers at the cursor.
 
     It adds the `parents` to the step: their tournaments end before a GA's windows do.
+    While it is `finishing`, it will make no more reads, and will soon be free for another step.
     Latency: 1 cycle from then, and 1 for each micro-classifier.
     """
 
@@ -35,6 +37,7 @@ class WindowReader(Unit):
     settling: FlagIn
     parents: Annotated[Parents, In, None]
     read: Source[WindowRead]
+    finishing: FlagOut
     selected: Source[SelectedStep]
 
     def elaborate(self, platform: Any) -> Module:
@@ -45,11 +48,14 @@ class WindowReader(Unit):
         m.d.sync += last_index.eq(self.population_size - 1)
         pass_on(m, self.steps, self.selected, done, **fields_of(self.parents))
         m.d.comb += fill(self.read, self.steps, index=cursor, last=left % DELETION_WINDOW == 0)
+        childless = ~step.due & ~step.covering
+        last_read = self.settling & childless | fires(self.read) & (left == 0)
+        m.d.comb += self.finishing.eq((last_read | done) & self.selected.ready)
         with m.If(self.settling):
             m.d.sync += [
                 left.eq(Mux(step.due, 2 * DELETION_WINDOW - 1, DELETION_WINDOW - 1)),
                 self.read.valid.eq(step.due | step.covering),
-                done.eq(~step.due & ~step.covering),
+                done.eq(childless),
             ]
         with m.Elif(fires(self.read)):
             m.d.sync += [
