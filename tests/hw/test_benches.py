@@ -1,10 +1,14 @@
 import pytest
 
-from xcsfpga_sim.benches.bench_top import FLAVOURS
 from xcsfpga_sim.benches.running import BENCHES, run_bench
 
+# The lean flavour has only the whole core.
+RUNS = [
+    *((flavour, bench) for bench in BENCHES for flavour in ("shallow", "deep")),
+    ("lean", "lockstep"),
+]
 
-@pytest.mark.parametrize("bench", BENCHES)
-@pytest.mark.parametrize("flavour", FLAVOURS)
+
+@pytest.mark.parametrize(("flavour", "bench"), RUNS)
 def test_bench(flavour, bench, tmp_path):
     assert run_bench(flavour, bench, tmp_path) > 0

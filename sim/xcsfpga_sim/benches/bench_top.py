@@ -6,24 +6,31 @@ from typing import Any
 from amaranth import Module
 from amaranth.lib import wiring
 
+from xcsfpga.formats import Capacity
 from xcsfpga_boards.presets import PRESETS
+from xcsfpga_hw import catalogue
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.catalogue import UNITS, wires
+from xcsfpga_hw.ports import wires
+from xcsfpga_sim.monitor import MonitoredCore
 
 FLAVOURS = {
     "shallow": replace(PRESETS["icebreaker"].build, poison_collisions=True),
     "deep": replace(PRESETS["ulx3s-85f"].build, poison_collisions=True, buffer_bytes=256),
+    # Small, so that its action sets can fill their ring.
+    "lean": replace(
+        PRESETS["ulx3s-85f-x6"].build, capacity=Capacity(20, 240, 2), poison_collisions=True
+    ),
 }
+UNITS = catalogue.UNITS | {"core": MonitoredCore}
+# These depend on their neighbours' timing, so they are tested within the core or the board.
+NOT_ALONE = ["scanner", "join", "set_reader", "summary", "fitness_reader", "window_reader", "breeder", "insertion", "pending", "micro_table", "population", "command_handler", "dispatcher"]
 
 
 def unit_names(build: Build) -> list[str]:
-    """The command handler and the dispatcher are tested through the simulated board instead."""
+    if build.lean:
+        return ["core"]
     present = {"feeder": build.table_rows, "ensemble": build.ensemble, "agent": build.multi_step}
-    return [
-        name
-        for name in UNITS
-        if present.get(name, True) and name not in ("command_handler", "dispatcher")
-    ]
+    return [name for name in UNITS if present.get(name, True) and name not in NOT_ALONE]
 
 
 class BenchTop(wiring.Component):

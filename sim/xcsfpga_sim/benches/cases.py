@@ -6,8 +6,9 @@ from typing import Any
 
 from xcsfpga.bits import to_words
 from xcsfpga.devices.cpu import CpuLearner
-from xcsfpga.formats import Capacity
+from xcsfpga.formats import PAYOFF_MAX, Capacity
 from xcsfpga.parameters import Parameters, parameter_range
+from xcsfpga.reference.arithmetic import exp2
 from xcsfpga.reference.memory import Memory, rule_at
 from xcsfpga.reference.random_states import random_state
 from xcsfpga.state import LearnerState
@@ -79,7 +80,7 @@ def _on_thresholds(rng: random.Random, state: LearnerState, rule: Any) -> Any:
     registers = state.registers()
     near = {
         "experience": rng.choice((registers["theta_sub"], registers["theta_del"], 63, 64)),
-        "error": registers["epsilon_0"],
+        "error": min(exp2(registers["log_epsilon_0"] - rng.randrange(2)), PAYOFF_MAX),
         "time_stamp": (state.steps - registers["theta_ga"]) % 2**15,
     }
     return rule._replace(**{name: value for name, value in near.items() if rng.random() < 0.3})

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from xcsfpga import protocol
 from xcsfpga.devices.serial import requests
 from xcsfpga.state import LearnerState
-from xcsfpga_hw.core.population import read_latency
+from xcsfpga_hw.core.core import row_latency
 from xcsfpga_sim.benches.unit_driver import BUILD, Item, UnitDriver
 
 
@@ -32,9 +32,9 @@ async def read(core: UnitDriver, origin: LearnerState) -> LearnerState:
     registers = protocol.unpack(BUILD.register_fields, bytes(chain))
     core.set(shift=0, hosted=1)
     rows = b""
-    for index in range(registers["size"]):
+    for index in range(requests.row_count(registers)):
         core.set(host_row=index)
-        await core.tick(read_latency(BUILD))
+        await core.tick(row_latency(BUILD))
         rows += protocol.pack(BUILD.row_fields, core.get("row"))
     core.set(hosted=0)
     await core.tick(4)
@@ -44,6 +44,7 @@ async def read(core: UnitDriver, origin: LearnerState) -> LearnerState:
 
 async def send(core: UnitDriver, port: str, items: Iterable[Item]) -> list[Item]:
     """Wait until the core is idle again, and give its forecasts."""
-    return (
-        await core.run({port: items}, ["forecasts"], quiet=1, until=lambda: not core.get("busy"))
-    )["forecasts"]
+    out = await core.run({port: items}, ["forecasts"], quiet=1, until=lambda: not core.get("busy"))
+    faults = [name for name, happened in core.get("faults").items() if happened]
+    assert not faults, f"The monitor saw these faults: {faults}"
+    return out["forecasts"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xcsfpga import formats
 from xcsfpga.bits import Words
 from xcsfpga.devices.cpu import CpuLearner
-from xcsfpga.reference import genetic, masks, matching, step, update
+from xcsfpga.reference import genetic, masks, matching, population, step, update
 from xcsfpga.state import LearnerState
 
 GOALS = {
@@ -13,49 +13,109 @@ GOALS = {
     "subsumption",
     "a duplicate child",
     "twin children",
+    "twins both pending",
     "a mutated action",
     "saturated experience",
     "saturated fitness",
     "a tie in a tournament",
     "a match set as large as the population",
-    "reuse of a free slot",
+    "a child whose rule was deleted in flight",
+    "a child whose rule was replaced in flight",
+    "a child that takes the place of its own kind",
+    "a child that finds the population newly full",
+    "two slots freed in a step",
+    "a slot freed and used again in a step",
+    "a slot taken from the free stack",
+    "more slots than the population's size",
+    "the same rule in consecutive steps",
+    "a pause with rules pending",
+    "a prediction with rules pending",
 }
 
 
-def cases_of_step(state: LearnerState, situation: Words, label: int) -> Iterator[str]:
-    reference = CpuLearner(state).memory
-    action = step.select_action(reference)
-    matching.generate_match_set(reference, situation)
-    count = matching.generate_action_set(reference, action)
-    full = len(state.micro_slots) == state.parameters.population_size
-    members = reference.action_set[:count]
-    if count == 0:
-        yield from ["covering in a full population"] * full + ["reuse of a free slot"] * bool(
-            state.free
-        )
-        return
-    if count == state.parameters.population_size:
-        yield "a match set as large as the population"
-    if formats.EXPERIENCE_MAX in reference.rules["experience"][members]:
-        yield "saturated experience"
-    set_size = update.update_set(reference, count, formats.PAYOFF_MAX * (action == label))
-    update.update_fitness(reference, count, set_size, update.sum_accuracy(reference, count))
-    fitness = reference.rules["fitness"][members].tolist()
-    if formats.FITNESS_MAX in fitness:
-        yield "saturated fitness"
-    if not genetic.ga_is_due(reference, count):
-        return
-    if state.parameters.tau == 1 and fitness.count(max(fitness)) > 1:
-        yield "a tie in a tournament"
-    parents = genetic.select_offspring(reference, count)
-    if (offspring_action := masks.draw_variation(reference, action)) != action:
-        yield "a mutated action"
-    genetic.apply_crossover_and_mutation(reference, *parents)
-    count = matching.generate_action_set(reference, offspring_action)
-    for child in reference.masks[:2]:
-        if (
-            slot := genetic.find_subsumer_or_duplicate(reference, count, child, parents)
-        ) != genetic.NO_SLOT:
-            yield "a duplicate child" if (reference.care[slot] == child).all() else "subsumption"
-        elif (reference.masks[0] == reference.masks[1]).all():
-            yield "twin children"
+class Coverage:
+    """Follows the reference through a run."""
+
+    def __init__(self) -> None:
+        self.reached = set[str]()
+        self._last_set = set[int]()
+
+    def pause(self, state: LearnerState) -> None:
+        self._last_set = set()
+        self.reached.update(["a pause with rules pending"] * bool(state.pending_rules))
+
+    def prediction(self, state: LearnerState) -> None:
+        self._last_set = set()
+        self.reached.update(["a prediction with rules pending"] * bool(state.pending_rules))
+
+    def step(self, before: LearnerState, after: LearnerState, situation: Words, label: int) -> None:
+        self.reached.update(self._updates_and_ga(before, situation, label))
+        self.reached.update(case for case, met in _slots(before, after).items() if met)
+
+    def _updates_and_ga(self, state: LearnerState, situation: Words, label: int) -> Iterator[str]:
+        memory, limit = CpuLearner(state).memory, state.parameters.population_size
+        action = step.select_action(memory)
+        child_action = step.mutate_action(memory, action)
+        population.join_children(memory)
+        matching.generate_match_set(memory, situation)
+        count = matching.generate_action_set(memory, action)
+        members = memory.action_set[:count].tolist()
+        if self._last_set.intersection(members):
+            yield "the same rule in consecutive steps"
+        self._last_set = set(members)
+        if count == 0:
+            yield from ["covering in a full population"] * (len(state.micro_slots) == limit)
+            return
+        if count == limit:
+            yield "a match set as large as the population"
+        if formats.EXPERIENCE_MAX in memory.rules["experience"][members]:
+            yield "saturated experience"
+        set_size = update.update_set(memory, count, formats.PAYOFF_MAX * (action == label))
+        update.update_fitness(memory, count, set_size, update.sum_accuracy(memory, count))
+        fitness = memory.rules["fitness"][members].tolist()
+        if formats.FITNESS_MAX in fitness:
+            yield "saturated fitness"
+        if not genetic.ga_is_due(memory, count):
+            return
+        if state.parameters.tau == 1 and fitness.count(max(fitness)) > 1:
+            yield "a tie in a tournament"
+        if child_action != action:
+            yield "a mutated action"
+            return
+        parents = genetic.select_offspring(memory, count)
+        masks.draw_variation(memory)
+        genetic.apply_crossover_and_mutation(memory, *parents)
+        for child in memory.masks[:2]:
+            bred = child.copy()
+            genetic.apply_subsumption(memory, child, parents)
+            if (child != bred).any():
+                yield "subsumption"
+            elif genetic.find_duplicate(memory, count, child) != genetic.NO_SLOT:
+                yield "a duplicate child"
+            elif (memory.masks[0] == memory.masks[1]).all():
+                yield "twin children"
+
+
+def _slots(before: LearnerState, after: LearnerState) -> dict[str, bool]:
+    memory, limit = CpuLearner(before).memory, before.parameters.population_size
+    population.join_children(memory)
+    freed = set(memory.free[len(before.free) : memory.registers["free_count"][0]].tolist())
+    born = {c.slot for c in after.pending if c.rule and c.wait == formats.LAG - 1}
+    ring = zip(before.pending, before.pending_ring(), strict=True)
+    joining = [(child, entry["replaces"]) for child, entry in ring if child.wait == 0]
+    merging = {child.slot for child, _ in joining if not child.rule} - before.rules.keys()
+    merging -= {child.slot for child, _ in joining if child.rule}
+    full, waiting = len(before.micro_slots) == limit, after.pending_rules.values()
+    return {
+        "twins both pending": len({rule[:3] for rule in waiting}) < len(waiting),
+        "a child whose rule was deleted in flight": bool(merging & set(before.free)),
+        "a child whose rule was replaced in flight": bool(merging & before.pending_rules.keys()),
+        "a child that takes the place of its own kind": full
+        and any(before.micro_slots[index] == child.slot for child, index in joining[:1]),
+        "a child that finds the population newly full": len(joining) == 2
+        and len(before.micro_slots) == limit - 1,
+        "two slots freed in a step": len(freed) == 2,
+        "a slot freed and used again in a step": bool(freed & born),
+        "a slot taken from the free stack": bool(born & set(before.free)),
+        "more slots than the population's size": after.slots_used > limit,
+    }

@@ -53,9 +53,8 @@ async def ensemble_equals_the_reference(dut: UnitDriver) -> None:
         }
         case = case_of(replace(case.state, rules=rules, voting=Voting.NEAREST), case.situation)
         await dut.configure(case.state.registers())
-        dut.set(situation=case.situation, capture=1)
+        dut.set(situation=case.situation)
         await dut.tick()
-        dut.set(situation=0, capture=0)
         forecasts = (await dut.run({"rules": as_set(case.rules())}, ["forecasts"]))["forecasts"]
         [action], [early_exit], [votes] = CpuLearner(case.state).predict(
             case.words[None], with_payoffs=True

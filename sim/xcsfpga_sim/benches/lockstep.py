@@ -1,9 +1,7 @@
 """The whole core beside the reference. The first mismatch names its step, rule and field."""
 
-from collections import Counter
 from dataclasses import replace
 
-import cocotb
 import numpy as np
 
 from xcsfpga.bits import to_words
@@ -11,11 +9,12 @@ from xcsfpga.devices.base import Policy
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.formats import Phase
 from xcsfpga.parameters import Parameters
-from xcsfpga.reference.random_states import edgy, first_difference, random_state
+from xcsfpga.reference.random_states import edgy, first_difference, random_state, with_pending
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
-from xcsfpga_sim.benches import core_port, coverage
+from xcsfpga_sim.benches import core_port
 from xcsfpga_sim.benches.cases import random_parameters
+from xcsfpga_sim.benches.coverage import GOALS, Coverage
 from xcsfpga_sim.benches.unit_driver import BUILD, UnitDriver, bench
 
 ROOM = BUILD.capacity
@@ -27,10 +26,10 @@ async def _compare(core: UnitDriver, reference: CpuLearner, origin: LearnerState
 
 
 async def _walk(
-    core: UnitDriver, origin: LearnerState, rounds: int, burst: int = 1
-) -> Counter[str]:
-    """Compare after every `burst` steps. In a burst, a step overlaps the next and a prediction."""
-    rng, reference, seen = core.rng, CpuLearner(origin), Counter[str]()
+    core: UnitDriver, seen: Coverage, origin: LearnerState, rounds: int, burst: int = 1
+) -> None:
+    """Compare after every `burst` steps. Those overlap each other, and now and then a prediction."""
+    rng, reference, state = core.rng, CpuLearner(origin), origin
     await core_port.load(core, origin)
     for _ in range(rounds):
         samples, payoffs = [], []
@@ -38,61 +37,72 @@ async def _walk(
             situation = rng.getrandbits(origin.inputs)
             label, words = situation % 2, to_words(situation, origin.inputs)
             samples.append({"situation": situation, "label": label, "predict": 0, "directed": 0})
-            seen.update(coverage.cases_of_step(reference.state(), words, label))
             reference.learn(Samples(words[None], np.array([label], np.int32)))
-            if number == 2:
+            before, state = state, reference.state()
+            seen.step(before, state, words, label)
+            if number % 24 == 2:
                 samples.append({**samples[-1], "predict": 1})
                 payoffs += reference.predict(words[None], with_payoffs=True).payoffs[0].tolist()
+                seen.prediction(state)
         forecasts = await core_port.send(core, "samples", samples)
         await _compare(core, reference, origin)
+        seen.pause(state)
         assert [forecast["payoff"] for forecast in forecasts] == payoffs
-    return seen
+
+
+def _alike(core: UnitDriver, parameters: Parameters, action: int) -> LearnerState:
+    """A full population of rules that all match everything, and tie in every way."""
+    size = parameters.population_size
+    crowd = random_state(core.rng, LearnerState.empty(ROOM.inputs, 2, parameters, 3), size, size)
+    rule = crowd.rules[0]._replace(care=0, value=0, action=action, experience=1023, time_stamp=0)
+    return replace(crowd, rules=dict.fromkeys(crowd.rules, rule), steps=2**32 - 2)
 
 
 @bench("core")
-async def every_step_equals_the_reference(core: UnitDriver) -> None:
+async def hard_cases_equal_the_reference(core: UnitDriver) -> None:
+    seen, empty = Coverage(), LearnerState.empty
     eager = Parameters(population_size=16, theta_ga=1, theta_sub=2, beta=0.7, mu=0.2, epsilon_0=0.1)
-    seen = await _walk(core, LearnerState.empty(3, 2, eager, 1), 90)
+    await _walk(core, seen, empty(3, 2, eager, 1), 30)
+    await _walk(core, seen, empty(3, 2, eager, 1), 3, burst=50)
     specific = eager.updated({"p_hash": 0.05, "theta_ga": 0, "mu": 0.02})
-    seen += await _walk(core, LearnerState.empty(ROOM.inputs, ROOM.actions, specific, 2), 40)
-
-    empty = LearnerState.empty(ROOM.inputs, 2, eager.updated({"tau": 1, "theta_ga": 0}), 3)
-    crowd = random_state(core.rng, empty, size=16, slots=16)
-    alike = next(iter(crowd.rules.values()))._replace(
-        care=0, value=0, experience=1023, time_stamp=0
-    )
+    await _walk(core, seen, empty(ROOM.inputs, ROOM.actions, specific, 2), 4, burst=12)
+    tied = eager.updated({"tau": 1, "theta_ga": 0})
     for action in range(2):
-        rules = dict.fromkeys(crowd.rules, alike._replace(action=action))
-        seen += await _walk(core, replace(crowd, rules=rules, steps=2**32 - 2), 4)
-    lonely = replace(
-        random_state(core.rng, empty, size=8, slots=8, free=7),
-        parameters=eager.updated({"beta": 1}),
-    )
-    seen += await _walk(core, lonely, 12)
+        await _walk(core, seen, _alike(core, tied, action), 2, burst=4)
     # With no GA a niche keeps its one rule, whose fitness then rises to the top.
-    calm = eager.updated({"theta_ga": 4095, "beta": 1})
-    seen += await _walk(core, LearnerState.empty(1, 2, calm, 4), 16)
+    await _walk(core, seen, empty(1, 2, eager.updated({"theta_ga": 4095, "beta": 1}), 4), 1, 30)
     # Mutating everything makes both children of a lone parent the same new rule.
     wild = eager.updated({"theta_ga": 0, "mu": 1, "p_hash": 0})
-    seen += await _walk(core, LearnerState.empty(2, 2, wild, 5), 12)
+    await _walk(core, seen, empty(2, 2, wild, 5), 2, burst=15)
 
-    cocotb.log.info("Reached: %s", dict(seen))
-    assert set(seen) == coverage.GOALS, f"never reached {coverage.GOALS - set(seen)}"
+    # Only from this size up do all the stages overlap.
+    roomy = eager.updated({"population_size": 64, "theta_ga": 3, "mu": 0.1})
+    await _walk(core, seen, empty(5, 2, roomy, 6), 3, burst=100)
+    # Slow masks and many new rules keep the last stages behind the first.
+    backlog = roomy.updated({"theta_ga": 0, "p_hash": 0.95, "mu": 0.03})
+    await _walk(core, seen, empty(ROOM.inputs, 2, backlog, 7), 2, burst=60)
+    # Sets that outrun the queue of hits and, in the lean build, fill the ring.
+    large = backlog.updated({"population_size": 240, "mu": 0.3})
+    await _walk(core, seen, _alike(core, large, 1), 1, burst=16)
+
+    assert seen.reached == GOALS, f"never reached {GOALS - seen.reached}"
+    hazards = list(core.get("hazards").items())[: None if BUILD.lean else -1]
+    missed = [name for name, met in hazards[: None if BUILD.pipelined else 3] if not met]
+    assert not missed, f"never reached {missed}"
 
 
 @bench("core")
-async def overlapped_steps_from_arbitrary_states_equal_the_reference(core: UnitDriver) -> None:
+async def steps_from_arbitrary_states_equal_the_reference(core: UnitDriver) -> None:
     rng = core.rng
     for _ in range(14):
-        size = rng.choice((16, 19, 70))
+        size = rng.choice((16, 19, 63, 64, 70))
         parameters = random_parameters(rng, size).updated({"theta_ga": rng.choice((0, 3))})
         empty = LearnerState.empty(
             rng.choice((2, ROOM.inputs)), rng.randint(2, min(5, ROOM.actions)), parameters, 0
         )
         slots = rng.randint(1, size - 3)
-        await _walk(
-            core, random_state(rng, empty, size - rng.randint(0, 3), slots, slots // 3), 2, burst=10
-        )
+        state = random_state(rng, empty, size - rng.randint(0, 3), slots, slots // 3)
+        await _walk(core, Coverage(), with_pending(rng, state), 1, burst=24)
 
 
 @bench("core", wanted=BUILD.multi_step)

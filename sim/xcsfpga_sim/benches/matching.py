@@ -9,7 +9,6 @@ from xcsfpga.reference import matching, step
 from xcsfpga.reference.random_states import random_rule, random_state
 from xcsfpga.sources import Multiplexer, Parity, Samples, Source, TableSource
 from xcsfpga.state import LearnerState
-from xcsfpga_hw.core.population import READERS, WRITERS
 from xcsfpga_sim.benches.cases import Case, case_of, random_case
 from xcsfpga_sim.benches.unit_driver import BUILD, Item, UnitDriver, as_set, bench, picked
 
@@ -26,13 +25,16 @@ async def selector_draws_the_reference_actions(dut: UnitDriver) -> None:
             {"label": dut.rng.randrange(actions), "predict": n % 5 == 0, "directed": 0}
             for n in range(20)
         ]
-        trials = (await dut.run({"samples": samples}, ["trials"]))["trials"]
+        steps = (await dut.run({"samples": samples}, ["steps"]))["steps"]
         expected = []
         for sample in samples:
             chosen = range(actions) if sample["predict"] else [step.select_action(case.reference)]
             full = PAYOFF_MAX if BUILD.multi_step else 1
-            expected += [(a, full * (a == sample["label"]), a == chosen[-1]) for a in chosen]
-        assert picked(trials, "action reward last") == expected
+            for action in chosen:
+                other = action if sample["predict"] else step.mutate_action(case.reference, action)
+                reward, last = full * (action == sample["label"]), action == chosen[-1]
+                expected.append((action, other, other != action, reward, last))
+        assert picked(steps, "action child_action mutated reward last") == expected
         assert dut.get("action_rng__value") == case.register("action_rng")
 
 
@@ -51,7 +53,7 @@ async def _check_queries(dut: UnitDriver, case: Case, queries: list[Item]) -> in
 def _edits(state: LearnerState, slots: range | list[int], fresh: bool) -> list[Item]:
     rules = {slot: rule._asdict() for slot, rule in state.rules.items()}
     return [
-        {**rules.get(s, {}), "slot": s, "alive": s in rules, "fresh": fresh, "any_action": 0}
+        {**rules.get(s, {}), "slot": s, "occupied": s in rules, "fresh": fresh, "any_action": 0}
         for s in slots
     ]
 
@@ -84,7 +86,7 @@ async def match_finds_the_action_set_after_edits(dut: UnitDriver) -> None:
 @bench("match")
 async def match_set_can_be_the_whole_population(dut: UnitDriver) -> None:
     # On the pipelined build, more pages than the queue holds.
-    slots = min(ROOM.rules, 20 * BUILD.lanes + 3) if BUILD.pipelined else ROOM.rules
+    slots = min(ROOM.rules, 18 * BUILD.lanes + 3) if BUILD.pipelined else ROOM.rules
     empty = LearnerState.empty(ROOM.inputs, ROOM.actions, Parameters(population_size=slots), 0)
     state = random_state(dut.rng, empty, slots, slots)
     state = replace(
@@ -95,35 +97,23 @@ async def match_set_can_be_the_whole_population(dut: UnitDriver) -> None:
     assert await _check_queries(dut, case_of(state), queries) == 2 * slots
 
 
-@bench("population")
-async def population_gives_each_reader_what_each_writer_wrote(dut: UnitDriver) -> None:
-    rng = dut.rng
-    shape = LearnerState.empty(ROOM.inputs, ROOM.actions, Parameters(population_size=ROOM.rules), 0)
-    stored: dict[int, dict[str, int]] = {
-        slot: {} for slot in (0, ROOM.rules - 1, *rng.sample(range(ROOM.rules), 10))
-    }
-    for writer, fields in WRITERS.items():
-        rules = {
-            slot: random_rule(rng, shape, rng.randint(0, ROOM.rules))._asdict() for slot in stored
-        }
-        await dut.run(
-            {f"write_{writer}": [{"slot": slot, **rule} for slot, rule in rules.items()]}, quiet=0
-        )
-        for slot, rule in rules.items():
-            stored[slot] |= {name: rule[name] for name in fields.split()}
-        for reader, (_, wanted) in READERS.items():
-            asked = {f"read_{reader}": [{"slot": slot, "end": 0} for slot in stored]}
-            answers = (await dut.run(asked, [f"for_{reader}"], quiet=4))[f"for_{reader}"]
-            assert picked(answers, wanted) == picked(stored.values(), wanted), (writer, reader)
-
-
-@bench("action_set")
-async def action_set_plays_back_any_length(dut: UnitDriver) -> None:
-    for length in 1, 2, ROOM.rules, 7:
-        members = [{"slot": slot, "penalty": dut.rng.getrandbits(13)} for slot in range(length)]
-        again = (await dut.run({"members": as_set(members)}, ["again"]))["again"]
-        assert picked(again, "slot penalty") == picked(members, "slot penalty")
-        assert [item["end"] for item in again] == [0] * length + [1]
+@bench("action_sets")
+async def action_sets_play_back_any_length_to_both_readers(dut: UnitDriver) -> None:
+    for length in 1, 0, 2, min(ROOM.rules, 600), 7, min(ROOM.rules, 600):
+        members = [
+            {"slot": dut.rng.randrange(ROOM.rules), "log_error": dut.rng.getrandbits(9)}
+            for _ in range(length)
+        ]
+        recording = {"members": as_set(members, searched_only=0)}
+        spans = (await dut.run(recording, ["recorded"]))["recorded"]
+        [span] = (dut.get("recorded__payload") for _ in spans)
+        for order, port, fields in (
+            ("to_share", "shared", "slot log_error"),
+            ("to_search", "searched", "slot"),
+        ):
+            again = (await dut.run({order: [span]}, [port], quiet=4))[port]
+            assert picked(again, fields) == picked(members, fields)
+            assert [item["end"] for item in again] == [0] * length + [1]
 
 
 @bench("feeder")
@@ -165,6 +155,6 @@ async def feeder_draws_the_sources_samples(dut: UnitDriver) -> None:
 async def counters_count_past_32_bits(dut: UnitDriver) -> None:
     await dut.configure({"cycles": 2**32 - 3})
     for working, cycles in (1, 5), (0, 4), (1, 2), (0, 2):
-        dut.set(working=working)
+        dut.set(events=dict.fromkeys(dut.get("events"), working))
         await dut.tick(cycles)
     assert dut.get("cycles__value") == 2**32 + 4

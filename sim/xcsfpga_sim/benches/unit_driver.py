@@ -4,6 +4,7 @@ import random
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import cocotb
@@ -11,8 +12,8 @@ from amaranth import Signal, UnusedElaboratable
 from amaranth.lib import data, wiring
 from cocotb.triggers import Timer
 
-from xcsfpga_hw.catalogue import UNITS, wires
-from xcsfpga_sim.benches.bench_top import FLAVOURS, unit_names
+from xcsfpga_hw.ports import wires
+from xcsfpga_sim.benches.bench_top import FLAVOURS, UNITS, unit_names
 
 Item = Mapping[str, Any]
 Test = Callable[["UnitDriver"], Coroutine[Any, Any, None]]
@@ -57,11 +58,11 @@ class UnitDriver:
     def set(self, **values: int | Item) -> None:
         for path, value in values.items():
             self._wires[path].value = (
-                _pack(getattr(self.unit, path), value) if isinstance(value, Mapping) else int(value)
+                _pack(self._port(path), value) if isinstance(value, Mapping) else int(value)
             )
 
     def get(self, path: str) -> Any:
-        value, port = int(self._wires[path].value), getattr(self.unit, path, None)
+        value, port = int(self._wires[path].value), self._port(path)
         return _unpack(port, value) if isinstance(port, data.View) else value
 
     async def configure(self, registers: Mapping[str, int]) -> None:
@@ -93,18 +94,20 @@ class UnitDriver:
         responders: Responders | None = None,
         quiet: int = 12,
         gap: int = 0,
+        delays: Mapping[str, int] | None = None,
         until: Callable[[], bool] = lambda: True,
     ) -> dict[str, list[Any]]:
         """Send items and collect the sinks', both with random stalls, until all has gone `quiet`.
 
+        With `delays` there are no stalls, and those ports start so many cycles late.
         Fields that an item leaves out are random. It fails if a sink withdraws or changes an item.
         """
         responders = responders or {}
         waiting = defaultdict(deque, {port: deque(items) for port, items in sources.items()})
-        offered, rested = set[str](), defaultdict[str, int](int)
+        offered, rested = set[str](), defaultdict[str, int](int, delays or {})
         taken: dict[str, list[Any]] = {port: [] for port in (*sinks, *responders)}
-        stalled: dict[str, int] = {}
-        stalling, idle = self.rng.choice((0, 0.3, 0.7)), 0
+        stalled: dict[str, Any] = {}
+        stalling, idle = 0 if delays else self.rng.choice((0, 0.3, 0.7)), 0
         for cycle in range(TIME_OUT_CYCLES):
             for port, items in waiting.items():
                 if (
@@ -135,13 +138,16 @@ class UnitDriver:
                     stalled[port] = payload
                 elif payload is not None:
                     idle = 0
-                    items_taken.append(item := _unpack(getattr(self.unit, port).payload, payload))
-                    if port in responders and (answer := responders[port][1](item)) is not None:
+                    items_taken.append(payload)
+                    if port in responders and (answer := responders[port][1](payload)) is not None:
                         waiting[responders[port][0]].append(answer)
             await self.edge()
             if idle > quiet:
                 return taken
         raise TimeoutError(f"The unit was not done after {TIME_OUT_CYCLES} cycles.")
+
+    def _port(self, path: str) -> Any:
+        return reduce(getattr, path.split("__"), self.unit)
 
     def _ready(self, port: str) -> bool:
         return f"{port}__ready" not in self._wires or bool(self.get(f"{port}__ready"))

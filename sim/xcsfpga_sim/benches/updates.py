@@ -1,45 +1,57 @@
 """Benches of the units that update an action set."""
 
-from xcsfpga.formats import PAYOFF_MAX
+from xcsfpga.formats import NOISE_BITS, PAYOFF_MAX
 from xcsfpga.reference import genetic, update
-from xcsfpga.reference.arithmetic import log2
+from xcsfpga.reference.arithmetic import advance, log2, noise
 from xcsfpga.reference.random_states import edgy
-from xcsfpga_hw.ports import widths
+from xcsfpga_hw.core.population import read_latency
+from xcsfpga_hw.widths import widths
 from xcsfpga_sim.benches.cases import Case, random_case
 from xcsfpga_sim.benches.unit_driver import BUILD, Item, UnitDriver, as_set, bench, picked
 
 CASES = 80
 
 
-def _accuracies(case: Case) -> list[Item]:
-    return [
-        {
-            **rule,
+def members_of(case: Case) -> list[Item]:
+    """The set with all that the first pass finds out, but without its draws being taken."""
+    registers, rng = case.reference.registers[0], case.register("selection_rng")
+    members: list[Item] = []
+    for member, rule in enumerate(case.rules()):
+        bar = case.register("tournament_bar") - log2(rule["numerosity"])
+        found = {
             "penalty": case.reference.penalties[member],
             "log_numerosity": log2(rule["numerosity"]),
+            "log_error": log2(rule["error"]),
+            "enters": (noise(rng) >= bar) + 2 * (noise(rng >> NOISE_BITS) >= bar),
+            "could_subsume": genetic.could_subsume(registers, case.reference.rules[rule["slot"]]),
+            "experienced": rule["experience"] > case.register("theta_del"),
         }
-        for member, rule in enumerate(case.rules())
-    ]
+        members.append(rule | found)
+        rng = advance(rng)
+    return members
 
 
 @bench("update")
 async def update_set_equals_the_reference(dut: UnitDriver) -> None:
     for _ in range(CASES):
-        case, reward = (
-            random_case(dut.rng, BUILD.capacity),
-            edgy(dut.rng, widths(BUILD)["reward"]),
-        )
+        case, reward = random_case(dut.rng, BUILD.capacity), edgy(dut.rng, widths(BUILD)["reward"])
         await dut.configure(case.state.registers())
         dut.set(reward=reward)
-        out = await dut.run({"rules": as_set(case.rules())}, ["updated", "accuracies"])
-        update.update_set(
-            case.reference, len(case.slots), reward if BUILD.multi_step else reward * PAYOFF_MAX
-        )
+        others = case.rules()[:2]
+        rules = as_set(others, searched_only=1) + as_set(case.rules(), searched_only=0)
+        out = await dut.run({"rules": rules}, ["updated", "accuracies", "members"])
+        count = len(case.slots)
+        update.update_set(case.reference, count, reward * (1 if BUILD.multi_step else PAYOFF_MAX))
+        assert picked(out["members"][: len(others)], "slot") == picked(others, "slot")
+        del out["members"][: len(others)]
         for port, fields in (
             ("updated", "slot prediction error experience"),
-            ("accuracies", "slot penalty log_numerosity"),
+            ("accuracies", "penalty log_numerosity"),
+            ("members", "slot penalty log_error enters could_subsume experienced"),
         ):
-            assert picked(out[port], fields) == picked(_accuracies(case), fields)
+            assert picked(out[port], fields) == picked(members_of(case), fields)
+        genetic.skip_tournaments(case.reference, count)
+        assert dut.get("selection_rng__value") == case.register("selection_rng")
 
 
 @bench("trigger")
@@ -47,15 +59,13 @@ async def trigger_equals_the_reference(dut: UnitDriver) -> None:
     verdicts = set()
     for number in range(2 * CASES):
         case = random_case(dut.rng, BUILD.capacity, most_rules=1 + number % 8)
+        count = len(case.slots) * bool(number % 10)
         await dut.configure(case.state.registers())
-        [verdict] = (await dut.run({"rules": as_set(case.rules())}, ["verdict"], quiet=4))[
-            "verdict"
-        ]
-        due = genetic.ga_is_due(case.reference, len(case.slots))
-        assert verdict == {
-            "due": due,
-            "set_size": update.update_set(case.reference, len(case.slots), 0),
-        }
+        dut.set(time_stamp=case.state.steps % 2**15)
+        await dut.run({"rules": as_set(case.rules()[:count], searched_only=0)}, quiet=4)
+        due = genetic.ga_is_due(case.reference, count)
+        set_size = update.update_set(case.reference, count, 0)
+        assert dut.get("verdict") == {"due": due, "covering": not count, "set_size": set_size}
         verdicts.add(due)
     assert verdicts == {True, False}
 
@@ -65,8 +75,9 @@ async def accuracy_sum_equals_the_reference(dut: UnitDriver) -> None:
     for number in range(CASES):
         case = random_case(dut.rng, BUILD.capacity, most_rules=12 if number % 20 else 400)
         update.update_set(case.reference, len(case.slots), 0)
-        await dut.run({"accuracies": as_set(_accuracies(case))}, quiet=4)
-        assert dut.get("log_sum") == update.sum_accuracy(case.reference, len(case.slots))
+        out = await dut.run({"accuracies": as_set(members_of(case))}, ["totals"], quiet=8)
+        expected = update.sum_accuracy(case.reference, len(case.slots))
+        assert picked(out["totals"], "log_sum") == [(expected,)]
 
 
 @bench("fitness")
@@ -74,16 +85,16 @@ async def update_fitness_equals_the_reference(dut: UnitDriver) -> None:
     for _ in range(CASES):
         case = random_case(dut.rng, BUILD.capacity)
         count = len(case.slots)
-        set_size, log_sum = (
-            update.update_set(case.reference, count, 0),
-            update.sum_accuracy(case.reference, count),
-        )
+        set_size = update.update_set(case.reference, count, 0)
+        log_sum = update.sum_accuracy(case.reference, count)
         await dut.configure(case.state.registers())
-        dut.set(set_size=set_size, log_sum=log_sum)
-        out = await dut.run({"rules": as_set(_accuracies(case))}, ["updated", "candidates"])
+        dut.set(totals__payload={"set_size": set_size, "log_sum": log_sum})
+        members, delays = as_set(members_of(case)), {"rules": read_latency(BUILD)}
+        sources = {"members": members, "rules": members}
+        out = await dut.run(sources, ["updated", "candidates"], delays=delays)
         update.update_fitness(case.reference, count, set_size, log_sum)
         for port, fields in (
-            ("updated", "slot fitness set_size"),
-            ("candidates", "slot fitness log_numerosity"),
+            ("updated", "slot fitness set_size experienced"),
+            ("candidates", "slot fitness log_error enters could_subsume"),
         ):
-            assert picked(out[port], fields) == picked(_accuracies(case), fields)
+            assert picked(out[port], fields) == picked(members_of(case), fields)

@@ -7,6 +7,7 @@ from pathlib import Path
 from cocotb_tools.runner import get_runner
 
 from xcsfpga_hw.export import to_verilog
+from xcsfpga_sim import monitor
 from xcsfpga_sim.benches import bench_top
 from xcsfpga_sim.simulator import build_folder
 from xcsfpga_sim.verilator import FLAGS
@@ -18,7 +19,7 @@ VISIBLE = '`verilator_config\npublic_flat_rw -module "bench_top" -var "*"\n'
 def main(flavour: str, bench: str, waves: bool, only: str) -> None:
     build, runner = bench_top.FLAVOURS[flavour], get_runner("verilator")
     with build_folder(
-        [Path(__file__), Path(bench_top.__file__)],
+        [Path(__file__), Path(bench_top.__file__), Path(monitor.__file__)],
         build,
         waves,
         metadata.version("cocotb"),

@@ -1,0 +1,239 @@
+"""A core that watches its own stages for hazards, for the benches and the proofs."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Annotated, Any, NamedTuple
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib.wiring import Out
+
+from xcsfpga_hw.core.core import Core
+from xcsfpga_hw.core.population import read_latency
+from xcsfpga_hw.pipeline import Stage
+from xcsfpga_hw.ports import Flag, Port, Record, fields_of, fires
+from xcsfpga_hw.ram import memory
+
+STEP_BITS = 24
+# The parts of a step, in the specification's order.
+JOIN, UPDATE, SHARE, SELECT, STORE = range(5)
+
+
+class Faults(Record):
+    """What must never happen. The last six: a rule or entry was touched out of order."""
+
+    port_shared: Flag
+    totals_late_or_lost: Flag
+    numerosity: Flag
+    estimates: Flag
+    time_stamp: Flag
+    fitness: Flag
+    condition: Flag
+    micro_table: Flag
+
+
+class Hazards(Record):
+    """Near misses, which a bench must bring about if it is to mean anything."""
+
+    hit_on_a_rule_that_is_gone_or_pending: Flag
+    edit_during_a_scan: Flag
+    second_query_waits_for_the_first: Flag
+    # Only where the stages overlap.
+    five_steps_at_once: Flag
+    scan_waits_for_a_step_to_retire: Flag
+    join_waits_for_windows: Flag
+    window_waits_for_a_join: Flag
+    update_waits_for_stamps: Flag
+    new_rule_waits_for_a_bank: Flag
+    link_waits_for_a_search: Flag
+    prediction_waits_for_steps: Flag
+    # Only where the action sets can also fill their ring.
+    update_waits_for_room: Flag
+
+
+class Access(NamedTuple):
+    valid: Any
+    slot: Any
+    step: Any
+    part: int
+
+
+def shared_port(core: Core) -> Any:
+    """Whether two stages use one port of a memory."""
+    population, micro_table = core.population, core.micro_table
+    predicting, storing = population.read_prediction.valid, population.write_slot.valid
+    groups = [
+        [population.read_update.valid, population.read_numerosity.valid, predicting],
+        [population.read_fitness.valid, population.read_vote.valid, predicting],
+        [population.read_condition.valid, fires(population.read_link), predicting],
+    ]
+    if not core.build.pipelined:
+        writers = population.write_numerosity, population.write_estimates, population.write_share
+        groups += [[port.valid, storing] for port in (*writers, population.write_stamp)]
+        groups += [[micro_table.write.valid, micro_table.read.valid, micro_table.read_window.valid]]
+        groups += [[core.action_sets.to_share.valid, core.action_sets.to_search.valid]]
+    return Cat(a & b for group in groups for a, b in combinations(group, 2)).any()
+
+
+class MonitoredCore(Core):
+    """Each flag of `faults` and `hazards` stays high from the first time that it happens."""
+
+    faults: Annotated[Faults, Out, None]
+    hazards: Annotated[Hazards, Out, None]
+
+    def elaborate(self, platform: Any) -> Module:
+        m = super().elaborate(platform)
+        for record, events in (self.faults, self._faults(m)), (self.hazards, self._hazards(m)):
+            for name, flag in fields_of(record).items():
+                with m.If(events[name] & ~self.hosted):
+                    m.d.sync += flag.eq(1)
+        return m
+
+    def _faults(self, m: Module) -> dict[str, Any]:
+        population, latency = self.population, read_latency(self.build)
+
+        def count(event: Any) -> Signal:
+            """The step that a port is at, given what ends each step there."""
+            step = Signal(STEP_BITS, reset_less=True)
+            m.d.sync += step.eq(step + event)
+            return step
+
+        def ends(port: Port[Any]) -> Any:
+            return port.valid & port.payload.end
+
+        def access(port: Port[Any], step: Any, part: int, only: Any = 1, late: int = 0) -> Access:
+            """Reads are seen when they are answered, so a write is made as `late`."""
+            fields = fields_of(port.payload)
+            valid = fires(port) & only & ~self.hosted & (~fields["end"] if "end" in fields else 1)
+            slot = fields.get("slot") if part != JOIN or "index" not in fields else fields["index"]
+            stage = Stage(m, {"valid": valid, "slot": slot, "step": step}).after(late)
+            return Access(stage.valid, stage.slot, stage.step, part)
+
+        def earlier(step: Any, cycles: int) -> Any:
+            return Stage(m, {"step": step}).after(cycles).step
+
+        joining = count(fires(self.join.steps) & ~self.join.steps.payload.predict)
+        selecting = earlier(count(fires(self.window_reader.steps)), self.build.ram_latency)
+        updating, storing = count(ends(self.update.accuracies)), count(fires(self.insertion.steps))
+        rule, new = population.for_update, population.write_slot
+        answering = earlier(joining, latency)
+        update = access(rule, answering, UPDATE, ~rule.payload.searched_only)
+        store = access(new, storing, STORE, new.payload.occupied, latency)
+        stamping, sharing = count(ends(self.action_sets.shared)), count(ends(self.fitness.rules))
+        window = self.micro_table.window
+        banks = {
+            "numerosity": (
+                [access(rule, answering, UPDATE)],
+                [access(population.write_numerosity, joining, JOIN, late=latency)],
+            ),
+            "estimates": (
+                [update],
+                [access(population.write_estimates, updating, UPDATE, late=latency), store],
+            ),
+            "time_stamp": (
+                [update],
+                [access(population.write_stamp, stamping, SHARE, late=latency), store],
+            ),
+            "fitness": (
+                [
+                    access(population.for_fitness, sharing, SHARE),
+                    access(
+                        population.for_vote,
+                        earlier(selecting, latency),
+                        SELECT,
+                        population.for_vote.payload.full,
+                    ),
+                ],
+                [
+                    access(
+                        population.write_share,
+                        count(ends(self.fitness.candidates)),
+                        SHARE,
+                        late=latency,
+                    ),
+                    store,
+                ],
+            ),
+            "condition": (
+                [
+                    access(
+                        population.for_condition,
+                        count(fires(self.breeder.steps)),
+                        SELECT,
+                        self.breeder.steps.payload.due,
+                    )
+                ],
+                [access(new, storing, STORE, late=latency)],
+            ),
+            "micro_table": (
+                [
+                    Access(
+                        window.valid & window.payload.full, window.payload.index, selecting, SELECT
+                    )
+                ],
+                [access(self.micro_table.write, joining, JOIN, late=self.build.ram_latency)],
+            ),
+        }
+        totals = self.totals
+        late = self.fitness.rules.valid & ~totals.given.valid
+        return {
+            "port_shared": shared_port(self),
+            "totals_late_or_lost": (late | totals.taken.valid & ~totals.taken.ready)
+            & self.build.pipelined,
+            **{name: self._out_of_order(m, *accesses) for name, accesses in banks.items()},
+        }
+
+    def _out_of_order(self, m: Module, reads: Sequence[Access], writes: Sequence[Access]) -> Any:
+        """Whether a word is read and written at once, or not in the specification's order."""
+        wrong = [a.valid & b.valid & (a.slot == b.slot) for a in reads for b in writes]
+        for accesses, others in (reads, writes), (writes, [*reads, *writes]):
+            latest = memory(STEP_BITS + 3, 1 << self.build.capacity.slot_bits, "distributed")
+            m.submodules += latest
+            for access in accesses:
+                port = latest.write_port()
+                m.d.comb += [port.en.eq(access.valid), port.addr.eq(access.slot)]
+                m.d.comb += port.data.eq(access.step << 3 | access.part)
+            for access in others:
+                port = latest.read_port(domain="comb")
+                m.d.comb += port.addr.eq(access.slot)
+                wrong.append(access.valid & (port.data > (access.step << 3 | access.part)))
+        return Cat(wrong).any()
+
+    def _hazards(self, m: Module) -> dict[str, Any]:
+        def stalled(port: Port[Any]) -> Any:
+            return port.valid & ~port.ready
+
+        def lasts(condition: Any, cycles: int) -> Any:
+            so_far = Signal(range(cycles + 1))
+            m.d.sync += so_far.eq(Mux(condition, so_far + (so_far != cycles), 0))
+            return so_far == cycles
+
+        reader, scanner, population = self.set_reader, self.scanner, self.population
+        asked = Stage(m, {"valid": reader.to_update.valid}).after(read_latency(self.build)).valid
+        buffers = self.scanned, self.read, self.updated, self.shared, self.selected, self.masked
+        hit = reader.hits.payload
+        too_early = reader.stamping & ~hit.end & (hit.slot >= reader.stamped_below)
+        return {
+            "hit_on_a_rule_that_is_gone_or_pending": asked & ~population.for_update.valid,
+            "edit_during_a_scan": fires(self.match.edit) & ~self.match.query.ready,
+            "second_query_waits_for_the_first": stalled(scanner.query)
+            & scanner.steps.payload.mutated
+            & reader.to_update.valid
+            & reader.to_update.payload.searched_only,
+            "five_steps_at_once": sum(b.occupied for b in (*buffers, self.bred)) >= 5,
+            "scan_waits_for_a_step_to_retire": lasts(
+                scanner.steps.valid & ~scanner.query.valid & ~scanner.scanned.valid, 2
+            ),
+            "join_waits_for_windows": lasts(
+                self.join.steps.valid & ~self.join.busy & ~self.join.joined.valid, 2
+            ),
+            "window_waits_for_a_join": stalled(self.window_reader.read),
+            "update_waits_for_stamps": stalled(reader.hits)
+            & too_early
+            & Stage(m, {"valid": reader.to_update.valid}).then().valid,
+            "new_rule_waits_for_a_bank": lasts(stalled(population.write_slot), 2),
+            "link_waits_for_a_search": stalled(population.read_link),
+            "prediction_waits_for_steps": reader.steps.valid
+            & reader.steps.payload.predict
+            & ~reader.drained,
+            "update_waits_for_room": reader.hits.valid & ~reader.room,
+        }
