@@ -23,14 +23,17 @@ FLAVOURS = {
 }
 UNITS = catalogue.UNITS | {"core": MonitoredCore}
 # These depend on their neighbours' timing, so they are tested within the core or the board.
-NOT_ALONE = ["scanner", "join", "set_reader", "summary", "fitness_reader", "window_reader", "breeder", "insertion", "pending", "micro_table", "population", "command_handler", "dispatcher"]
+NOT_ALONE = (
+    "scanner join set_reader summary fitness_reader window_reader breeder insertion pending "
+    "micro_table population command_handler dispatcher"
+)
 
 
 def unit_names(build: Build) -> list[str]:
     if build.lean:
         return ["core"]
     present = {"feeder": build.table_rows, "ensemble": build.ensemble, "agent": build.multi_step}
-    return [name for name in UNITS if present.get(name, True) and name not in NOT_ALONE]
+    return [name for name in UNITS if present.get(name, True) and name not in NOT_ALONE.split()]
 
 
 class BenchTop(wiring.Component):

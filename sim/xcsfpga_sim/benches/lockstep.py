@@ -11,7 +11,7 @@ from xcsfpga.formats import Phase
 from xcsfpga.parameters import Parameters
 from xcsfpga.reference.random_states import edgy, first_difference, random_state, with_pending
 from xcsfpga.sources import Samples
-from xcsfpga.state import LearnerState
+from xcsfpga.state import Child, LearnerState
 from xcsfpga_sim.benches import core_port
 from xcsfpga_sim.benches.cases import random_parameters
 from xcsfpga_sim.benches.coverage import GOALS, Coverage
@@ -28,7 +28,7 @@ async def _compare(core: UnitDriver, reference: CpuLearner, origin: LearnerState
 async def _walk(
     core: UnitDriver, seen: Coverage, origin: LearnerState, rounds: int, burst: int = 1
 ) -> None:
-    """Compare after every `burst` steps. Those overlap each other, and now and then a prediction."""
+    """Compare after every `burst` steps. Those overlap each other, and a few predictions."""
     rng, reference, state = core.rng, CpuLearner(origin), origin
     await core_port.load(core, origin)
     for _ in range(rounds):
@@ -50,9 +50,9 @@ async def _walk(
         assert [forecast["payoff"] for forecast in forecasts] == payoffs
 
 
-def _alike(core: UnitDriver, parameters: Parameters, action: int) -> LearnerState:
-    """A full population of rules that all match everything, and tie in every way."""
-    size = parameters.population_size
+def _alike(core: UnitDriver, parameters: Parameters, action: int, size: int = 0) -> LearnerState:
+    """Rules that all match everything and tie in every way. By default they fill the population."""
+    size = size or parameters.population_size
     crowd = random_state(core.rng, LearnerState.empty(ROOM.inputs, 2, parameters, 3), size, size)
     rule = crowd.rules[0]._replace(care=0, value=0, action=action, experience=1023, time_stamp=0)
     return replace(crowd, rules=dict.fromkeys(crowd.rules, rule), steps=2**32 - 2)
@@ -69,6 +69,8 @@ async def hard_cases_equal_the_reference(core: UnitDriver) -> None:
     tied = eager.updated({"tau": 1, "theta_ga": 0})
     for action in range(2):
         await _walk(core, seen, _alike(core, tied, action), 2, burst=4)
+    nearly_full = _alike(core, tied.updated({"population_size": 17}), 0, size=16)
+    await _walk(core, seen, replace(nearly_full, pending=(Child(0, 0, 1), Child(1, 0, 2))), 1)
     # With no GA a niche keeps its one rule, whose fitness then rises to the top.
     await _walk(core, seen, empty(1, 2, eager.updated({"theta_ga": 4095, "beta": 1}), 4), 1, 30)
     # Mutating everything makes both children of a lone parent the same new rule.
