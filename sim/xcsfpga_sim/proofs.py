@@ -3,39 +3,58 @@
 import os
 import sys
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import amaranth.back.rtlil as rtlil
-from amaranth import Cat, Module, Signal, hdl
+from amaranth import Cat, Module, Mux, Signal, hdl
 from amaranth.lib import wiring
-from xcsfpga_hw.link.register_slice import RegisterSlice
 
 from xcsfpga.errors import ToolError
-from xcsfpga.formats import Capacity
+from xcsfpga.formats import LAG, Capacity
 from xcsfpga.protocol import CRC_BYTES, END, ESCAPE
 from xcsfpga.storage.tools import run_tool
 from xcsfpga_boards.presets import PRESETS
 from xcsfpga_boards.toolchain import find_tool
-from xcsfpga_hw.catalogue import UNITS, wires
+from xcsfpga_hw.buffer import Buffer
+from xcsfpga_hw.build import Build
+from xcsfpga_hw.catalogue import UNITS
+from xcsfpga_hw.core.action_selector import ActionSelector
+from xcsfpga_hw.core.agent import Agent
+from xcsfpga_hw.core.join import ROOMY_POPULATION, Join
+from xcsfpga_hw.core.population import read_latency
+from xcsfpga_hw.core.scanner import Scanner
+from xcsfpga_hw.core.set_reader import SetReader
 from xcsfpga_hw.link.deframer import Deframer
-from xcsfpga_hw.ports import Unit, fires
+from xcsfpga_hw.link.dispatcher import Dispatcher
+from xcsfpga_hw.link.records import RequestOctet
+from xcsfpga_hw.link.serialiser import Serialiser
+from xcsfpga_hw.pipeline import Stage
+from xcsfpga_hw.ports import Port, Unit, bits_of, fires, wires
 
 # The stubs wrongly demand a message.
 Assert: Any = hdl.Assert
 Assume: Any = hdl.Assume
+Cover: Any = hdl.Cover
 Design = tuple[Module, Unit]
 
 BUILD = replace(
     PRESETS["ulx3s-12f"].build, capacity=Capacity(4, 16, 4), lanes=4, table_rows=4, buffer_bytes=256
 )
+IN_TURN = replace(BUILD, pipelined=False)
+# The covers show that the assumptions leave room for what each proof is about.
 SCRIPT = """
+[tasks]
+prove
+cover
 [options]
-mode prove
-depth 10
+prove: mode prove
+prove: depth 10
+cover: mode cover
+cover: depth 40
 [engines]
 smtbmc --unroll z3
 [script]
@@ -46,69 +65,154 @@ design.il
 """
 
 
-def _held(m: Module, port: Any) -> Any:
+def _past(m: Module, value: Any, cycles: int = 1) -> Any:
+    """The value so many cycles ago, and 0 before that."""
+    before = Signal(len(value))
+    m.d.sync += before.eq(value)
+    return before if cycles == 1 else _past(m, before, cycles - 1)
+
+
+def _stalled(port: Port[Any]) -> Any:
+    return port.valid & ~port.ready
+
+
+def _held(m: Module, port: Port[Any]) -> Any:
     """Whether an item that was stalled a cycle ago is still on offer, unchanged."""
-    stalled, payload = Signal(), Signal(len(port.payload.as_value()))
-    m.d.sync += [stalled.eq(port.valid & ~port.ready), payload.eq(port.payload)]
-    return ~stalled | port.valid & (port.payload.as_value() == payload)
+    payload = bits_of(port.payload)
+    return ~_past(m, _stalled(port)) | port.valid & (payload == _past(m, payload))
 
 
-def handshakes(unit: Unit, passes: str = "", settings: str = "") -> Design:
-    """If its neighbours keep the stream rules, it keeps them too.
-
-    Its registers and `settings` stand still, and its other plain inputs do while an item waits.
-    A unit that `passes` one port's item on to another offers it only while it is itself offered.
-    """
-    m = Module()
-    m.submodules.unit = unit
-    started, waited = Signal(), Signal()
-    streams = {
-        port: member.flow
+def _streams(unit: Unit, flow: wiring.Flow) -> list[Port[Any]]:
+    return [
+        port
         for name, member in unit.signature.members.items()
-        if member.is_signature
+        if member.is_signature and member.flow == flow
         for port in (getattr(unit, name) if member.dimensions else [getattr(unit, name)])
         if isinstance(getattr(port, "ready", None), Signal)
-    }
-    stalls = (port.valid & ~port.ready for port, flow in streams.items() if flow == wiring.Out)
-    m.d.sync += [started.eq(1), waited.eq(Cat(stalls).any())]
-    for port, flow in streams.items():
-        m.d.comb += (Assert if flow == wiring.Out else Assume)(_held(m, port))
-    for name, member in unit.signature.members.items():
-        if member.is_port and member.flow == wiring.In:
-            before = Signal.like(port := getattr(unit, name))
-            m.d.sync += before.eq(port)
-            steady = started if name in (*unit.reads, *settings.split()) else waited
-            m.d.comb += Assume((port == before) | ~steady)
-    if passes:
-        source, sink = (getattr(unit, name) for name in passes.split())
-        m.d.comb += Assert(source.valid | ~sink.valid)
+    ]
+
+
+def _well_fed(unit: Unit) -> Module:
+    """A design in which the unit's neighbours keep the stream rules."""
+    m = Module()
+    m.submodules.unit = unit
+    m.d.comb += [Assume(_held(m, port)) for port in _streams(unit, wiring.In)]
+    return m
+
+
+def handshakes(unit: Unit, steady: Sequence[Signal] = ()) -> Design:
+    """If its neighbours keep the stream rules, it keeps them too.
+
+    Its other inputs may change at any time, except that the `steady` ones do not while an item
+    waits. Those must be inputs that the host sets, which it does only when the core is idle.
+    """
+    m, sources = _well_fed(unit), _streams(unit, wiring.Out)
+    waited = _past(m, Cat(map(_stalled, sources)).any())
+    m.d.comb += [Assume(~waited | (signal == _past(m, signal))) for signal in steady]
+    for port in sources:
+        m.d.comb += [Assert(_held(m, port)), Cover(fires(port) & _past(m, _stalled(port)))]
     return m, unit
 
 
-def search() -> Design:
-    """The next set of rules waits until the answer for the last one has left."""
-    m, unit = handshakes(UNITS["search"](BUILD))
-    owed = Signal()
-    with m.If(unit.rules.valid & unit.rules.payload.end):
-        m.d.sync += owed.eq(1)
-    with m.Elif(fires(unit.merges)):
-        m.d.sync += owed.eq(0)
-    m.d.comb += [Assume(~(owed & unit.rules.valid)), Assert(owed | ~unit.merges.valid)]
+def selector() -> Design:
+    unit = ActionSelector(BUILD)
+    m, _ = handshakes(unit, steady=[unit.last_action, unit.by_vote])
+    m.d.comb += Assert(unit.samples.valid | ~unit.steps.valid)
     return m, unit
 
 
-def answered_late(unit: Unit, ports: Callable[[Unit], tuple[Any, Any]]) -> Design:
+def serialiser() -> Design:
+    unit = Serialiser(BUILD)
+    m, _ = handshakes(unit)
+    m.d.comb += Assert(unit.forecasts.valid | ~unit.octets.valid)
+    return m, unit
+
+
+def answered_late(unit: Unit, question: Port[Any], answer: Port[Any]) -> Design:
     """For a unit that asks another, which does not answer while the question is still on offer."""
-    m, unit = handshakes(unit)
-    question, answer = ports(unit)
+    m, _ = handshakes(unit)
     m.d.comb += Assume(~(question.valid & answer.valid))
     return m, unit
 
 
-def deserialiser() -> Design:
-    m, unit = handshakes(UNITS["deserialiser"](BUILD), settings="enabled labelled")
-    # This makes it inductive.
-    m.d.comb += Assert(~(unit.samples.valid & unit.octets.ready))
+def agent() -> Design:
+    unit = Agent(BUILD)
+    return answered_late(unit, unit.samples, unit.forecasts)
+
+
+def dispatcher() -> Design:
+    unit = Dispatcher(BUILD)
+    return answered_late(unit, unit.to_core[0], unit.from_core[0])
+
+
+def scanner() -> Design:
+    """No step is scanned until the one LAG before it has retired."""
+    unit = Scanner(BUILD)
+    m, _ = handshakes(unit)
+    learning = ~unit.steps.payload.predict
+    unretired, first_query = Signal(range(2 * LAG)), fires(unit.query) & ~unit.asked_once
+    m.d.sync += unretired.eq(unretired + (first_query & learning) - unit.retired)
+    m.d.comb += [
+        Assume(~unit.retired | (unit.under_way > 0)),
+        Assert(~first_query | (unretired < LAG)),
+        Cover(unretired == LAG),
+        # These make it inductive.
+        Assert(unretired <= LAG),
+        Assert(unretired == unit.under_way + (unit.scanned.valid & learning)),
+        Assert(unit.asked_once | ~(unit.asked | unit.passed)),
+        Assert(unit.steps.valid | ~unit.asked_once),
+    ]
+    return m, unit
+
+
+def join(build: Build) -> Design:
+    """It reads a numerosity only when it has written back the last child's, and it neither reads
+    nor writes one while it offers a step. With `set_reader`, the two never meet at that bank."""
+    unit = Join(build)
+    m, start, read = _well_fed(unit), unit.read_micro.valid, unit.read_numerosity
+    span = build.ram_latency + read_latency(build)
+    answer = Stage(m, {"valid": read.valid, "joining": read.payload.joining})
+    answer = answer.after(read_latency(build))
+    lately = Cat(_past(m, start, cycles) for cycles in range(1, span + 1))
+    m.d.comb += [
+        Assume(unit.replaced.valid == _past(m, start, build.ram_latency)),
+        Assume(unit.counted.valid == answer.valid),
+        Assume(unit.counted.payload.joining == answer.joining),
+        Assert(~(start & lately.any())),
+        Assert(~(unit.joined.valid & (read.valid | unit.write_numerosity.valid))),
+        Assert(~start | unit.windows_read | _past(m, unit.population_size >= ROOMY_POPULATION)),
+        Cover(fires(unit.joined) & (unit.joined.payload.freed == 2)),
+        # These make it inductive.
+        Assert(unit.busy == (start | lately.any())),
+        Assert(unit.steps.valid | ~unit.busy),
+        Assert(~(unit.joined.valid & unit.busy)),
+    ]
+    return m, unit
+
+
+def set_reader() -> Design:
+    """It reads only while it holds a step, only once the steps before have made way, and never
+    ahead of the time stamps that the step before is still writing."""
+    unit = SetReader(BUILD)
+    m, _ = handshakes(unit)
+    step, hit = unit.steps.payload, unit.hits.payload
+    reads = unit.to_update.valid | unit.to_predict.valid
+    may_start, behind = Signal(), _past(m, unit.stamping & (unit.stamped_action == step.action))
+    with m.If(fires(unit.steps)):
+        m.d.sync += may_start.eq(0)
+    with m.Elif(unit.steps.valid & Mux(step.predict, unit.drained, unit.ended)):
+        m.d.sync += may_start.eq(1)
+    m.d.comb += [
+        Assume(~unit.answered | unit.started & step.predict & ~unit.reading & ~unit.done),
+        Assert(~reads | unit.steps.valid & may_start),
+        Assert(~(reads & behind & ~hit.end) | (hit.slot < unit.stamped_below)),
+        Cover(unit.to_update.valid & behind & ~hit.end),
+        # These make it inductive.
+        Assert(unit.started == may_start),
+        Assert(unit.steps.valid | ~unit.started),
+        Assert(unit.started | ~(unit.reading | unit.done)),
+        Assert(~(unit.reading & unit.done)),
+    ]
     return m, unit
 
 
@@ -132,6 +236,7 @@ def credits(slack: int = 0) -> Design:
         Assume(~sending | (spent < size + slack)),
         Assert(~unit.overflowed),
         Assert(_held(m, unit.requests)),
+        Cover(unit.dropping & (spent > CRC_BYTES)),
         # These make it inductive.
         Assert(spent <= size + slack),
         Assert(unchecked <= stored),
@@ -142,23 +247,23 @@ def credits(slack: int = 0) -> Design:
     return m, unit
 
 
-def _unit(name: str, **options: str) -> Design:
-    return handshakes(UNITS[name](BUILD), **options)
+def _unit(name: str) -> Design:
+    return handshakes(UNITS[name](BUILD))
 
 
-PLAIN_UNITS = "match deletion prediction feeder framer sequencer command_handler"
+PLAIN_UNITS = "match prediction feeder deserialiser framer command_handler"
 PROOFS: dict[str, Callable[[], Design]] = {
     "credits": credits,
-    "register_slice": lambda: handshakes(RegisterSlice(BUILD, "byte end")),
-    "selector": partial(_unit, "selector", passes="samples trials"),
-    "serialiser": partial(_unit, "serialiser", passes="forecasts octets", settings="with_payoffs"),
-    "deserialiser": deserialiser,
-    "covering": partial(_unit, "covering", settings="masks_ready"),
-    "agent": lambda: answered_late(UNITS["agent"](BUILD), lambda u: (u.samples, u.forecasts)),
-    "dispatcher": lambda: answered_late(
-        UNITS["dispatcher"](BUILD), lambda u: (u.to_core[0], u.from_core[0])
-    ),
-    "search": search,
+    "register_slice": lambda: handshakes(Buffer(BUILD, RequestOctet, 1)),
+    "queue": lambda: handshakes(Buffer(BUILD, RequestOctet, 4)),
+    "selector": selector,
+    "scanner": scanner,
+    "join": partial(join, BUILD),
+    "join_in_turn": partial(join, IN_TURN),
+    "set_reader": set_reader,
+    "serialiser": serialiser,
+    "agent": agent,
+    "dispatcher": dispatcher,
     **{name: partial(_unit, name) for name in PLAIN_UNITS.split()},
 }
 

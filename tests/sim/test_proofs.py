@@ -1,9 +1,10 @@
 import pytest
 from amaranth import Module
-from xcsfpga_hw.link.register_slice import RegisterSlice
 
 from xcsfpga.errors import ToolError
-from xcsfpga_sim.proofs import BUILD, credits, handshakes, prove
+from xcsfpga_hw.buffer import Buffer
+from xcsfpga_hw.link.records import Octet
+from xcsfpga_sim.proofs import BUILD, PROOFS, Assume, credits, handshakes, prove
 
 
 def test_the_credit_rule_holds_and_one_byte_more_would_not(tmp_path):
@@ -13,11 +14,23 @@ def test_the_credit_rule_holds_and_one_byte_more_would_not(tmp_path):
 
 
 def test_a_unit_that_ignores_a_stall_is_not_proved(tmp_path):
-    class Careless(RegisterSlice):
+    class Careless(Buffer):
         def elaborate(self, platform):
             m = Module()
-            m.d.sync += self.sink.valid.eq(~self.sink.valid)
+            m.d.sync += self.given.valid.eq(~self.given.valid)
             return m
 
     with pytest.raises(ToolError, match="basecase"):
-        prove(handshakes(Careless(BUILD, "byte")), tmp_path)
+        prove(handshakes(Careless(BUILD, Octet, 1)), tmp_path)
+
+
+def test_a_proof_whose_assumptions_leave_nothing_to_prove_fails(tmp_path):
+    m, unit = handshakes(Buffer(BUILD, Octet, 1))
+    m.d.comb += Assume(~unit.taken.valid)
+    with pytest.raises(ToolError, match="cover"):
+        prove((m, unit), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["scanner", "join", "set_reader"])
+def test_an_interlock_is_proved(name, tmp_path):
+    prove(PROOFS[name](), tmp_path)

@@ -5,6 +5,7 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal
 
 from xcsfpga.formats import LAG
+from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.records import Query, Step
 from xcsfpga_hw.ports import FlagIn, Sink, Source, Unit, fill, fires, wire
 
@@ -21,9 +22,20 @@ class Scanner(Unit):
     retired: FlagIn
     scanned: Source[Step]
 
+    def __init__(self, build: Build) -> None:
+        super().__init__(build)
+        # A proof looks at these.
+        self.asked_once, self.asked, self.passed = Signal(), Signal(), Signal()
+        self.under_way = Signal(range(LAG + 1))
+
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        step, asked_once, asked, passed = self.steps.payload, Signal(), Signal(), Signal()
+        step, asked_once, asked, passed = (
+            self.steps.payload,
+            self.asked_once,
+            self.asked,
+            self.passed,
+        )
         for_children = wire(m, step.mutated & ~asked_once, "for_children")
         # A step goes on after its first query, since a second may have to wait until it has read
         # the hits of the first.
@@ -46,7 +58,7 @@ class Scanner(Unit):
         if not self.build.pipelined:
             # The stages work in turn, so at most two steps are under way.
             return 1
-        under_way = Signal(range(LAG + 1))
+        under_way = self.under_way
         started = fires(self.scanned) & ~self.steps.payload.predict
         m.d.sync += under_way.eq(under_way + started - self.retired)
         return under_way != LAG

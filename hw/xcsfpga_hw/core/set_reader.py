@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from amaranth import Module, Mux, Signal
 from amaranth.lib.wiring import In
 
+from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.records import (
     Hit,
     JoinedStep,
@@ -57,10 +58,15 @@ class SetReader(Unit):
     read: Source[JoinedStep]
     busy: FlagOut
 
+    def __init__(self, build: Build) -> None:
+        super().__init__(build)
+        # A proof looks at these.
+        self.started, self.reading, self.done = Signal(), Signal(), Signal()
+
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         step, hit = self.steps.payload, self.hits.payload
-        started, reading, searched_only, done = Signal(), Signal(), Signal(), Signal()
+        started, reading, done, searched_only = self.started, self.reading, self.done, Signal()
         pass_on(m, self.steps, self.read, done & ~step.predict)
         with m.If(self.answered):
             m.d.sync += done.eq(1)

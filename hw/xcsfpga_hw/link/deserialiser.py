@@ -20,7 +20,8 @@ class Deserialiser(Unit):
     """Reads the inputs in use and then, if `labelled`, the label, each from its highest bit.
 
     In: `octets`. Out: `samples`; the inputs that are not in use hold anything.
-    While not `enabled` it drops what it holds. Throughput: a bit a cycle, and 4 cycles a sample.
+    While not `enabled` it drops any part of a sample.
+    Throughput: a bit a cycle, and 4 cycles a sample.
     """
 
     inputs: Setting
@@ -43,7 +44,9 @@ class Deserialiser(Unit):
             m.d.sync += [byte.eq(byte << 1), bits_held.eq(bits_held - 1)]
 
         started = Signal()
-        with m.If(~self.enabled):
+        with m.If(self.samples.valid):
+            m.d.sync += [self.samples.valid.eq(~self.samples.ready), started.eq(0)]
+        with m.Elif(~self.enabled):
             m.d.sync += [started.eq(0), bits_held.eq(0)]
         with m.Elif(~started):
             m.d.sync += [
@@ -66,6 +69,4 @@ class Deserialiser(Unit):
                 ]
         with m.Else():
             m.d.sync += self.samples.valid.eq(1)
-        with m.If(fires(self.samples)):
-            m.d.sync += [self.samples.valid.eq(0), started.eq(0)]
         return m
