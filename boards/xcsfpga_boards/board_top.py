@@ -24,11 +24,11 @@ class BoardTop(Elaboratable):
         m.submodules.rx = rx = io.Buffer(io.Direction.Input, uart.rx)
         m.d.comb += [top.rx.eq(rx.i), lights.learning.eq(top.learning), lights.fault.eq(top.fault)]
 
-        outputs = [(uart.tx, top.tx)]
+        outputs: list[tuple[Any, Any]] = [(uart.tx, top.tx)]
         if ("held_high", 0) in platform.resources:
             outputs.append((platform.request("held_high", dir="-"), -1))
         leds = _leds(platform)
-        shown = [lights.alive, lights.working, lights.error]
+        shown: list[Any] = [lights.alive, lights.working, lights.error]
         if len(leds) < len(shown):
             shown = [lights.error, lights.alive | lights.working][-len(leds) :]
         for port, value in [*outputs, *zip(leds, shown, strict=False)]:

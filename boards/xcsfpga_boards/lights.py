@@ -3,10 +3,8 @@
 from typing import Any
 
 from amaranth import Module, Signal
-from amaranth.lib.wiring import In, Out
 
-from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Unit
+from xcsfpga_hw.ports import FlagIn, FlagOut, Unit
 
 
 class Lights(Unit):
@@ -15,10 +13,11 @@ class Lights(Unit):
     In: `learning` and `fault`, which may last a single cycle.
     """
 
-    def __init__(self, build: Build) -> None:
-        super().__init__(
-            build, learning=In(1), fault=In(1), alive=Out(1), working=Out(1), error=Out(1)
-        )
+    learning: FlagIn
+    fault: FlagIn
+    alive: FlagOut
+    working: FlagOut
+    error: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -6,7 +6,6 @@ ready. Each carries a `Record`, and a sink takes any record that is derived from
 """
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 
 from amaranth import Cat, Module, Mux, Signal, Value
@@ -73,7 +72,6 @@ class Csr:
     loaded: Signal
 
 
-@cache
 def _annotations(kind: type) -> dict[str, Any]:
     return get_type_hints(kind, include_extras=True)
 

@@ -61,7 +61,7 @@ def shared_port(core: Core) -> Any:
     """Whether two stages use one port of a memory."""
     population, micro_table = core.population, core.micro_table
     predicting, storing = population.read_prediction.valid, population.write_slot.valid
-    groups = [
+    groups: list[list[Any]] = [
         [population.read_update.valid, population.read_numerosity.valid, predicting],
         [population.read_fitness.valid, population.read_vote.valid, predicting],
         [population.read_condition.valid, fires(population.read_link), predicting],

@@ -129,8 +129,7 @@ class Breeder(Unit):
         )
         cares = stage.care_0, stage.care_1
 
-        able = Cat(step.could_subsume_0, step.could_subsume_1)
-        able = Mux(step.due & ~step.mutated, able, 0)
+        able = Mux(step.due & ~step.mutated, Cat(step.could_subsume_0, step.could_subsume_1), 0)
         subsumers = {
             f"subsumers_{side}": able & Cat(~(parent & ~care).any() for parent in parents)
             for side, care in enumerate(cares)

@@ -45,7 +45,7 @@ class Pending(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         build, head, tail = self.build, self.pending_head.value, self.pending_tail.value
-        picked, row, found = Signal.like(tail), fields_of(self.row), {}
+        picked, row, found = Signal.like(tail), fields_of(self.row), dict[str, Any]()
         columns: list[tuple[Any, Any, Signal]] = [
             (Child, self.children, tail),
             (Replacement, self.picks, picked),

@@ -18,7 +18,7 @@ class UpdateFitness(Unit):
     must be there by its first rule, and are taken at its end.
     Out: `updated`, and the same rules as `candidates` for parenthood; `settling`, a pulse after
     which a read of a micro-classifier's rule will find the whole set updated.
-    Latency: 2 cycles from `rules`, or 5 if pipelined. Throughput: a rule a cycle.
+    Latency: 1 or 2 cycles from `rules`, or 5 if pipelined. Throughput: a rule a cycle.
     """
 
     beta: Setting
@@ -35,21 +35,21 @@ class UpdateFitness(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         pipelined, totals = self.build.pipelined, self.totals.payload
-        stage = pipeline(m, self.rules)
-        penalty = stage.penalty
+        # A rule's share needs nothing that is being read, so work on it starts during the read.
+        early = pipeline(m, self.members)
         if pipelined:
-            # A multiplier costs less than the RAM that would keep it. It takes as long as the read.
-            settings = self.log_epsilon_0, self.nu, self.alpha_penalty
-            penalty = penalise(pipeline(m, self.members), pipelined, *settings).penalty
-
+            # A multiplier costs less than the RAM that would keep the penalty.
+            early = penalise(early, pipelined, self.log_epsilon_0, self.nu, self.alpha_penalty)
         whole = PENALTY_LIMIT + FITNESS_BITS * LOG_ONE
-        stage = stage.then(pipelined, log_share=whole - totals.log_sum - penalty)
-        scale = stage.log_share[LOG_FRACTION:]
-        share = Mux(scale >= FITNESS_BITS, FITNESS_MAX, exp2(stage.log_share))
-        stage = stage.then(share=Mux(scale[-1], 0, share))
+        early = early.then(pipelined, log_share=whole - totals.log_sum - early.penalty)
+        scale = early.log_share[LOG_FRACTION:]
+        share = Mux(scale >= FITNESS_BITS, FITNESS_MAX, exp2(early.log_share))
+        share = early.then(share=Mux(scale[-1], 0, share)).share
+
+        stage = pipeline(m, self.rules).then(pipelined).then(pipelined)
         m.d.comb += [self.totals.ready.eq(stage.ending), self.settling.eq(stage.ending)]
 
-        stage = approach(stage, pipelined, self.beta, fitness=stage.share, set_size=totals.set_size)
+        stage = approach(stage, pipelined, self.beta, fitness=share, set_size=totals.set_size)
         stage.drive(self.updated, valid=stage.member)
-        stage.drive(self.candidates)
+        stage.then(not pipelined).drive(self.candidates)
         return m

@@ -14,7 +14,9 @@ from xcsfpga_hw.ports import (
     Output,
     Source,
     Unit,
+    copy,
     fires,
+    layout,
 )
 from xcsfpga_hw.ram import Ram
 
@@ -46,7 +48,7 @@ class Deframer(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         size = self.build.buffer_bytes
-        m.submodules.ring = ring = Ram(self.build, self.requests.payload.shape(), size)
+        m.submodules.ring = ring = Ram(self.build, layout(self.build, RequestOctet), size)
         m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=1).create()
         head, checked, tail = self.head, self.checked, self.tail
         length, overflowed = self.length, self.overflowed
@@ -97,7 +99,7 @@ class Deframer(Unit):
         m.d.comb += [
             self.busy.eq(tail != checked),
             ring.address.eq(tail),
-            self.requests.payload.eq(ring.data),
+            copy(ring.data, self.requests.payload),
             self.requests.valid.eq(fetching[-1]),
         ]
         m.d.sync += fetching.eq(Cat(self.busy, fetching))
