@@ -8,13 +8,13 @@ import pytest
 from xcsfpga.cli.selftest import run_selftest
 from xcsfpga.devices import open_board, open_device
 from xcsfpga.devices.base import Feed, Sampler
-from xcsfpga.devices.cpu import Cpu
+from xcsfpga.devices.cpu import Cpu, CpuLearner
 from xcsfpga.errors import InputError
 from xcsfpga.parameters import Parameters
 from xcsfpga.reference.random_states import first_difference
 from xcsfpga.sources import Multiplexer, Parity, Samples, TableSource
 from xcsfpga.sources.problems import find_problem
-from xcsfpga.training import Job, train
+from xcsfpga.training import Job, accuracy, train
 from xcsfpga_boards.custom import custom_preset
 from xcsfpga_boards.presets import PRESETS
 from xcsfpga_sim.netlist import difference_from_reference, uninitialised_simulator
@@ -102,6 +102,26 @@ def test_jobs_spread_over_the_cores_of_an_odd_build(simulate):
     ] * 5
 
 
+def test_mux20_equals_cpu_on_the_sliced_memories_of_the_85f(simulate):
+    """With N 5,000 the run reaches both parts of each memory."""
+    build = replace(PRESETS["ulx3s-85f"].build, baud=PRESETS["ulx3s-85f"].build.clock_hz // 8)
+    job = Job.new(Multiplexer(4), Parameters(population_size=5000, p_hash=0.5, mu=0.1), 6000)
+    with open_board(simulate(build).port, build.baud, patience=300) as board:
+        state, rng = finish(job, board)
+    assert (state, rng) == finish(job, Cpu())
+    assert state.slots_used > 4096 and len(state.micro_slots) == 5000
+
+
+def test_mux20_is_solved_on_a_core_of_the_x6_as_on_cpu(simulate):
+    build = replace(PRESETS["ulx3s-85f-x6"].build, cores=1, baud=11_250_000)
+    problem = Multiplexer(4)
+    job = Job.new(problem, steps=40_000)
+    with open_board(simulate(build).port, build.baud, patience=300) as board:
+        state, rng = finish(job, board)
+    assert (state, rng) == finish(job, Cpu())
+    assert accuracy(CpuLearner(state), problem.test_samples()) >= problem.solved_at
+
+
 def test_the_cycle_counter_agrees_with_the_harness(simulate):
     simulated, job = simulate(PRESETS["ulx3s-12f"].build), Job.new(Multiplexer(3), steps=40_000)
     with open_board(simulated.port, patience=300) as board:
@@ -110,8 +130,8 @@ def test_the_cycle_counter_agrees_with_the_harness(simulate):
         board.advance({learner: job.last_step}, lambda steps: None)
         elapsed, counters = simulated.cycles() - before, learner.counters()
     assert counters["cycles"] == pytest.approx(elapsed, rel=0.02)
-    stages = sum(count for name, count in counters.items() if name.endswith("_cycles"))
-    assert 0.9 * counters["cycles"] < stages <= counters["cycles"]
+    stages = [count for name, count in counters.items() if name.endswith("_cycles")]
+    assert 0 < min(stages) <= max(stages) < counters["cycles"] < sum(stages) / 2
 
 
 def test_reset_alone_puts_the_design_in_order():

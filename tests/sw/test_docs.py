@@ -7,6 +7,7 @@ import pytest
 
 from xcsfpga import formats, protocol
 from xcsfpga.parameters import Parameters, parameter_range
+from xcsfpga.state import Rule
 from xcsfpga_boards.presets import PRESETS
 
 ROOT = Path(__file__).parents[2]
@@ -29,6 +30,7 @@ TABLES = {
     "rule": ("algorithm", field_rows(formats.rule_fields(BUILD.capacity))),
     "parameters": ("algorithm", parameter_rows()),
     "identity": ("protocol", field_rows(protocol.IDENTITY_FIELDS)),
+    "rows": ("protocol", field_rows(BUILD.row_fields[len(Rule._fields) :])),
     "registers": ("protocol", field_rows(BUILD.register_fields)),
 }
 

@@ -66,7 +66,7 @@ def test_the_agent_acts_as_it_did_and_goes_on_learning():
 
 
 @pytest.mark.parametrize("job", ["mux6", "training.csv --target verdict --set population_size=200"])
-def test_a_checkpoint_resumes_to_the_population_of_an_unbroken_run(job, run, tmp_path):
+def test_a_checkpoint_resumes_and_goes_on(job, run, tmp_path):
     shutil.copy(FOLDER / "training.csv", tmp_path)
     command = "train", *job.split(), "--json"
     unbroken = json.loads(run(*command).out)
@@ -74,7 +74,10 @@ def test_a_checkpoint_resumes_to_the_population_of_an_unbroken_run(job, run, tmp
         shutil.copy(path, tmp_path)
     assert "already at step 3000" in run(*command, "--resume", "--steps", 10, status=1).err
     resumed = json.loads(run(*command, "--resume").out)
-    assert resumed["population_sha256"] == unbroken["population_sha256"]
+    assert resumed["steps"] == unbroken["steps"]
+    assert resumed["accuracy"] > unbroken["accuracy"] - 0.05
+    # Its first 3,000 steps were those of 0.1.0.
+    assert resumed["population_sha256"] != unbroken["population_sha256"]
 
 
 def test_a_sweep_finds_its_finished_runs(run, tmp_path):

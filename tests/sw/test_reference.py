@@ -1,6 +1,7 @@
 import math
 import statistics
 import tracemalloc
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -9,10 +10,13 @@ from hypothesis import strategies as st
 from xcsfpga.bench import quality
 from xcsfpga.bits import unpack_rows
 from xcsfpga.devices.cpu import Cpu, CpuLearner
-from xcsfpga.formats import PAYOFF_MAX, RATE_MAX
+from xcsfpga.errors import InputError
+from xcsfpga.formats import DELETION_WINDOW, LAG, PAYOFF_MAX, RATE_MAX
 from xcsfpga.parameters import Parameters
 from xcsfpga.reference.arithmetic import advance, approach, exp2, log2
-from xcsfpga.sources import Multiplexer, Parity
+from xcsfpga.sources import Multiplexer, Parity, Samples
+from xcsfpga.state import NO_RULE, Child, LearnerState
+from xcsfpga.storage import documents
 from xcsfpga.training import Job, accuracy, train
 
 payoffs = st.integers(0, PAYOFF_MAX)
@@ -99,6 +103,50 @@ def test_every_parameter_has_an_effect(name, value):
         Job.new(Multiplexer(3), Parameters(**given), 5000) for given in ({}, {name: value})
     )
     assert final_hash(usual) != final_hash(changed)
+
+
+def test_a_rule_counts_only_after_the_lag():
+    job = Job.new(Multiplexer(2))
+    learner = CpuLearner(job.state, job.sampler)
+    learner.advance(LAG)
+    state, situations = learner.state(), Multiplexer(2).all_samples().situations
+    assert not state.rules and [child.wait for child in state.pending] == list(range(LAG))
+    assert not learner.predict(situations).matched.any()
+    learner.advance(1)
+    assert learner.state().rules.keys() == {0} and learner.predict(situations).matched.any()
+
+
+@pytest.mark.parametrize("population_size", [16, 19, 100])
+def test_saving_after_every_step_changes_nothing(population_size):
+    job = Job.new(Multiplexer(2), Parameters(population_size=population_size, theta_ga=2), 300)
+    (situations, labels), _ = job.sampler.source.draw(job.sampler.rng, job.last_step)
+    state = job.state
+    for step in range(job.last_step):
+        learner = CpuLearner(documents.from_plain(LearnerState, documents.to_plain(state)))
+        learner.learn(Samples(situations[step : step + 1], labels[step : step + 1]))
+        state = learner.state()
+    assert state.pending and state == next(train([job], Cpu())).learner.state()
+
+
+@pytest.mark.parametrize(
+    "pending",
+    [
+        [Child(0, LAG, 0)],
+        [Child(0, 0, DELETION_WINDOW)],
+        [Child(0, 1, 0), Child(0, 0, 0)],
+        [Child(0, 0, 0)] * 3,
+        [Child(1, 0, 0)],
+        [Child(0, 0, 0, NO_RULE)],
+        [Child(1, 0, 0, NO_RULE._replace(numerosity=1))],
+        [Child(1, 0, 0, NO_RULE._replace(action=2))],
+    ],
+)
+def test_an_impossible_pending_child_is_refused(pending):
+    empty = LearnerState.empty(2, 2, Parameters(), 0)
+    state = replace(empty, rules={0: NO_RULE._replace(numerosity=1)}, micro_slots=(0,))
+    replace(state, pending=(Child(0, 0, 0), Child(1, 0, 3, NO_RULE)))
+    with pytest.raises(InputError):
+        replace(state, pending=tuple(pending))
 
 
 def test_memory_does_not_grow_with_the_steps():

@@ -32,6 +32,7 @@ SIZES: dict[str, tuple[Any, str]] = {
     "actions": (int, "The most classes."),
     "cores": (int, "Independent learners."),
     "lanes": (int, "Rules matched each cycle."),
+    "lean": (bool, "Spend logic and a few cycles to save block RAM."),
     "chunk_bits": (int, "Inputs for each match memory: more saves RAM, and slows insertion."),
     "table_rows": (int, "Rows that `replay` holds; 0 leaves out the chip's own feeds."),
     "ensemble": (bool, "Run the rules of the other learners too."),
