@@ -105,6 +105,13 @@ def test_a_wrong_baud_rate_is_not_taken_for_a_board(simulate):
         open_board(simulate(baud_error=-0.4).port, patience=0.5).__enter__()
 
 
+def test_a_bitstream_of_another_protocol_is_to_be_flashed_again(simulate, monkeypatch):
+    port = simulate().port
+    monkeypatch.setattr("xcsfpga.protocol.VERSION", 1)
+    with pytest.raises(LinkError, match=r"speaks protocol 2.*Flash a bitstream"), open_board(port):
+        pass
+
+
 def test_a_reset_is_noticed(simulate):
     with closing(Proxy(simulate().port)) as proxy, open_board(proxy.port, patience=30) as board:
         learner = next(train([JOB], board)).learner

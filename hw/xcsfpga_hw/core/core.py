@@ -35,7 +35,7 @@ from xcsfpga_hw.core.tournament import Tournament
 from xcsfpga_hw.core.update_fitness import UpdateFitness
 from xcsfpga_hw.core.update_set import UpdateSet
 from xcsfpga_hw.core.window_reader import WindowReader
-from xcsfpga_hw.pipeline import Stage
+from xcsfpga_hw.pipeline import Stage, pipeline
 from xcsfpga_hw.ports import (
     FlagIn,
     FlagOut,
@@ -95,6 +95,7 @@ class Core(Unit):
         # The stages, in a step's order, and the buffer after each. Unless the build is pipelined
         # most buffers are wires, and those stages work in turn.
         overlap = build.pipelined
+        self.sampled = Buffer(build, records.Sample, overlap)
         self.selector = ActionSelector(build)
         self.scanner = Scanner(build)
         self.scanned = Buffer(build, records.Step, 4 if overlap else 1)
@@ -168,7 +169,8 @@ class Core(Unit):
             sources.append(self.agent.samples)
             merge(m, [self.observations], self.agent.observations)
             m.d.comb += self.action.eq(self.agent.action)
-        merge(m, sources, self.selector.samples)
+        merge(m, sources, self.sampled.taken)
+        connect(m, self.sampled.given, self.selector.samples)
 
     def _wire_stages(self, m: Module) -> None:
         connect(m, self.selector.steps, self.scanner.steps)
@@ -282,7 +284,7 @@ class Core(Unit):
         merge(m, predictors, self.forecasts)
         if agent := self.agent:
             offered = Cat(each.valid for each in predictors).any()
-            m.d.comb += [agent.forecasts.valid.eq(offered), *fill(agent.forecasts, self.forecasts)]
+            pipeline(m, self.forecasts).then(valid=offered).drive(agent.forecasts)
             with m.If(agent.predicting):
                 m.d.comb += [self.forecasts.valid.eq(0), *(p.ready.eq(1) for p in predictors)]
 
@@ -332,7 +334,7 @@ class Core(Unit):
     def _wire_counters(self, m: Module) -> None:
         buffers = (unit for unit in self.units.values() if isinstance(unit, Buffer))
         sources = (unit.busy for unit in (self.feeder, self.agent) if unit)
-        working = Cat(self.selector.samples.valid, *sources, *(b.occupied for b in buffers)).any()
+        working = Cat(self.sampled.taken.valid, *sources, *(b.occupied for b in buffers)).any()
         # The counters lag, and must be still before the chain shifts.
         lately, events, members = Signal(), self.counters.events, self.update.accuracies
         m.d.sync += lately.eq(working)

@@ -4,7 +4,7 @@ from functools import reduce
 from operator import add
 from typing import Any
 
-from amaranth import Array, Cat, Module, Mux, Signal
+from amaranth import Array, Cat, Module, Signal
 
 from xcsfpga.formats import EARLY_EXIT_SCORE, PAYOFF_BITS
 from xcsfpga_hw.core.records import Forecast, Voter
@@ -41,18 +41,23 @@ class EnsembleVote(Unit):
             Signal(PAYOFF_BITS, name=f"votes_{n}") for n in range(1 << len(forecast.action))
         )
         turn, best, has_voted = Signal.like(self.last_action), Signal(PAYOFF_BITS), Signal()
-        total = wire(m, votes[Mux(ballot.valid, ballot.action, turn)], "total")
         with m.If(ballot.valid & ~forecast.matched):
             m.d.sync += [
-                votes[ballot.action].eq(total + ballot.weight),
                 forecast.matched.eq(ballot.early_exit & ~has_voted),
                 has_voted.eq(1),
             ]
+            # An adder for each action is quicker than choosing one's votes to add to.
+            for action, total in enumerate(votes):
+                with m.If(ballot.action == action):
+                    m.d.sync += total.eq(total + ballot.weight)
         with m.FSM():
             with m.State("VOTE"), m.If(ballot.closing):
                 m.next = "COUNT"
             with m.State("COUNT"):
-                m.d.sync += [forecast.payoff.eq(total), forecast.last.eq(turn == self.last_action)]
+                m.d.sync += [
+                    forecast.payoff.eq(votes[turn]),
+                    forecast.last.eq(turn == self.last_action),
+                ]
                 m.next = "COMPARE"
             with m.State("COMPARE"):
                 with m.If(forecast.payoff > best):

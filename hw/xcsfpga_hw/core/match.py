@@ -61,19 +61,21 @@ class Match(Unit):
             lanes //= 2
 
         bits, page = Signal(lanes, reset_less=True), Signal(len(entry) - lanes - 1)
-        last, holding = Signal(), Signal()
-        some, several, lowest = _priority_encode(m, bits)
+        # Whether `bits` has any left, or several, is worked out a cycle ahead.
+        last, holding, some, several = Signal(), Signal(), Signal(), Signal()
         advancing = wire(m, ~self.hits.valid | self.hits.ready, "advancing")
         with m.If(advancing):
             m.d.sync += [
                 self.hits.valid.eq(holding),
-                self.hits.payload.slot.eq(Cat(lowest, page)),
+                self.hits.payload.slot.eq(Cat(_lowest(m, bits)[1], page)),
                 self.hits.payload.end.eq(~some),
                 bits.eq(bits & (bits - 1)),
+                Cat(some, several).eq(Cat(several, _at_least(m, bits, 3)[2])),
             ]
         with m.If(~holding | advancing & Mux(last, ~some, ~several)):
             m.d.comb += take.eq(1)
             m.d.sync += [Cat(bits, page, last).eq(entry), holding.eq(waiting)]
+            m.d.sync += Cat(some, several).eq(_at_least(m, entry[:lanes], 2))
         return m
 
 
@@ -91,15 +93,20 @@ def _halve(m: Module, waiting: Any, entry: Any, take: Any, lanes: int) -> tuple[
     return owed.any(), Cat(bits, upper, held[lanes:-1], held[-1] & upper), taken
 
 
-def _priority_encode(m: Module, bits: Any) -> tuple[Any, Any, Any]:
-    """Whether any bit is set, whether several are, and the lowest one's position."""
+def _at_least(m: Module, bits: Any, most: int) -> Any:
+    """Bit n says that more than n of the bits are set."""
     if len(bits) == 1:
-        return bits, Const(0), Const(0, 0)
-    low, several_low, lowest_low = _priority_encode(m, bits[: len(bits) // 2])
-    high, several_high, lowest_high = _priority_encode(m, bits[len(bits) // 2 :])
-    some = wire(m, low | high, "some")
-    return (
-        some,
-        several_low | several_high | low & high,
-        Cat(Mux(low, lowest_low, lowest_high), ~low),
-    )
+        return Cat(bits, Const(0, most - 1))
+    half = len(bits) // 2
+    low, high = (Cat(1, _at_least(m, part, most)) for part in (bits[:half], bits[half:]))
+    ways = (Cat(low[k] & high[n - k] for k in range(n + 1)).any() for n in range(1, most + 1))
+    return wire(m, Cat(ways), "at_least")
+
+
+def _lowest(m: Module, bits: Any) -> tuple[Any, Any]:
+    """Whether any bit is set, and the lowest one's position."""
+    if len(bits) == 1:
+        return bits, Const(0, 0)
+    low, lowest_low = _lowest(m, bits[: len(bits) // 2])
+    high, lowest_high = _lowest(m, bits[len(bits) // 2 :])
+    return wire(m, low | high, "some"), Cat(Mux(low, lowest_low, lowest_high), ~low)
