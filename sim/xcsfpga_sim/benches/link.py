@@ -48,7 +48,7 @@ async def receiver_bears_baud_error_and_ignores_glitches(dut: UnitDriver) -> Non
         for level in [0, 0, *rest, *line, *rest]:
             dut.set(line=level)
             await dut.tick()
-            heard += [dut.get("octets__payload")] * dut.get("octets__valid")
+            heard += [dut.get("octets__payload")["byte"]] * dut.get("octets__valid")
         assert bytes(heard) == sent
 
 
