@@ -19,6 +19,9 @@ RELAX_MEMORIES = (
     "delete t:$meminit_v2",
     "setparam -set COLLISION_X_MASK 1'1 t:$memrd_v2 r:CLK_ENABLE=1 %i",
 )
+# Yosys tells ABC that a wire takes 300 ps, and ABC then lets logic grow as slow as a block RAM's
+# read. A routed wire takes about 1,000. This also balances the logic first, for depth.
+ECP5_MAPPING = "&scorr; &sweep; &st; &if -g -K 6; &dch -f; &if -W 1000; &mfs\n"
 
 
 def find_tool(name: str, system: bool = False) -> str:
@@ -60,7 +63,8 @@ class Toolchain:
             find_tool(command, self.system)
 
     def synthesise(self, first: str = "", last: str = "") -> None:
-        synth = "synth_ecp5"
+        synth = "scratchpad -set abc9.script ./mapping.abc; synth_ecp5"
+        (self.folder / "mapping.abc").write_text(ECP5_MAPPING)
         if self.ice40:
             synth = (
                 "synth_ice40 -dsp" if self.platform.device.startswith("iCE40UP") else "synth_ice40"

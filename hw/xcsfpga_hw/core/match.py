@@ -80,15 +80,18 @@ class Match(Unit):
 
 
 def _halve(m: Module, waiting: Any, entry: Any, take: Any, lanes: int) -> tuple[Any, Any, Any]:
-    """Pass on each page as two of half the lanes, and leave out a half that has nothing to say."""
+    """Pass on each page as two of half the lanes, and leave out a half that has nothing to say.
+
+    It takes a cycle more for each page, which keeps the queue off the encoder's timing paths.
+    """
     held, owed, taken = Signal(len(entry), reset_less=True), Signal(2), Signal()
     half, upper = lanes // 2, ~owed[0]
-    with m.If(~owed.any() | taken & ~owed.all()):
+    with m.If(~owed.any()):
         m.d.comb += take.eq(1)
         wanted = Cat(entry[:half].any(), entry[half:lanes].any() | entry[-1])
         m.d.sync += [held.eq(entry), owed.eq(Mux(waiting, wanted, 0))]
     with m.Elif(taken):
-        m.d.sync += owed[0].eq(0)
+        m.d.sync += owed.eq(Mux(upper, 0, owed & 2))
     bits = Mux(upper, held[half:lanes], held[:half])
     return owed.any(), Cat(bits, upper, held[lanes:-1], held[-1] & upper), taken
 
