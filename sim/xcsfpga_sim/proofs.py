@@ -154,7 +154,7 @@ def scanner() -> Design:
     m.d.sync += unretired.eq(unretired + (first_query & learning) - unit.retired)
     m.d.comb += [
         Assume(~unit.retired | (unit.under_way > 0)),
-        Assert(~first_query | (unretired < LAG)),
+        Assert(~first_query | (unretired < Mux(unit.steps.payload.directed, 1, LAG))),
         Cover(unretired == LAG),
         # These make it inductive.
         Assert(unretired <= LAG),

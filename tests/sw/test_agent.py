@@ -92,6 +92,7 @@ class Corridor(gymnasium.Env):
 )
 def test_truncation_is_not_termination(reward, terminated, span, worth):
     agent = trained(Corridor(reward, terminated), 300, gamma=0.5, payoff_range=span)
+    assert len({rule[:3] for rule in agent.state_.rules.values()}) == len(agent.state_.rules)
     assert float(agent.rules_.lines[0].split()[-1]) == pytest.approx(worth, abs=0.01)
 
 

@@ -43,6 +43,7 @@ class ActionSelector(Unit):
             action=action,
             child_action=child_action,
             mutated=mutated,
+            directed=directed & ~sample.predict,
             reward=Mux(directed, sample.reward, right),
             last=last,
         )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal
 
 from xcsfpga.formats import DELETION_WINDOW, PENDING_ENTRIES, PENDING_STEP_BITS
 from xcsfpga_hw.core.records import (
@@ -40,7 +40,7 @@ ROOMY_POPULATION = PENDING_ENTRIES * DELETION_WINDOW
 
 class Join(Unit):
     """The stage that counts in the pending children whose step this is, and counts out those that
-    they replace.
+    they replace. For a `directed` step they are the oldest two.
 
     It holds a step until its set has been read, so no numerosity changes under a reader. In a small
     population it also waits until all earlier steps have their deletion `windows_read`.
@@ -91,7 +91,13 @@ class Join(Unit):
         count_up(m, self.time, fires(self.steps) & ~step.predict)
 
         free = wire(m, self.steps.valid & ~waiting & ~done, "free")
-        due = self.children.valid & (child.join_time == time[:PENDING_STEP_BITS]) & ~step.predict
+        taken = Signal(2)
+        with m.If(fires(self.steps)):
+            m.d.sync += taken.eq(0)
+        with m.Elif(self.children.ready):
+            m.d.sync += taken.eq(Cat(1, taken))
+        its_turn = Mux(step.directed, ~taken[1], child.join_time == time[:PENDING_STEP_BITS])
+        due = self.children.valid & its_turn & ~step.predict
         starting = wire(m, free & due & (roomy | self.windows_read), "starting")
         with m.If(free):
             m.d.sync += [waiting.eq(starting), done.eq(~due)]

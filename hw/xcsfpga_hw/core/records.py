@@ -97,6 +97,7 @@ class Step(Query):
     reward: Number
     child_action: Number
     mutated: Flag  # the children's action is not the step's
+    directed: Flag
     predict: Flag
     last: Flag
 

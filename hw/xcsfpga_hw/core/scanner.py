@@ -14,6 +14,7 @@ class Scanner(Unit):
     """Asks `Match` for a step's action set: first, if it is `mutated`, for the children's action.
 
     A step sees the children of the step LAG before it, so it waits until that one has `retired`.
+    A `directed` step sees those of the step just before it.
     Latency and throughput: 3 cycles, once `Match` takes the query.
     """
 
@@ -55,10 +56,10 @@ class Scanner(Unit):
         return m
 
     def _credit(self, m: Module) -> Any:
-        if not self.build.pipelined:
+        if not (self.build.pipelined or self.build.multi_step):
             # The stages work in turn, so at most two steps are under way.
             return 1
         under_way = self.under_way
         started = fires(self.scanned) & ~self.steps.payload.predict
         m.d.sync += under_way.eq(under_way + started - self.retired)
-        return under_way != LAG
+        return Mux(self.steps.payload.directed, under_way == 0, under_way != LAG)

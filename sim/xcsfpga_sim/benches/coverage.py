@@ -56,7 +56,7 @@ class Coverage:
         memory, limit = CpuLearner(state).memory, state.parameters.population_size
         action = step.select_action(memory)
         child_action = step.mutate_action(memory, action)
-        population.join_children(memory)
+        population.join_children(memory, False)
         matching.generate_match_set(memory, situation)
         count = matching.generate_action_set(memory, action)
         members = memory.action_set[:count].tolist()
@@ -98,7 +98,7 @@ class Coverage:
 
 def _slots(before: LearnerState, after: LearnerState) -> dict[str, bool]:
     memory, limit = CpuLearner(before).memory, before.parameters.population_size
-    population.join_children(memory)
+    population.join_children(memory, False)
     freed = set(memory.free[len(before.free) : memory.registers["free_count"][0]].tolist())
     born = {c.slot for c in after.pending if c.rule and c.wait == formats.LAG - 1}
     ring = zip(before.pending, before.pending_ring(), strict=True)

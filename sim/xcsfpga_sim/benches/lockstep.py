@@ -110,17 +110,21 @@ async def steps_from_arbitrary_states_equal_the_reference(core: UnitDriver) -> N
 @bench("core", wanted=BUILD.multi_step)
 async def episodes_equal_the_reference(core: UnitDriver) -> None:
     rng, policy = core.rng, Policy(gamma=727, p_explore=2048, explore_rng=5)
-    origin = LearnerState.empty(4, 3, Parameters(population_size=16, theta_ga=2), 1)
+    empty = LearnerState.empty(4, 3, Parameters(population_size=64, theta_ga=2), 1)
+    origin = with_pending(rng, random_state(rng, empty, size=60, slots=5))
     reference = CpuLearner(origin, policy)
     await core_port.load(core, origin, vars(policy))
     for _ in range(15):
+        seen, action = [], 0
         for phase in (
             Phase.BEGIN,
             *[Phase.CONTINUE] * rng.randrange(5),
             rng.choice((Phase.TERMINATE, Phase.TRUNCATE)),
         ):
             situation, reward = rng.getrandbits(4), edgy(rng, 15)
-            seen = {"situation": situation, "reward": reward, "phase": phase}
-            assert await core_port.send(core, "observations", [seen]) == []
-            assert core.get("action") == reference.observe(phase, to_words(situation, 4), reward)
+            seen.append({"situation": situation, "reward": reward, "phase": phase})
+            action = reference.observe(phase, to_words(situation, 4), reward)
+        # Sent at once, an episode's last two steps follow each other with no prediction between.
+        assert await core_port.send(core, "observations", seen) == []
+        assert core.get("action") == action
         await _compare(core, reference, origin)

@@ -47,7 +47,7 @@ def observe(memory: Memory, agent: Agent, phase: int, situation: Words, reward: 
         best = agent.payoffs[greedy]
     if phase != Phase.BEGIN.value:
         payoff = min(reward + (best * registers.gamma >> RATE_BITS), PAYOFF_MAX)
-        reinforce(memory, agent.previous, registers.action, payoff)
+        reinforce(memory, agent.previous, registers.action, payoff, True)
     for word in range(len(situation)):
         agent.previous[word] = situation[word]
     if phase <= Phase.CONTINUE.value:

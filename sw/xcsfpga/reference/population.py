@@ -116,12 +116,13 @@ def insert_in_population(memory: Memory, child: Any) -> None:
 
 
 @compiled
-def join_children(memory: Memory) -> None:
-    """Insert the pending children whose step this is."""
+def join_children(memory: Memory, directed: bool) -> None:
+    """Insert the pending children whose step this is. A directed step takes the oldest two."""
     registers = memory.registers[0]
-    while registers.pending_head != registers.pending_tail:
+    for _ in range(2):
         child = memory.pending[registers.pending_head]
-        if child.join_time != registers.time & PENDING_STEP_MASK:
+        due = directed or child.join_time == registers.time & PENDING_STEP_MASK
+        if registers.pending_head == registers.pending_tail or not due:
             return
         insert_in_population(memory, child)
         registers.pending_head = (registers.pending_head + 1) & PENDING_ENTRIES - 1

@@ -36,10 +36,10 @@ def mutate_action(memory: Memory, action: int) -> int:
 
 
 @compiled
-def reinforce(memory: Memory, situation: Words, action: int, payoff: int) -> None:
-    """One step, once its action and that action's payoff are known."""
+def reinforce(memory: Memory, situation: Words, action: int, payoff: int, directed: bool) -> None:
+    """One step, once its action and that action's payoff are known. An agent's steps are `directed`."""
     child_action = mutate_action(memory, action)
-    join_children(memory)
+    join_children(memory, directed)
     generate_match_set(memory, situation)
     count = generate_action_set(memory, action)
     if count == 0:
@@ -58,4 +58,4 @@ def reinforce(memory: Memory, situation: Words, action: int, payoff: int) -> Non
 def learn(memory: Memory, situations: Words, labels: Integers) -> None:
     for row in range(len(labels)):
         action = select_action(memory)
-        reinforce(memory, situations[row], action, PAYOFF_MAX * (action == labels[row]))
+        reinforce(memory, situations[row], action, PAYOFF_MAX * (action == labels[row]), False)
