@@ -68,6 +68,7 @@ _SIX = replace(
     stage_counters=False,
     cores=6,
     lean=True,
+    clock_hz=84_375_000,
     buffer_bytes=4096,
 )
 _ULX3S_85F = "amaranth_boards.ulx3s:ULX3S_85F_Platform"

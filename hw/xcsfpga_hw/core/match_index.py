@@ -8,7 +8,7 @@ from amaranth import Cat, Const, Module, Mux, Signal
 
 from xcsfpga_hw.core.records import Edit, Page, Query
 from xcsfpga_hw.pipeline import Stage
-from xcsfpga_hw.ports import FlagIn, FlagOut, FlowOut, Output, Setting, Sink, Unit, fires, wire
+from xcsfpga_hw.ports import FlagIn, FlagOut, FlowOut, Output, Setting, Sink, Unit, wire
 from xcsfpga_hw.ram import Ram
 
 # Pages that may still come out after `room` falls.
@@ -28,7 +28,7 @@ class MatchIndex(Unit):
     a lean build reads the `recalled_value` of the rule in the edit's slot, over and over.
     Out: `pages`, each that is in use, paused while there is no `room`.
     Latency: 3 cycles, or 5 if pipelined. Throughput: a page a cycle. An edit takes
-    2^chunk_bits + 1 cycles from the scan.
+    2^chunk_bits cycles from the scan, and at times 1 more.
     """
 
     slots_used: Setting
@@ -49,10 +49,10 @@ class MatchIndex(Unit):
         rams = [Ram(build, build.lanes, pages << size, latency=1) for _ in range(chunks)]
         m.submodules += rams
 
-        # An edit sweeps `row` through every value of a chunk. The cycle after it is left idle, so
-        # that no word is read while the last one is written back.
+        # An edit sweeps `row` through every value of a chunk. In the cycle after it the last
+        # word is written back, so a scan must not read that page.
         row, sweeping, swept, editing = Signal(size), Signal(), Signal(), Signal()
-        m.d.sync += [row.eq(row + sweeping), swept.eq(sweeping)]
+        m.d.sync += row.eq(row + sweeping)
         m.d.comb += self.edit.ready.eq(editing & row.all())
         with m.If(~sweeping):
             m.d.sync += sweeping.eq(self.edit.valid | self.recall & build.lean)
@@ -68,10 +68,15 @@ class MatchIndex(Unit):
         ]
         last = wire(m, (page == last_page) | ~populated, "last")
         reading = wire(m, scanning & self.room & ~sweeping & ~swept, "reading")
-        m.d.comb += [self.query.ready.eq(~scanning), self.busy.eq(reading | editing)]
-        with m.If(~scanning):
+        m.d.comb += [
+            self.query.ready.eq(~scanning | reading & last & build.pipelined),
+            self.busy.eq(reading | editing),
+        ]
+        elsewhere = scanning & (page != self.edit.payload.slot[lane_bits:]) & build.pipelined
+        m.d.sync += swept.eq(sweeping & ~elsewhere)
+        with m.If(self.query.ready):
             m.d.sync += [key.eq(Cat(query.situation, query.action)), page.eq(0)]
-            m.d.sync += scanning.eq(fires(self.query))
+            m.d.sync += scanning.eq(self.query.valid)
         with m.Elif(reading):
             m.d.sync += [page.eq(page + 1), scanning.eq(~last)]
 

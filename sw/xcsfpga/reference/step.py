@@ -37,7 +37,7 @@ def mutate_action(memory: Memory, action: int) -> int:
 
 @compiled
 def reinforce(memory: Memory, situation: Words, action: int, payoff: int, directed: bool) -> None:
-    """One step, once its action and that action's payoff are known. An agent's steps are `directed`."""
+    """One step, once its action and payoff are known. An agent gives `directed`."""
     child_action = mutate_action(memory, action)
     join_children(memory, directed)
     generate_match_set(memory, situation)
