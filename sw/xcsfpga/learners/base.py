@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date, time, timedelta
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
@@ -22,12 +23,12 @@ from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples
 from xcsfpga.state import Rule
 from xcsfpga.storage.files import PathLike
-from xcsfpga.tables.column import Column, Values
+from xcsfpga.tables.column import Column, Values, as_written, show_value
 from xcsfpga.tables.encoder import Encoder
 from xcsfpga.tables.identifiers import find_identifiers, warn_of_identifiers
 from xcsfpga.tables.labels import warn_of_odd_classes
 from xcsfpga.tables.reading import read_table
-from xcsfpga.tables.selection import choose_cuts
+from xcsfpga.tables.selection import choose_cuts, default_bits
 from xcsfpga.tables.sheet import Sheet, as_frame
 from xcsfpga.tables.table import Table
 
@@ -42,6 +43,19 @@ def estimator(cls: type[Kind]) -> type[Kind]:
 
 def plain_predictions(actions: Integers, matched: NDArray[np.bool_]) -> Predictions:
     return Predictions(actions, matched, np.empty((len(actions), 0), np.int32))
+
+
+def _plain_setting(value: Any) -> Any:
+    """For what JSON cannot hold as it is. A date or a time becomes text, which reads back."""
+    if isinstance(value, date | time | timedelta | np.datetime64 | np.timedelta64):
+        span = isinstance(value, timedelta | np.timedelta64)
+        seconds = pd.Timedelta(value).total_seconds() if span else 0  # type: ignore[arg-type]
+        return None if pd.isna(value) else show_value("time", seconds) if span else str(value)
+    if isinstance(value, np.generic):
+        return as_written(value) if isinstance(value, np.floating) else value.item()
+    if isinstance(value, np.ndarray | pd.Series | pd.Index | range | set):
+        return list(value)
+    raise TypeError
 
 
 def _setting(saved: Any) -> Any:
@@ -84,7 +98,7 @@ class Estimator(_FittedColumns, BaseEstimator):  # type: ignore[misc]
         for name, value in self.get_params(deep=False).items():
             pairs = {"pairs": list(value.items())} if isinstance(value, dict) else value
             try:
-                settings[name] = json.loads(json.dumps(pairs, default=np.generic.item))
+                settings[name] = json.loads(json.dumps(pairs, default=_plain_setting))
             except TypeError:
                 # A random generator or another estimator: what it led to is in `learned`.
                 continue
@@ -231,8 +245,11 @@ class RuleClassifier(_FittedRules, ClassifierMixin, Estimator):  # type: ignore[
         self._check_max_bits()
         table = self._first_table(X)
         labels = self._first_labels(y, table.rows)
-        encoder = choose_cuts(table, labels, self.max_bits)
+        encoder = self._choose_cuts(table, labels)
         return table.values, encoder, Samples(encoder.encode(table.values), labels)
+
+    def _choose_cuts(self, table: Table, labels: Integers) -> Encoder:
+        return choose_cuts(table, labels, self.max_bits or default_bits(table.columns, table.rows))
 
     def _adopt(
         self,

@@ -1,30 +1,43 @@
 """Choosing the cuts, from the training rows alone."""
 
+import itertools
 import math
-from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import RandomForestClassifier
 
 from xcsfpga.bits import Integers
 from xcsfpga.tables.column import Categories, Column, Kind, Values, as_written, gaps, take
+from xcsfpga.tables.cut_search import Candidates, search
 from xcsfpga.tables.encoder import Cut, Encoder
 from xcsfpga.tables.sampling import even_sample
 from xcsfpga.tables.table import Table
 
-DEFAULT_BITS = 32
+NARROW_BITS, WIDE_BITS = 32, 128
 WHOLE_BINARY_TABLE = 40
-TREES = 40
-SHORTLIST_FACTOR = 6
-KEPT_EACH_ROUND = 0.6
+# Past NARROW_BITS, a table earns a cut for so many rows, and at most so many for each range.
+ROWS_FOR_A_CUT, CUTS_FOR_A_RANGE = 5, 24
 SECONDS_IN = (86_400, 3600, 60, 1)  # a day, an hour, a minute, a second
 
 
-def choose_cuts(table: Table, labels: Integers, max_bits: int | None = None) -> Encoder:
-    """The cuts from which small random forests gain most. The same rows give the same cuts."""
+def default_bits(columns: Sequence[Column], rows: int, most: int = NARROW_BITS) -> int:
+    """The most cuts for a table of this shape. A learner that copes with more raises `most`."""
+    binary = all(len(column.pair) in (1, 2) and not column.has_gaps for column in columns)
+    wanted = sum(map(_cuts_wanted, columns))
+    if binary and wanted <= max(most, WHOLE_BINARY_TABLE):
+        return max(wanted, 1)
+    return max(NARROW_BITS, min(most, wanted, rows // ROWS_FOR_A_CUT))
+
+
+def _cuts_wanted(column: Column) -> int:
+    if column.pair:
+        return column.has_gaps + len(column.pair) - 1
+    return column.has_gaps + (CUTS_FOR_A_RANGE if column.ordered else len(column.spellings))
+
+
+def choose_cuts(table: Table, labels: Integers, max_bits: int) -> Encoder:
+    """The cuts that tell most about the labels. The same rows give the same cuts."""
     columns = table.columns
     fixed = [
         cut
@@ -32,26 +45,29 @@ def choose_cuts(table: Table, labels: Integers, max_bits: int | None = None) -> 
         for cut in fixed_cuts(index, columns[index], values)
     ]
     ranged = [index for index, column in enumerate(columns) if column.ordered and not column.pair]
-    if max_bits is None:
-        binary = all(len(column.pair) in (1, 2) and not column.has_gaps for column in columns)
-        max_bits = (
-            WHOLE_BINARY_TABLE if binary and len(fixed) <= WHOLE_BINARY_TABLE else DEFAULT_BITS
-        )
+    if not ranged and len(fixed) <= max_bits:
+        return in_order(columns, fixed or [Cut(0, "missing")])
 
-    rows = even_sample(labels)
-    sample, labels = [take(values, rows) for values in table.values], labels[rows]
-    encoder = Encoder(columns, ())
-    cuts = fixed
-    if ranged or len(cuts) > max_bits:
-        gains = _first_gains(encoder, sample, labels, fixed, ranged)
-        cuts = sorted(gains, key=lambda cut: -gains[cut])[: SHORTLIST_FACTOR * max_bits]
-    # Near twins share their gain. Dropping the weakest in rounds lets one of them collect it.
-    while len(cuts) > max_bits:
-        importance = _forest(_bits(encoder, sample, cuts), labels).feature_importances_
-        kept = max(max_bits, int(len(cuts) * KEPT_EACH_ROUND))
-        cuts = [cuts[index] for index in np.argsort(-importance, kind="stable")[:kept]]
-    cuts = sorted(cuts, key=lambda cut: (cut.column, cut.test, cut.value))
-    return Encoder.testing(columns, cuts or [Cut(0, "missing")])
+    rows, encoder = even_sample(labels), Encoder(columns, ())
+    sample = [take(values, rows) for values in table.values]
+    # A missing value ranks lowest, as it fails `>`.
+    ranges = [np.nan_to_num(sample[index], nan=-np.inf) for index in ranged]
+    answers = (encoder.passes(cut, sample[cut.column]) for cut in fixed)
+    candidates = Candidates(itertools.chain(answers, ranges))
+    cuts = set()
+    for found in search(candidates, labels[rows], max_bits):
+        if (feature := candidates.feature(found)) < len(fixed):
+            cuts.add(fixed[feature])
+        else:
+            index, values = ranged[feature - len(fixed)], ranges[feature - len(fixed)]
+            lowest = values[candidates.passed_rows(found)[-1]]
+            cuts.add(_cut_below(lowest, values, index, columns[index].kind))
+    return in_order(columns, cuts or [Cut(0, "missing")])
+
+
+def in_order(columns: Sequence[Column], cuts: Iterable[Cut]) -> Encoder:
+    """By column and threshold, so that neighbouring inputs are neighbouring thresholds."""
+    return Encoder.testing(columns, sorted(cuts, key=lambda cut: (cut.column, cut.test, cut.value)))
 
 
 def fixed_cuts(index: int, column: Column, values: Values) -> list[Cut]:
@@ -66,48 +82,11 @@ def fixed_cuts(index: int, column: Column, values: Values) -> list[Cut]:
     return cuts
 
 
-def _bits(encoder: Encoder, table: Sequence[Values], cuts: Sequence[Cut]) -> NDArray[np.bool_]:
-    return np.array([encoder.passes(cut, table[cut.column]) for cut in cuts]).T
-
-
-def _forest(features: NDArray[Any], labels: Integers) -> Any:
-    forest = RandomForestClassifier(TREES, max_features=0.3, max_leaf_nodes=256, random_state=0)
-    return forest.fit(features, labels, sample_weight=np.bincount(labels)[labels] ** -0.5)
-
-
-def _first_gains(
-    encoder: Encoder, table: Sequence[Values], labels: Integers, fixed: list[Cut], ranged: list[int]
-) -> dict[Cut, float]:
-    """Each cut's gain in a forest that may split a range anywhere."""
-    # Ranks make the result independent of units. A missing value ranks lowest, as it fails `>`.
-    levels, ranks = [], []
-    for index in ranged:
-        level, order = np.unique(np.nan_to_num(table[index], nan=-np.inf), return_inverse=True)
-        levels.append(level)
-        ranks.append(order.astype(np.float32))
-    features = [*ranks, *(encoder.passes(cut, table[cut.column]) for cut in fixed)]
-
-    splits = Counter[tuple[int, int]]()
-    for member in _forest(np.array(features, np.float32).T, labels).estimators_:
-        tree = member.tree_
-        mass = tree.impurity * tree.weighted_n_node_samples
-        gain = mass - mass[tree.children_left] - mass[tree.children_right]
-        for node in np.flatnonzero(tree.children_left >= 0):
-            splits[tree.feature[node], int(tree.threshold[node])] += gain[node]
-
-    gains = dict.fromkeys(fixed, 0.0)
-    for (feature, rank), total in splits.items():
-        if feature >= len(ranged):
-            gains[fixed[feature - len(ranged)]] += total
-        elif np.isfinite(low := as_written(levels[feature][rank])):
-            high, kind = (
-                as_written(levels[feature][rank + 1]),
-                encoder.columns[ranged[feature]].kind,
-            )
-            gains[Cut(ranged[feature], ">", between(low, high, kind))] = total
-        else:
-            gains[Cut(ranged[feature], "missing")] += total
-    return gains
+def _cut_below(high: np.floating, values: NDArray[np.floating], index: int, kind: Kind) -> Cut:
+    low = as_written(values[values < high].max())
+    if np.isinf(low):
+        return Cut(index, "missing")
+    return Cut(index, ">", between(low, as_written(high), kind))
 
 
 def between(low: float, high: float, kind: Kind = "number") -> float:

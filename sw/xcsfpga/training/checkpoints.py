@@ -1,5 +1,6 @@
 """Saving a job in progress, so that it can be resumed."""
 
+import json
 import logging
 import time
 from dataclasses import dataclass
@@ -18,6 +19,13 @@ log = logging.getLogger(__name__)
 class Checkpoint:
     job: str
     progress: Progress
+
+
+def _is_format_1(path: Path) -> bool:
+    try:
+        return bool(json.loads(path.read_bytes())["version"] == 1)
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
 
 
 class Checkpoints(Callback):
@@ -56,6 +64,12 @@ class Checkpoints(Callback):
 
     def _read_to_resume(self) -> Checkpoint:
         if not self.path.exists():
+            if older := next(filter(_is_format_1, self._folder.glob("xcsfpga-*.checkpoint")), None):
+                raise InputError(
+                    f"No checkpoint here is this job's. {older} was written by xcsfpga 0.1.0, "
+                    "which chose other cuts for a table. If it is this run's, finish the run "
+                    "with 0.1.0: its model will open here. Or leave out --resume to start again."
+                )
             raise InputError(
                 f"There is no checkpoint {self.path} to resume from. Give the same source, seed, "
                 "settings and output folder as before, or leave out --resume."

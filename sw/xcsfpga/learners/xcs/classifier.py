@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga import training
+from xcsfpga.bits import Integers
 from xcsfpga.devices.base import Sampler
 from xcsfpga.errors import CapacityError, DataWarning, InputError
 from xcsfpga.learners import checks
@@ -30,8 +32,14 @@ from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
 from xcsfpga.tables.column import Column
 from xcsfpga.tables.encoder import Encoder
+from xcsfpga.tables.given_cuts import by_position, given_cuts
 from xcsfpga.tables.reading import as_sheet
+from xcsfpga.tables.sampling import SAMPLE_ROWS
+from xcsfpga.tables.selection import NARROW_BITS, choose_cuts, default_bits
+from xcsfpga.tables.table import Table
 from xcsfpga.training import Callback, Job, Progress, Result
+
+MOST_DEFAULT_BITS = NARROW_BITS
 
 
 @estimator
@@ -43,6 +51,7 @@ class XCSClassifier(RuleClassifier):
     n_steps : learning steps in each `fit`, on rows drawn at random.
     population_size : N, the most micro-classifiers.
     max_bits : the most cuts. By default 32, or all of a binary table of up to 40 columns.
+    cuts : {"column": [thresholds or categories]}, to use exactly these and no other column.
     compact : predict with a small choice of the population's rules.
     class_weight : "auto" draws rare classes more often; or "balanced", None, or a dict.
     warm_start : let `fit` go on from the last population, with the same cuts and classes.
@@ -63,6 +72,7 @@ class XCSClassifier(RuleClassifier):
 
     n_steps: int | None = None
     population_size: int | None = None
+    cuts: Any = None
     compact: bool = False
     class_weight: Any = "auto"
     warm_start: bool = False
@@ -159,7 +169,18 @@ class XCSClassifier(RuleClassifier):
         if self.n_steps is not None:
             checks.check_whole("n_steps", self.n_steps, 1)
         self._check_max_bits()
+        if self.cuts is not None and self.initial_rules is not None:
+            raise InputError("initial_rules bring their own cuts. Leave out either them or cuts.")
         self._parameters(Parameters())
+
+    def _choose_cuts(self, table: Table, labels: Integers, stream: bool = False) -> Encoder:
+        if self.cuts is None:
+            rows = SAMPLE_ROWS if stream else table.rows
+            usual = default_bits(table.columns, rows, MOST_DEFAULT_BITS)
+            return choose_cuts(table, labels, self.max_bits or usual)
+        # A stream's first row says nothing about which categories are to come.
+        columns = [each.without_values() if stream else each for each in table.columns]
+        return given_cuts(columns, self.cuts, self.max_bits)
 
     def _plan(self, X: Any, y: Any) -> tuple[Learned, Samples, Job]:
         self._check_settings()
@@ -247,6 +268,14 @@ class XCSClassifier(RuleClassifier):
         rows = rows.plus(sheet, checks.plain_labels(labels[: held_rows.ENOUGH_ROWS[-1]]))
         self.target_, self.held_ = rows.target, Holding(rows, self.classes_, earlier)
         final = held_rows.rows_for_final_cuts(self.held_.labels, len(self.classes_))
+        if self.cuts is not None:
+            tested = by_position(self.cuts, rows.names)
+            shown = held_rows.rows_for_given_cuts(self.held_.table, tested)
+            if shown:
+                # A bad cut is refused now, and not once the rows are no longer held back.
+                self._choose_cuts(self.held_.table, self.held_.labels, stream=True)
+            if rows.classes and shown:
+                final = min(shown, final or shown)
         if final is None and len(rows.labels) == held_rows.ENOUGH_ROWS[-1]:
             checks.find_classes(self.classes_)
         if final is not None:
@@ -260,7 +289,8 @@ class XCSClassifier(RuleClassifier):
 
     def _learn_held(self, held: Holding, for_cuts: int, count: int, device: str) -> Learned:
         """With cuts that the first rows give, a step on each of `count` held rows."""
-        encoder = held.encoder(for_cuts, self.max_bits)
+        choose = partial(self._choose_cuts, stream=True)
+        encoder = held.encoder(for_cuts, choose, (self.max_bits, repr(self.cuts)))
         samples = Samples(encoder.encode(held.table.values), held.labels).take(slice(count))
         learned = self._nothing(encoder, self._job(encoder, samples, None, held.rows.seed))
         return self._step_through(learned, samples, device) if count else learned
@@ -292,6 +322,13 @@ class XCSClassifier(RuleClassifier):
     def _parameters(self, usual: Parameters) -> Parameters:
         given = {name: getattr(self, name) for name in Parameters.model_fields}
         return usual.updated({name: value for name, value in given.items() if value is not None})
+
+    def _input_limit(self, inputs: int) -> str:
+        return super()._input_limit(inputs) if self.cuts is None else f"at most {inputs} cuts"
+
+    def _warn_of_identifiers(self, table: Table) -> None:
+        if self.cuts is None:
+            super()._warn_of_identifiers(table)
 
     def _rule_limit(self, rules: int) -> str:
         return f"population_size={rules}"

@@ -1,5 +1,6 @@
 """The first rows of a stream, held back until there are enough to choose cuts from."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,10 +12,9 @@ from xcsfpga.learners import checks
 from xcsfpga.learners.xcs.learned import Learned
 from xcsfpga.rules.lines import Label
 from xcsfpga.tables.cells import Plain, from_objects
-from xcsfpga.tables.column import Column
+from xcsfpga.tables.column import Column, gaps
 from xcsfpga.tables.encoder import Encoder
 from xcsfpga.tables.reading import describe_column, describe_sheet
-from xcsfpga.tables.selection import choose_cuts
 from xcsfpga.tables.sheet import DoubtError, Sheet
 from xcsfpga.tables.table import Table
 
@@ -86,12 +86,14 @@ class Holding:
         self.interim: Learned | None = None  # what predicts until the cuts are fixed
         self._latest: tuple[object, Encoder] | None = earlier._latest if earlier else None
 
-    def encoder(self, rows: int, max_bits: int | None) -> Encoder:
-        """The cuts that so many of the first rows give."""
+    def encoder(
+        self, rows: int, choose: Callable[[Table, Integers], Encoder], settings: object
+    ) -> Encoder:
+        """The cuts that so many of the first rows give, where `settings` decide the choice."""
         table, labels = self.table.take(slice(rows)), self.labels[:rows]
-        question = table.columns, labels.tobytes(), max_bits
+        question = table.columns, labels.tobytes(), settings
         if self._latest is None or self._latest[0] != question:
-            self._latest = question, choose_cuts(table, labels, max_bits)
+            self._latest = question, choose(table, labels)
         return self._latest[1]
 
 
@@ -102,6 +104,12 @@ def rows_for_final_cuts(labels: Integers, classes: int) -> int | None:
         if rarest >= FEWEST_OF_A_CLASS or rows == ENOUGH_ROWS[-1]:
             return rows
     return None
+
+
+def rows_for_given_cuts(table: Table, columns: Iterable[int]) -> int | None:
+    """How many of the first rows show each column's kind, or None if more are needed."""
+    known = [~gaps(table.values[index]) for index in columns]
+    return max(int(each.argmax()) + 1 for each in known) if all(map(np.any, known)) else None
 
 
 def rows_for_interim_cuts(held: int) -> int:
