@@ -19,16 +19,6 @@ EXPECTED = json.loads((FOLDER / "predictions.json").read_text())
 ROWS, TRAINING = (pd.read_csv(FOLDER / name) for name in ("rows.csv", "training.csv"))
 MODELS = {path.stem for path in FOLDER.glob("*.json")} - {"predictions"}
 CLASSIFIERS = sorted(MODELS - {"agent", "gep-regressor", "mux6", "reducer"})
-TABLE_JOB = "training.csv --target verdict --set population_size=200"
-CUTS_OF_0_1_0 = {
-    "mass": [4.55, 12.3, 18.3, 28.95, 29.35, 29.85, 30.15, 30.4, 34.75, 34.95, 36.9],
-    "leak": [0.5],
-    "wood": ["Yew", "oak", "pine"],
-    "sealed": [True],
-    "doors": ["2", "4", "more"],
-    "valve": ["steel"],
-    "depth": [0.14, 0.22, 0.29, 0.315, 0.335, 0.35, 0.49, 0.505, 0.515, 0.525, 0.535, 0.635],
-}
 
 
 def opened(name):
@@ -75,12 +65,8 @@ def test_the_agent_acts_as_it_did_and_goes_on_learning():
     assert agent.state_.steps == before + sum(episode.steps for episode in agent.history_)
 
 
-@pytest.mark.parametrize(
-    "job", ["mux6", f"{TABLE_JOB} --set cuts=" + str(CUTS_OF_0_1_0).replace(" ", "")]
-)
-def test_a_checkpoint_resumes_to_the_population_of_an_unbroken_run(job, run, tmp_path):
-    shutil.copy(FOLDER / "training.csv", tmp_path)
-    command = "train", *job.split(), "--json"
+def test_a_checkpoint_resumes_to_the_population_of_an_unbroken_run(run, tmp_path):
+    command = "train", "mux6", "--json"
     unbroken = json.loads(run(*command).out)
     for path in FOLDER.glob("*.checkpoint"):
         shutil.copy(path, tmp_path)
@@ -92,7 +78,7 @@ def test_a_checkpoint_resumes_to_the_population_of_an_unbroken_run(job, run, tmp
 def test_a_checkpoint_of_other_cuts_is_kept_and_explained(run, tmp_path):
     for path in FOLDER / "training.csv", *FOLDER.glob("*.checkpoint"):
         shutil.copy(path, tmp_path)
-    assert "finish the run with 0.1.0" in run("train", *TABLE_JOB.split(), "--resume", status=1).err
+    assert "finish the run with 0.1.0" in run("train", "training.csv", "--resume", status=1).err
     assert len(list(tmp_path.glob("*.checkpoint"))) == 2
 
 

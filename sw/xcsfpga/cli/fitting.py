@@ -44,11 +44,14 @@ class Outcome:
 
 def fit_problem(problem: Problem, request: Request, callbacks: Sequence[Callback]) -> Outcome:
     """XCS on a built-in problem. This path imports neither pandas nor scikit-learn."""
-    names = [*Parameters.model_fields, "n_steps", "compact"]
+    names = [*Parameters.model_fields, "n_steps", "compact", "max_rules"]
     changes = options.parse_settings(request.settings, names)
     steps, compacting = changes.pop("n_steps", None), changes.pop("compact", False)
     if not isinstance(compacting, bool) or not isinstance(steps, int | None):
         raise InputError("compact must be true or false, and n_steps a whole number.")
+    max_rules = changes.pop("max_rules", None)
+    if max_rules is not None and (type(max_rules) is not int or max_rules < 1):
+        raise InputError(f"max_rules must be a whole number of 1 or more, not {max_rules!r}.")
     parameters = problem.usual_settings()[0].updated(changes)
     job = Job.new(
         problem, parameters, steps if request.steps is None else request.steps, request.seed
@@ -58,11 +61,12 @@ def fit_problem(problem: Problem, request: Request, callbacks: Sequence[Callback
     learned = Learned.nothing(
         RuleSet(Encoder.of_bits(problem.inputs), "class", (0, 1), ()), job.progress
     )
-    learned.compacting = compacting
+    learned.compacting, learned.max_rules = compacting or bool(max_rules), max_rules
     learned = learned.fitted(
         result.progress, problem.training_samples(request.seed), problem.digest()
     )
     chosen = {"n_steps": job.last_step, "compact": compacting, "random_state": request.seed}
+    chosen |= {"max_rules": max_rules} if max_rules else {}
     rules, settings = learned.rules, parameters.model_dump() | chosen
     model = Model("xcs", settings, True, np.dtype(int).str, rules, learned.to_plain())
     situations, labels = problem.test_samples()
@@ -132,8 +136,12 @@ def _score(
     unmatched: NDArray[np.bool_],
 ) -> dict[str, Any]:
     by_class = (predicted[truth == real] for real in classes)
+    present, counts = np.unique(truth, return_counts=True)
+    recalls = [np.mean(predicted[truth == real] == real) for real in present]
     return {
         "accuracy": float(np.mean(truth == predicted)),
+        "balanced_accuracy": float(np.mean(recalls)),
+        "majority_accuracy": float(counts.max() / len(truth)),
         "tested": len(truth),
         "classes": classes,
         "confusion": [[int(np.sum(rows == said)) for said in classes] for rows in by_class],

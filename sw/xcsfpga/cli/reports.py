@@ -14,7 +14,9 @@ MOST_CONFUSION_CLASSES = 12
 def training_report(facts: dict[str, Any], outcome: Outcome, written: Sequence[Path]) -> str:
     right = round(facts["accuracy"] * facts["tested"])
     lines = [
-        f"Accuracy {facts['accuracy']:.1%}: {right:,} of {facts['tested']:,} {outcome.tested_on}."
+        f"Accuracy {facts['accuracy']:.1%}: {right:,} of {facts['tested']:,} {outcome.tested_on}.",
+        f"Balanced accuracy {facts['balanced_accuracy']:.1%}. "
+        f"Always naming the majority class would score {facts['majority_accuracy']:.1%}.",
     ]
     if facts["unmatched"]:
         lines.append(f"No rule matched {facts['unmatched']:,} of them.")

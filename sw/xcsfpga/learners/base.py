@@ -18,6 +18,8 @@ from xcsfpga.errors import CapacityError, InputError
 from xcsfpga.formats import MAX_INPUTS, Voting
 from xcsfpga.learners import checks
 from xcsfpga.learners.model_file import Model
+from xcsfpga.learners.sample_weight import rows_to_fit, sorted_rows
+from xcsfpga.rules import importances, probabilities
 from xcsfpga.rules.lines import Explanation, Label
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples
@@ -28,6 +30,7 @@ from xcsfpga.tables.encoder import Encoder
 from xcsfpga.tables.identifiers import find_identifiers, warn_of_identifiers
 from xcsfpga.tables.labels import warn_of_odd_classes
 from xcsfpga.tables.reading import read_table
+from xcsfpga.tables.sampling import SAMPLE_ROWS
 from xcsfpga.tables.selection import choose_cuts, default_bits
 from xcsfpga.tables.sheet import Sheet, as_frame
 from xcsfpga.tables.table import Table
@@ -241,10 +244,22 @@ class RuleClassifier(_FittedRules, ClassifierMixin, Estimator):  # type: ignore[
         warn_of_odd_classes(self._class_labels(), counts.tolist())
         return numbered
 
-    def _first_samples(self, X: Any, y: Any) -> tuple[tuple[Values, ...], Encoder, Samples]:
-        self._check_max_bits()
+    def _first_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Integers]:
+        """The training rows, repeated by their weights. A class with no weight is no class."""
         table = self._first_table(X)
         labels = self._first_labels(y, table.rows)
+        if sample_weight is None and table.rows > SAMPLE_ROWS:
+            return table, labels
+        rows = rows_to_fit(sample_weight, labels, sorted_rows(table.values, labels))
+        present, renumbered = np.unique(labels[rows], return_inverse=True)
+        self.classes_ = checks.find_classes(self.classes_[present])
+        return table.take(rows), renumbered.astype(np.int32)
+
+    def _first_samples(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[tuple[Values, ...], Encoder, Samples]:
+        self._check_max_bits()
+        table, labels = self._first_rows(X, y, sample_weight)
         encoder = self._choose_cuts(table, labels)
         return table.values, encoder, Samples(encoder.encode(table.values), labels)
 
@@ -286,3 +301,18 @@ class RuleClassifier(_FittedRules, ClassifierMixin, Estimator):  # type: ignore[
         assert model.rules is not None
         self.rules_, self.columns_ = model.rules, model.rules.encoder.columns
         self._restore_classes(model.rules.target, model.rules.classes, model.label_type)
+
+
+class RankedRuleClassifier(RuleClassifier):
+    """One whose first matching rule decides."""
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The deciding rule's smoothed precision. The other classes share the rest by size."""
+        table = self._table(X)
+        return probabilities.of_first_match(self.rules_, self._encoder().encode(table))
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the training rows that the rules get right."""
+        check_is_fitted(self)
+        return importances.by_support(self.rules_)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from xcsfpga.tables.wording import quoted
 
 Label = bool | int | float | str
+SHOWN_CLASSES = 3
 
 
 class Line(NamedTuple):
@@ -45,15 +46,14 @@ def show_share(share: float) -> str:
 class Explanation:
     prediction: Label
     payoffs: dict[Label, float]
-    rules: tuple[Line, ...]
+    rules: tuple[Line, ...]  # those that decided, the strongest first
+    others: int = 0  # further rules that match
 
     def __str__(self) -> str:
         prediction = quoted(self.prediction)
         if not self.rules:
             return f"No rule matches, so the prediction is the fallback, {prediction}."
-        payoffs = ", ".join(
-            f"{quoted(label)} {payoff:.2f}" for label, payoff in self.payoffs.items()
-        )
-        return "\n".join(
-            [f"Predicts {prediction} (payoffs: {payoffs}) from:", *map(str, self.rules)]
-        )
+        leading = sorted(self.payoffs.items(), key=lambda pair: -pair[1])[:SHOWN_CLASSES]
+        payoffs = ", ".join(f"{quoted(label)} {payoff:.2f}" for label, payoff in leading)
+        lines = [f"Predicts {prediction} (payoffs: {payoffs}) from:", *map(str, self.rules)]
+        return "\n".join(lines + [f"... and {self.others:,} more that match"] * bool(self.others))

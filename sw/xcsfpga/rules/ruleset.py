@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga import formats
-from xcsfpga.bits import Words, to_words, word_count
+from xcsfpga.bits import Words, from_words, to_words, word_count
 from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import InputError
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 # What XCS expects of a class that none of the matching rules names.
 UNNAMED_PAYOFF = formats.INITIAL_PREDICTION / PAYOFF_MAX
+MOST_EXPLAINING = 5
 
 
 class Decision(enum.IntEnum):
@@ -103,10 +104,16 @@ class RuleSet:
         """Each class's share of the training rows from which the fallback comes."""
         counts = np.array(self.unmatched if any(self.unmatched) else self.class_counts, float)
         # Format 1 kept no counts.
-        shares: NDArray[np.float64] = (
-            counts if counts.any() else np.eye(len(self.classes))[self.fallback]
-        )
+        counts = counts if counts.any() else np.eye(len(self.classes))[self.fallback]
+        # A class with no such row is unlikely, but not impossible.
+        shares: NDArray[np.float64] = np.maximum(counts, 1 / len(counts))
         return shares / float(shares.sum())
+
+    def scores(self, payoffs: NDArray[np.integer]) -> NDArray[np.float64]:
+        """A device's payoffs or votes, [row, class], on a scale from 0 to 1."""
+        if self.voting == Voting.MEAN:
+            return payoffs / PAYOFF_MAX
+        return np.asarray(payoffs / np.maximum(payoffs.sum(axis=1, keepdims=True), 1))
 
     def _radius(self, rule: Rule) -> int:
         """How many of its tests a row may fail."""
@@ -171,10 +178,28 @@ class RuleSet:
         situation = self.encode(one_row(row))
         actions, _, payoffs = self.run(situation, with_payoffs=True)
         firing = [i for i, rule in enumerate(self.rules) if self.matches(rule, situation)[0]]
-        firing.sort(key=lambda index: self.rules[index].action != actions[0])
-        whole = PAYOFF_MAX if self.voting == Voting.MEAN else payoffs.sum()
-        shares = dict(zip(self.classes, (payoffs[0] / whole).tolist(), strict=True))
-        return Explanation(self.classes[actions[0]], shares, tuple(map(self.__getitem__, firing)))
+        shown = self._deciding(firing, int(actions[0]), situation)
+        scores = dict(zip(self.classes, self.scores(payoffs)[0].tolist(), strict=True))
+        lines = tuple(map(self.__getitem__, shown))
+        return Explanation(self.classes[actions[0]], scores, lines, len(firing) - len(shown))
+
+    def _deciding(self, firing: list[int], action: int, situation: Words) -> list[int]:
+        """Of the matching rules, the strongest for this class and then the strongest against it."""
+
+        def strength(index: int) -> float:
+            rule = self.rules[index]
+            if self.voting in (Voting.BEST, Voting.NEAREST):
+                return rule.score - (from_words(situation[0]) & rule.care ^ rule.value).bit_count()
+            return vote_weight(rule) * rule.prediction
+
+        ranked = sorted(firing, key=strength, reverse=True)
+        if self.voting == Voting.BEST:
+            return ranked[:1]
+        agreeing = [index for index in ranked if self.rules[index].action == action]
+        against = [index for index in ranked if self.rules[index].action != action]
+        if len(ranked) <= MOST_EXPLAINING:
+            return agreeing + against
+        return [*agreeing[: MOST_EXPLAINING - 1], *against[:1]]
 
     def __len__(self) -> int:
         return len(self.rules)

@@ -22,6 +22,7 @@ from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.model_file import Model
 from xcsfpga.rules.lines import Explanation, Label
 from xcsfpga.rules.listing import Listing
+from xcsfpga.rules.probabilities import led_by
 from xcsfpga.state import Rule
 from xcsfpga.storage import documents
 from xcsfpga.tables.column import Values, show_number
@@ -55,19 +56,19 @@ class CoveringClassifier(RuleClassifier):
     shift: bool = True
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         checks.check_choice("encoding", self.encoding, ("sphere", "binary"))
         for name in "scale", "shift":
             checks.check_choice(name, getattr(self, name), (True, False))
         random = np.random.RandomState(checks.seed_from(self.random_state) % 2**32)
         if self.encoding == "sphere":
             _refuse_device(self.device)
-            table = self._first_table(X)
-            labels, sphere = self._first_labels(y, table.rows), Sphere.around(table, self.scale)
+            table, labels = self._first_rows(X, y, sample_weight)
+            sphere = Sphere.around(table, self.scale)
             members = self._members(sphere.lift(table.values), labels, random)
             self._show(Ensemble(members, sphere, self.target_, self._class_labels()))
             return self
-        _, encoder, samples = self._first_samples(X, y)
+        _, encoder, samples = self._first_samples(X, y, sample_weight)
         members = self._members(
             _signs(samples.situations, len(encoder.cuts)), samples.labels, random
         )
@@ -108,11 +109,13 @@ class CoveringClassifier(RuleClassifier):
         return sphere.used_columns if sphere else super().used_columns()
 
     def _predict_in_software(self, table: Sequence[Values]) -> Predictions:
-        if sphere := self.ensemble_.sphere:
-            points = sphere.lift(table)
-        else:
-            points = _signs(self.rules_.encoder.encode(table), len(self.rules_.encoder.cuts))
+        points = self._points(table)
         return plain_predictions(*covers.decide(self.ensemble_.members, points, len(self.classes_)))
+
+    def _points(self, table: Sequence[Values]) -> Points:
+        if sphere := self.ensemble_.sphere:
+            return sphere.lift(table)
+        return _signs(self.rules_.encoder.encode(table), len(self.rules_.encoder.cuts))
 
     def _predict_on(self, device: str, table: Sequence[Values], with_payoffs: bool) -> Predictions:
         if self.ensemble_.sphere:
@@ -166,6 +169,14 @@ class BoostedCoveringClassifier(CoveringClassifier):
 
     n_estimators: int = 15
     max_rules: int = 5000
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each class's share of the members' votes, smoothed by one member's."""
+        points, classes = self._points(self._table(X)), len(self.classes_)
+        members = self.ensemble_.members
+        votes = covers.count_votes(members, points, classes)
+        smoothed = votes + np.mean([member.vote for member in members]) / classes
+        return led_by(covers.decide(members, points, classes)[0], smoothed)
 
     def _members(
         self, points: Points, labels: Integers, random: np.random.RandomState

@@ -190,9 +190,12 @@ def decide(
 ) -> tuple[Integers, NDArray[np.bool_]]:
     """The first member decides the points in its covers. All vote on the rejected ones."""
     actions, inside = members[0].nearest(points)
-    rejected = points[~inside]
-    votes = np.zeros((len(rejected), classes), int)
-    for member in members:
-        votes[np.arange(len(rejected)), member.nearest(rejected)[0]] += member.vote
-    actions[~inside] = votes.argmax(axis=1)
+    actions[~inside] = count_votes(members, points[~inside], classes).argmax(axis=1)
     return actions, inside
+
+
+def count_votes(members: tuple[Member, ...], points: Points, classes: int) -> NDArray[np.int_]:
+    votes = np.zeros((len(points), classes), int)
+    for member in members:
+        votes[np.arange(len(points)), member.nearest(points)[0]] += member.vote
+    return votes

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from xcsfpga.bits import pack_rows, unpack_rows
 from xcsfpga.devices.base import Predictions
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import RuleClassifier, estimator, plain_predictions
+from xcsfpga.learners.base import RankedRuleClassifier, estimator, plain_predictions
 from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.expression import Node
@@ -32,7 +32,7 @@ class DecisionList:
 
 
 @estimator
-class GEPClassifier(Settings, RuleClassifier):
+class GEPClassifier(Settings, RankedRuleClassifier):
     """Evolves an expression for each class but the commonest. docs/gep.md has the parameters."""
 
     algorithm = "gep"
@@ -45,12 +45,12 @@ class GEPClassifier(Settings, RuleClassifier):
     symbol_price: float = 0.2
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         search, price = (
             Search(self, FUNCTIONS),
             checks.check_real("symbol_price", self.symbol_price, 0),
         )
-        _, encoder, samples = self._first_samples(X, y)
+        _, encoder, samples = self._first_samples(X, y, sample_weight)
         rows = fair_sample(samples.labels)
         bits, labels = (
             unpack_rows(samples.situations[rows], len(encoder.cuts)).T.astype(bool),

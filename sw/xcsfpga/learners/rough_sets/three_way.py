@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from xcsfpga.bits import Words, from_words, unpack_rows
 from xcsfpga.devices.base import Predictions
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import RuleClassifier, estimator
+from xcsfpga.learners.base import RankedRuleClassifier, estimator
 from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.rough_sets import reducts
 from xcsfpga.learners.rough_sets.thresholds import OPTIMIZERS, Losses, Thresholds, ThresholdSearch
+from xcsfpga.rules.probabilities import led_by
 from xcsfpga.rules.ruleset import Decision, ranked_rule
 from xcsfpga.sources import Samples
 from xcsfpga.storage import documents
@@ -35,7 +36,7 @@ class RoughSets:
 
 
 @estimator
-class ThreeWayClassifier(RuleClassifier):
+class ThreeWayClassifier(RankedRuleClassifier):
     """Accepts, defers or rejects each row, by the training rows that look the same.
 
     With two classes the decision is about `classes_[1]`, and with more about the likeliest class.
@@ -60,13 +61,13 @@ class ThreeWayClassifier(RuleClassifier):
     n_jobs: int | None = None
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         losses = None if self.losses is None else Losses.checked(self.losses)
         gamma = 1 / (1 + checks.check_real("miss_cost", self.miss_cost, 0.001, 1000))
         checks.check_real("defer_cost", self.defer_cost, 0.001, 1)
         checks.check_choice("optimizer", self.optimizer, OPTIMIZERS)
         seed, jobs = checks.seed_from(self.random_state), checks.check_jobs(self.n_jobs)
-        table, encoder, (situations, labels) = self._first_samples(X, y)
+        table, encoder, (situations, labels) = self._first_samples(X, y, sample_weight)
 
         rows = fair_sample(labels)
         bits = unpack_rows(situations[rows], len(encoder.cuts)).T.astype(np.int32)
@@ -108,6 +109,20 @@ class ThreeWayClassifier(RuleClassifier):
     def decide(self, X: Any) -> NDArray[np.str_]:
         """Say accept, defer or reject for each row. One like no training row is deferred."""
         return WORDS[self._run(X, with_payoffs=True).payoffs.max(axis=1)]  # type: ignore[no-any-return]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The smoothed class shares of the training rows that look the same.
+
+        Where mistakes differ in cost, `predict` gives the cheaper class, not always the likelier.
+        """
+        table, classes = self._table(X), len(self.classes_)
+        keys, group = _equivalence_classes(self.rules_.encoder.encode(table))
+        counts = np.array([self.sets_.counts.get(key, (0,) * classes) for key in keys])
+        shares = (counts + 1 / classes) / (counts.sum(axis=1, keepdims=True) + 1)
+        shares[~counts.any(axis=1)] = self.rules_.fallback_shares
+        if classes == 2 and not np.isclose(self.thresholds_.gamma, 0.5):
+            return np.asarray(shares[group])
+        return led_by(self._predict_in_software(table).actions, shares[group])
 
     def summary(self, X: Any, y: Any) -> dict[str, float]:
         """Accuracy, the share deferred and the mean loss on these rows. They belong together."""

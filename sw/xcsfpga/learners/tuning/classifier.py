@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import InputError
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import RuleClassifier, estimator, plain_predictions
+from xcsfpga.learners.base import RankedRuleClassifier, estimator, plain_predictions
 from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.tuning import rule_evolution
@@ -34,7 +34,7 @@ class Tuning:
 
 
 @estimator
-class RuleTuningClassifier(RuleClassifier):
+class RuleTuningClassifier(RankedRuleClassifier):
     """Takes rules from other classifiers, then evolves whole sets of them. See docs/tuned-rules.md.
 
     Parameters
@@ -60,7 +60,7 @@ class RuleTuningClassifier(RuleClassifier):
     max_rules: int = 999
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         size = checks.check_whole("population_size", self.population_size, 2, 10_000)
         generations = checks.check_whole("n_generations", self.n_generations, 0)
         price = checks.check_real("rule_price", self.rule_price, 0)
@@ -69,7 +69,7 @@ class RuleTuningClassifier(RuleClassifier):
             checks.seed_from(self.random_state) % 2**32,
         )
         estimators = self._estimators()
-        table, encoder, samples = self._first_samples(X, y)
+        table, encoder, samples = self._first_samples(X, y, sample_weight)
         attributes = Attributes(encoder)
         all_levels, rows = attributes.levels(table), fair_sample(samples.labels)
         levels, labels = all_levels[rows], samples.labels[rows]

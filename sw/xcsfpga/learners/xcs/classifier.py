@@ -8,34 +8,38 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga import training
 from xcsfpga.bits import Integers
-from xcsfpga.devices.base import Sampler
+from xcsfpga.devices.base import Predictions, Sampler
 from xcsfpga.errors import CapacityError, DataWarning, InputError
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import RuleClassifier, estimator
 from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.registry import load
+from xcsfpga.learners.sample_weight import rows_of_stream, rows_to_fit, sorted_rows
 from xcsfpga.learners.xcs import held_rows, seeding
 from xcsfpga.learners.xcs.class_weight import check_class_weight
 from xcsfpga.learners.xcs.held_rows import HeldRows, Holding
 from xcsfpga.learners.xcs.learned import Learned
+from xcsfpga.learners.xcs.live import LiveProgress
 from xcsfpga.learners.xcs.weighting import ClassWeights, weighted_rows
 from xcsfpga.parameters import Parameters
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import RowsInOrder, Samples, TableSource
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
-from xcsfpga.tables.column import Column
+from xcsfpga.tables.column import Column, Values
 from xcsfpga.tables.encoder import Encoder
 from xcsfpga.tables.given_cuts import by_position, given_cuts
 from xcsfpga.tables.reading import as_sheet
 from xcsfpga.tables.sampling import SAMPLE_ROWS
 from xcsfpga.tables.selection import NARROW_BITS, choose_cuts, default_bits
+from xcsfpga.tables.sheet import as_frame
 from xcsfpga.tables.table import Table
 from xcsfpga.training import Callback, Job, Progress, Result
 
@@ -53,6 +57,7 @@ class XCSClassifier(RuleClassifier):
     max_bits : the most cuts. By default 32, or all of a binary table of up to 40 columns.
     cuts : {"column": [thresholds or categories]}, to use exactly these and no other column.
     compact : predict with a small choice of the population's rules.
+    max_rules : compact to at most so many. By default 10 for each class, or 40 if that is more.
     class_weight : "auto" draws rare classes more often; or "balanced", None, or a dict.
     warm_start : let `fit` go on from the last population, with the same cuts and classes.
     initial_rules : start from another model's `rules_`, or its file, with its cuts and classes.
@@ -74,6 +79,7 @@ class XCSClassifier(RuleClassifier):
     population_size: int | None = None
     cuts: Any = None
     compact: bool = False
+    max_rules: int | None = None
     class_weight: Any = "auto"
     warm_start: bool = False
     initial_rules: Any = None
@@ -91,25 +97,36 @@ class XCSClassifier(RuleClassifier):
     theta_sub: int | None = None
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, *, callbacks: Sequence[Callback] = ()) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, callbacks: Sequence[Callback] = ()
+    ) -> Self:
         """The `callbacks` follow the run: see `xcsfpga.training.Callback`."""
-        learned, samples, job = self._plan(X, y)
+        learned, samples, job = self._plan(X, y, sample_weight)
         self.result_ = self._train(job, self.device, callbacks)
         self.learned_: Learned = learned.fitted(
             self.result_.progress, samples, job.sampler.source.digest()
         )
         self.held_: Holding | None = None
+        self.unspent_: dict[str, int] = {}
         _ = self.rules_
         return self
 
     @all_or_nothing
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Take one step on each row, in order. How rows are split into calls changes nothing."""
         self._check_settings()
         fitted = self.__sklearn_is_fitted__()
         settled = fitted and (not self.held_ or self.held_.rows.classes)
         if settled and classes is not None and set(classes) != set(self.classes_):
             raise InputError(f"classes must stay {self.classes_.tolist()}, as in the first call.")
+        self.unspent_ = getattr(self, "unspent_", {})
+        if sample_weight is not None:
+            X = as_frame(X)
+            labels = checks.check_labels(y, len(X))
+            rows, self.unspent_ = rows_of_stream(sample_weight, labels, self.unspent_)
+            if not len(rows):
+                return self
+            X, y = X.iloc[rows], y.iloc[rows] if isinstance(y, pd.Series) else labels[rows]
         if fitted and not self.held_:
             self.learned_ = self._step_through(self.learned_, self._samples(X, y), self.device)
         elif not fitted and self.initial_rules is not None:
@@ -120,12 +137,16 @@ class XCSClassifier(RuleClassifier):
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Each class's share of the predicted payoffs, or for an unmatched row of those like it."""
-        _, matched, payoffs = self._run(X, with_payoffs=True)
-        shares = np.where(payoffs.any(axis=1, keepdims=True), payoffs, 1.0)
-        shares[~matched] = self.rules_.fallback_shares
-        shares /= shares.sum(axis=1, keepdims=True)
-        return shares
+        """The classes' scores, calibrated on the kept rows. The likeliest is the prediction."""
+        return self._learned().probabilities(self._run(X, with_payoffs=True))
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the predictions that change when one column is shuffled."""
+        return self._learned().importances()
+
+    def _predict_in_software(self, table: Sequence[Values]) -> Predictions:
+        return self._learned().predict(self._encoder().encode(table))
 
     def plan(self, X: Any, y: Any) -> tuple[Job, RuleSet]:
         """The job that `fit` would run, and a rule set with its cuts and classes but no rules."""
@@ -168,6 +189,8 @@ class XCSClassifier(RuleClassifier):
             checks.check_choice(name, getattr(self, name), (True, False))
         if self.n_steps is not None:
             checks.check_whole("n_steps", self.n_steps, 1)
+        if self.max_rules is not None:
+            checks.check_whole("max_rules", self.max_rules, 1)
         self._check_max_bits()
         if self.cuts is not None and self.initial_rules is not None:
             raise InputError("initial_rules bring their own cuts. Leave out either them or cuts.")
@@ -182,7 +205,7 @@ class XCSClassifier(RuleClassifier):
         columns = [each.without_values() if stream else each for each in table.columns]
         return given_cuts(columns, self.cuts, self.max_bits)
 
-    def _plan(self, X: Any, y: Any) -> tuple[Learned, Samples, Job]:
+    def _plan(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Learned, Samples, Job]:
         self._check_settings()
         learned = initial = None
         if self.warm_start and self.__sklearn_is_fitted__() and not self.held_:
@@ -192,7 +215,12 @@ class XCSClassifier(RuleClassifier):
             initial, samples = self._refit_initial(initial, X, y)
             encoder = initial.encoder
         else:
-            _, encoder, samples = self._first_samples(X, y)
+            _, encoder, samples = self._first_samples(X, y, sample_weight)
+        if learned is not None or initial is not None:
+            order = np.arange(len(samples.labels))
+            samples = samples.take(rows_to_fit(sample_weight, samples.labels, order))
+        # The same rows make the same job, whether the cuts are new or not.
+        samples = samples.take(sorted_rows([*samples.situations.T], samples.labels))
         counts = np.bincount(samples.labels, minlength=len(self.classes_)).tolist()
         rows = weighted_rows(self._weights().by_class(counts), samples.labels)
         job = self._job(encoder, samples.take(rows), learned, self.random_state)
@@ -219,7 +247,10 @@ class XCSClassifier(RuleClassifier):
         )
 
     def _configured(self, learned: Learned) -> Learned:
-        return replace(learned, compacting=bool(self.compact), weights=self._weights())
+        compacting = bool(self.compact) or self.max_rules is not None
+        return replace(
+            learned, compacting=compacting, max_rules=self.max_rules, weights=self._weights()
+        )
 
     def _train(self, job: Job, device: str, callbacks: Sequence[Callback] = ()) -> Result:
         try:
@@ -232,14 +263,19 @@ class XCSClassifier(RuleClassifier):
         steps, credit = learned.weights.steps_in_order(
             samples.labels, learned.seen.counts, learned.credit
         )
-        state = learned.progress.state
-        if (parameters := self._parameters(state.parameters)) != state.parameters:
-            state = replace(state, parameters=parameters)
-        rows = samples.take(np.arange(len(steps)).repeat(steps))
-        source = RowsInOrder("the rows", state.inputs, state.actions, rows)
-        job = Job(state, Sampler(source, 0), state.steps + len(rows.labels))
-        progress = replace(learned.progress, state=self._train(job, device).progress.state)
-        return replace(learned, progress=progress, seen=learned.seen.plus(samples), credit=credit)
+        live, rows = learned.live, samples.take(np.arange(len(steps)).repeat(steps))
+        if (parameters := self._parameters(live.parameters)) != live.parameters:
+            state = replace(live.progress.state, parameters=parameters)
+            live = LiveProgress(replace(live.progress, state=state))
+        if str(device).lower() == "cpu":
+            live = live.after(rows)
+        else:
+            state = live.progress.state
+            source = RowsInOrder("the rows", state.inputs, state.actions, rows)
+            job = Job(state, Sampler(source, 0), state.steps + len(rows.labels))
+            state = self._train(job, device).progress.state
+            live = LiveProgress(replace(live.progress, state=state))
+        return replace(learned, live=live, seen=learned.seen.plus(samples), credit=credit)
 
     def _samples(self, X: Any, y: Any) -> Samples:
         situations = self._encoder().encode(self._table(X))
@@ -334,21 +370,27 @@ class XCSClassifier(RuleClassifier):
         return f"population_size={rules}"
 
     def to_model(self) -> Model:
+        unspent = {"unspent": self.unspent_} if self.unspent_ else {}
         if self.held_ is None:
-            return self._model_of_rules(self.learned_.to_plain())
+            return self._model_of_rules(self.learned_.to_plain() | unspent)
         warnings.warn(
             f"The cuts are not yet fixed, so the file holds all {len(self.held_.labels):,} rows.",
             DataWarning,
             stacklevel=3,
         )
-        return self._model(self._label_type(), None, {"held": documents.to_plain(self.held_.rows)})
+        held = {"held": documents.to_plain(self.held_.rows)}
+        return self._model(self._label_type(), None, held | unspent)
 
     def _restore(self, model: Model) -> None:
+        learned = dict(model.learned)
+        self.unspent_ = {
+            name: int(parts) for name, parts in dict(learned.pop("unspent", {})).items()
+        }
         if model.rules is None:
-            rows = documents.from_plain(HeldRows, model.learned["held"])
+            rows = documents.from_plain(HeldRows, learned["held"])
             labels = np.array(rows.classes or rows.labels, model.label_type)
             self.target_, self.classes_ = rows.target, checks.find_classes(labels, fewest=1)
             self.held_ = Holding(rows, self.classes_)
         else:
             self._restore_classes(model.rules.target, model.rules.classes, model.label_type)
-            self.learned_, self.held_ = Learned.from_plain(model.learned, model.rules), None
+            self.learned_, self.held_ = Learned.from_plain(learned, model.rules), None

@@ -4,18 +4,26 @@ It imports neither pandas nor scikit-learn, so that a built-in problem starts fa
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from xcsfpga.bits import Words
+from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import InputError
+from xcsfpga.learners.xcs.live import LiveProgress
 from xcsfpga.learners.xcs.seen_rows import SeenRows
 from xcsfpga.learners.xcs.weighting import ClassWeights, weighted_rows
+from xcsfpga.rules import importances
 from xcsfpga.rules.compaction import compact
 from xcsfpga.rules.ruleset import RuleSet, best_first
 from xcsfpga.sources import Samples
 from xcsfpga.storage import documents
 from xcsfpga.training import Progress
+
+if TYPE_CHECKING:
+    from xcsfpga.rules.probabilities import Calibration
 
 # Rules from a file that kept no rows stand until at least this many new rows can judge them.
 FEWEST_TO_JUDGE = 200
@@ -33,21 +41,29 @@ class _Saved:
 @dataclass(eq=False)
 class Learned:
     vocabulary: RuleSet  # no rules: only the cuts, the target and the classes
-    progress: Progress
+    live: LiveProgress
     seen: SeenRows
     credit: tuple[int, ...]  # each class's unspent part of a step
     compacting: bool = False
+    max_rules: int | None = None
     weights: ClassWeights = field(default_factory=ClassWeights)
     last_table: str = ""  # the digest of `fit`'s rows, which a warm start must not count again
     inherited: RuleSet | None = None  # rules that were counted on rows which were not kept
     _rules: RuleSet | None = field(default=None, init=False)
+    _calibration: "Calibration | None" = field(default=None, init=False)
 
     @classmethod
     def nothing(cls, vocabulary: RuleSet, progress: Progress) -> Self:
         classes = len(vocabulary.classes)
-        return cls(
-            vocabulary, progress, SeenRows.none(progress.state.inputs, classes), (0,) * classes
-        )
+        seen = SeenRows.none(progress.state.inputs, classes)
+        return cls(vocabulary, LiveProgress(progress), seen, (0,) * classes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_calibration": None}
+
+    @property
+    def progress(self) -> Progress:
+        return self.live.progress
 
     @property
     def rules(self) -> RuleSet:
@@ -58,10 +74,38 @@ class Learned:
                 self._rules = self._with_inherited_counts(self._rules)
         return self._rules
 
+    def predict(self, situations: Words) -> Predictions:
+        """What `rules` give on `cpu`. Between a stream's calls, it seldom has to work them out."""
+        if self.compacting or not self.live.stepped:
+            return self.rules.run(situations, with_payoffs=True)
+        predictions = self.live.predict(situations)
+        if not predictions.matched.all():
+            predictions.actions[~predictions.matched] = self.rules.fallback
+        return predictions
+
+    def probabilities(self, predictions: Predictions) -> NDArray[np.float64]:
+        from xcsfpga.rules.probabilities import Calibration
+
+        if self._calibration is None:
+            judged = any(self.seen.counts) and not self._inherits()
+            self._calibration = (
+                Calibration.on(self.rules, self.seen.samples) if judged else Calibration()
+            )
+        shares = self._calibration.probabilities(self.rules.scores(predictions.payoffs))
+        shares[~predictions.matched] = self.rules.fallback_shares
+        return shares
+
+    def importances(self) -> NDArray[np.float64]:
+        if self._inherits():
+            return importances.by_support(self.rules)
+        return importances.by_shuffling(self.rules, self.seen.samples.situations)
+
     def fitted(self, progress: Progress, samples: Samples, digest: str) -> Self:
         """After a run on rows drawn from these samples. If they are all, counts are exact."""
         seen = self.seen if digest == self.last_table else self.seen.plus(samples)
-        learned = replace(self, progress=progress, seen=seen, last_table=digest, inherited=None)
+        learned = replace(
+            self, live=LiveProgress(progress), seen=seen, last_table=digest, inherited=None
+        )
         if sum(seen.counts) == len(samples.labels):
             learned._rules = learned._choose_rules().counted_on(samples)
         return learned
@@ -80,7 +124,9 @@ class Learned:
             return replace(self.vocabulary, rules=self.inherited.rules)
         weights = self.weights.by_class(self.seen.counts) * self.seen.rows_each_stands_for
         samples = self.seen.samples
-        return compact(population, samples.take(weighted_rows(weights, samples.labels)))
+        return compact(
+            population, samples.take(weighted_rows(weights, samples.labels)), self.max_rules
+        )
 
     def _with_inherited_counts(self, rules: RuleSet) -> RuleSet:
         old = self.inherited

@@ -1,6 +1,7 @@
 """What a model keeps of its training rows: each class's count, and a bounded sample of bits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from xcsfpga.sources import Samples
 SAMPLE_ROWS = 20_000
 # A class keeps this many rows however rare it is.
 FEWEST_OF_A_CLASS = 50
+MOST_WAITING = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +22,9 @@ class SeenRows:
     """Which rows are kept depends only on their numbers and labels, not on how they arrived."""
 
     counts: tuple[int, ...]
-    numbers: NDArray[np.uint64]  # of the kept rows, among all that were seen
-    samples: Samples
+    _numbers: NDArray[np.uint64]  # of the kept rows, among all that were seen
+    _samples: Samples
+    _waiting: tuple[Samples, ...] = ()  # later rows, sifted only when they are needed or many
 
     @classmethod
     def none(cls, inputs: int, classes: int) -> Self:
@@ -29,12 +32,21 @@ class SeenRows:
         return cls((0,) * classes, np.empty(0, np.uint64), samples)
 
     def plus(self, new: Samples) -> Self:
-        first = sum(self.counts)
-        numbers = np.append(
-            self.numbers, np.arange(first, first + len(new.labels), dtype=np.uint64)
-        )
-        situations = np.concatenate([self.samples.situations, new.situations])
-        labels = np.concatenate([self.samples.labels, new.labels])
+        counts = np.bincount(new.labels, minlength=len(self.counts)) + self.counts
+        seen = replace(self, counts=tuple(counts.tolist()), _waiting=(*self._waiting, new))
+        if max(len(seen._waiting), len(new.labels)) < MOST_WAITING:
+            return seen
+        return type(self)(seen.counts, *seen._kept)
+
+    @property
+    def samples(self) -> Samples:
+        return self._kept[1]
+
+    @cached_property
+    def _kept(self) -> tuple[NDArray[np.uint64], Samples]:
+        situations, labels = map(np.concatenate, zip(self._samples, *self._waiting, strict=True))
+        last, waiting = sum(self.counts), len(labels) - len(self._numbers)
+        numbers = np.append(self._numbers, np.arange(last - waiting, last, dtype=np.uint64))
         if len(numbers) > SAMPLE_ROWS:
             order = np.argsort(_lot(numbers))
             kept = np.zeros(len(numbers), bool)
@@ -44,8 +56,10 @@ class SeenRows:
             ):
                 kept[order[labels[order] == label][:FEWEST_OF_A_CLASS]] = True
             numbers, situations, labels = numbers[kept], situations[kept], labels[kept]
-        counts = np.bincount(new.labels, minlength=len(self.counts)) + self.counts
-        return type(self)(tuple(counts.tolist()), numbers, Samples(situations, labels))
+        return numbers, Samples(situations, labels)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.counts, *self._kept)
 
     @property
     def rows_each_stands_for(self) -> NDArray[np.float64]:
@@ -56,7 +70,7 @@ class SeenRows:
     def to_plain(self) -> dict[str, Any]:
         return {
             "counts": list(self.counts),
-            "numbers": self.numbers.tolist(),
+            "numbers": self._kept[0].tolist(),
             "bits": self.samples.situations.ravel().tolist(),
             "labels": self.samples.labels.tolist(),
         }

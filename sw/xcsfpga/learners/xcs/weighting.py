@@ -62,9 +62,21 @@ def weighted_rows(weights: NDArray[np.float64], labels: Integers) -> NDArray[np.
     each = weights[labels]
     if not each.any():
         raise InputError("class_weight gives every row a weight of 0.")
-    scale = min(1 / each[each > 0].min(), max(MOST_GROWTH * len(labels), ROOMY_ROWS) / each.sum())
+    return repeated_rows(each, labels)
+
+
+def roomy_length(rows: int) -> int:
+    return max(MOST_GROWTH * rows, ROOMY_ROWS)
+
+
+def repeated_rows(weights: NDArray[np.float64], labels: Integers) -> NDArray[np.intp]:
+    """The same for a weight on each row. The lightest comes once, if there is room."""
+    weights = weights / weights.max()
+    scale = 1 / max(weights[weights > 0].min(), weights.sum() / roomy_length(len(labels)))
     repeats = np.zeros(len(labels), int)
-    for label, weight in enumerate(weights):
+    for label in np.unique(labels[weights > 0]):
         rows = np.flatnonzero(labels == label)
-        repeats[rows] = np.diff(np.round(np.arange(len(rows) + 1) * weight * scale))
+        repeats[rows] = np.diff(np.round(np.cumsum(weights[rows]) * scale), prepend=0)
+        # However light a class is, it keeps a row.
+        repeats[rows[weights[rows].argmax()]] += not repeats[rows].any()
     return np.repeat(np.arange(len(labels)), repeats)
