@@ -256,7 +256,7 @@ class RuleClassifier(_FittedRules, ClassifierMixin, Estimator):  # type: ignore[
         return table.take(rows), renumbered.astype(np.int32)
 
     def _first_samples(
-        self, X: Any, y: Any, sample_weight: Any
+        self, X: Any, y: Any, sample_weight: Any = None
     ) -> tuple[tuple[Values, ...], Encoder, Samples]:
         self._check_max_bits()
         table, labels = self._first_rows(X, y, sample_weight)
