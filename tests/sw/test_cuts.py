@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xcsfpga import XCSClassifier, load
 from xcsfpga.errors import DataWarning, InputError
 from xcsfpga.tables import cut_search
+from xcsfpga.tables.plain_row import encode_plain_row
 from xcsfpga.tables.reading import read_table
 from xcsfpga.tables.selection import WIDE_BITS, choose_cuts, default_bits
 
@@ -171,6 +172,25 @@ def test_a_stream_with_cuts_and_classes_is_not_held_back():
 def test_bad_cuts_are_refused(method, settings, message):
     with pytest.raises(InputError, match=message):
         getattr(XCSClassifier(**settings), method)(MIXED[:50], LABELS[:50])
+
+
+def test_a_misleading_first_cell_does_not_fix_a_columns_kind():
+    model = XCSClassifier(cuts={"age": [0.5], "doors": ["2", "more"]})
+    for age, doors in ("NA", "2"), ("0.7", "more"):
+        model.partial_fit(pd.DataFrame({"age": [age], "doors": [doors]}), [0], classes=[0, 1])
+    assert cuts_of(model) == [(0, ">", 0.5), (1, "=", "2"), (1, "=", "more")]
+
+
+@pytest.mark.parametrize("kind", [float, np.float32, object])
+def test_a_plain_row_is_encoded_as_any_other(kind):
+    frame = MIXED.drop(columns="day").assign(noise=MIXED.noise.round(1).astype(kind), n=range(300))
+    cuts = {"age": [18, None], "colour": ["red", None], "member": True, "noise": [0.3], "n": [7]}
+    rules = XCSClassifier(cuts=cuts, n_steps=1).fit(frame, LABELS).rules_
+    rows = [encode_plain_row(rules.encoder, frame[row : row + 1]) for row in range(60)]
+    assert (np.concatenate(rows) == rules.encode(frame[:60])).all()
+    odd = {"age": np.inf}, {"age": "7"}, {"colour": "RED"}, {"colour": None}, {"n": True}
+    for row in [frame[:2], frame.iloc[:1, ::-1], *(frame[:1].assign(**each) for each in odd)]:
+        assert encode_plain_row(rules.encoder, row) is None
 
 
 def test_a_category_that_no_row_has_gets_a_warning():

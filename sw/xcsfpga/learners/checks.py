@@ -109,6 +109,9 @@ def like_labels(plain: Sequence[Label], labels: NDArray[Any]) -> NDArray[Any]:
 
 
 def number_labels(labels: NDArray[Any], classes: NDArray[Any]) -> Integers:
+    # One row of a stream would spend longer on building an index than on learning.
+    if len(labels) == 1 and labels.dtype == classes.dtype and (found := classes == labels).any():
+        return np.flatnonzero(found).astype(np.int32)
     numbered: Integers = pd.Index(classes).get_indexer(pd.Index(labels)).astype(np.int32)
     if (numbered < 0).any():
         unknown = labels[numbered < 0].tolist()[0]

@@ -12,12 +12,13 @@ from xcsfpga.errors import DataWarning, InputError
 from xcsfpga.formats import MAX_INPUTS
 from xcsfpga.tables.column import Categories, Column, as_written, gaps
 from xcsfpga.tables.encoder import Cut, Encoder
-from xcsfpga.tables.reading import read_column
+from xcsfpga.tables.reading import describe_column, read_column
 from xcsfpga.tables.selection import in_order
 from xcsfpga.tables.sheet import Sheet
+from xcsfpga.tables.table import Table
 
 
-def by_position(given: Any, names: Sequence[str]) -> dict[int, list[Any]]:
+def _by_position(given: Any, names: Sequence[str]) -> dict[int, list[Any]]:
     """The values that are given for each column, under its position."""
     if not isinstance(given, Mapping):
         raise InputError(f'cuts must be a dict such as {{"{names[0]}": [0.5, 2]}}, not {given!r}.')
@@ -37,7 +38,7 @@ def by_position(given: Any, names: Sequence[str]) -> dict[int, list[Any]]:
 def given_cuts(columns: Sequence[Column], given: Any, max_bits: int | None) -> Encoder:
     """Exactly these cuts. Each value is read as a cell of its column, and a gap asks for gaps."""
     columns, cuts = list(columns), set[Cut]()
-    for index, listed in by_position(given, [column.name for column in columns]).items():
+    for index, listed in _by_position(given, [column.name for column in columns]).items():
         columns[index], own = _read_cuts(index, columns[index], listed)
         cuts.update(own)
     if len(cuts) > (most := max_bits or MAX_INPUTS):
@@ -46,10 +47,31 @@ def given_cuts(columns: Sequence[Column], given: Any, max_bits: int | None) -> E
     return in_order(columns, cuts)
 
 
-def _read_cuts(index: int, column: Column, listed: list[Any]) -> tuple[Column, list[Cut]]:
+def rows_that_show_kinds(table: Table, given: Any) -> int | None:
+    """The first rows that give each column with cuts a value, if they are of the cuts' kinds.
+
+    A first cell may mislead: `NA` in a column of numbers, or `2` in a column of text.
+    """
+    rows = 0
+    for index, listed in _by_position(given, [column.name for column in table.columns]).items():
+        column, known = table.columns[index], ~gaps(table.values[index])
+        try:
+            kind = describe_column(_as_sheet(column, listed), 0)[0].kind
+        except InputError:
+            return None
+        if kind != column.kind or not known.any():
+            return None
+        rows = max(rows, int(known.argmax()) + 1)
+    return rows
+
+
+def _as_sheet(column: Column, listed: list[Any]) -> Sheet:
     cells = pd.Series(listed, dtype=object)
-    sheet = Sheet([column.name], [cells], range(1, len(listed) + 1), path="cuts")
-    values = read_column(sheet, 0, replace(column, digests=None))
+    return Sheet([column.name], [cells], range(1, len(listed) + 1), path="cuts")
+
+
+def _read_cuts(index: int, column: Column, listed: list[Any]) -> tuple[Column, list[Cut]]:
+    values = read_column(_as_sheet(column, listed), 0, replace(column, digests=None))
     cuts = [Cut(index, "missing")] * bool(gaps(values).any())
     if not isinstance(values, Categories):
         return column, cuts + [Cut(index, ">", as_written(at)) for at in values[~np.isnan(values)]]

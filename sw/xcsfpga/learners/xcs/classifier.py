@@ -35,7 +35,8 @@ from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
 from xcsfpga.tables.column import Column, Values
 from xcsfpga.tables.encoder import Encoder
-from xcsfpga.tables.given_cuts import by_position, given_cuts
+from xcsfpga.tables.given_cuts import given_cuts, rows_that_show_kinds
+from xcsfpga.tables.plain_row import encode_plain_row
 from xcsfpga.tables.reading import as_sheet
 from xcsfpga.tables.sampling import SAMPLE_ROWS
 from xcsfpga.tables.selection import NARROW_BITS, choose_cuts, default_bits
@@ -278,7 +279,9 @@ class XCSClassifier(RuleClassifier):
         return replace(learned, live=live, seen=learned.seen.plus(samples), credit=credit)
 
     def _samples(self, X: Any, y: Any) -> Samples:
-        situations = self._encoder().encode(self._table(X))
+        encoder = self._encoder()
+        if (situations := encode_plain_row(encoder, X)) is None:
+            situations = encoder.encode(self._table(X))
         labels = checks.number_labels(checks.check_labels(y, len(situations)), self.classes_)
         return Samples(situations, labels)
 
@@ -305,13 +308,7 @@ class XCSClassifier(RuleClassifier):
         self.target_, self.held_ = rows.target, Holding(rows, self.classes_, earlier)
         final = held_rows.rows_for_final_cuts(self.held_.labels, len(self.classes_))
         if self.cuts is not None:
-            tested = by_position(self.cuts, rows.names)
-            shown = held_rows.rows_for_given_cuts(self.held_.table, tested)
-            if shown:
-                # A bad cut is refused now, and not once the rows are no longer held back.
-                self._choose_cuts(self.held_.table, self.held_.labels, stream=True)
-            if rows.classes and shown:
-                final = min(shown, final or shown)
+            final = self._rows_for_given_cuts(self.held_, final)
         if final is None and len(rows.labels) == held_rows.ENOUGH_ROWS[-1]:
             checks.find_classes(self.classes_)
         if final is not None:
@@ -322,6 +319,14 @@ class XCSClassifier(RuleClassifier):
                 None,
             )
             self.learned_ = self._step_through(self.learned_, self._samples(X, y), self.device)
+
+    def _rows_for_given_cuts(self, held: Holding, usual: int | None) -> int | None:
+        """With the classes listed, a stream waits only until it shows what its columns hold."""
+        shown = rows_that_show_kinds(held.table, self.cuts)
+        if shown or len(held.labels) >= held_rows.FEWEST_OF_A_CLASS:
+            # A bad cut is refused now, and not once the rows are no longer held back.
+            self._choose_cuts(held.table, held.labels, stream=True)
+        return min(shown, usual or shown) if shown and held.rows.classes else usual
 
     def _learn_held(self, held: Holding, for_cuts: int, count: int, device: str) -> Learned:
         """With cuts that the first rows give, a step on each of `count` held rows."""

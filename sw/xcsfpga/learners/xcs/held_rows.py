@@ -1,6 +1,6 @@
 """The first rows of a stream, held back until there are enough to choose cuts from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from xcsfpga.learners import checks
 from xcsfpga.learners.xcs.learned import Learned
 from xcsfpga.rules.lines import Label
 from xcsfpga.tables.cells import Plain, from_objects
-from xcsfpga.tables.column import Column, gaps
+from xcsfpga.tables.column import Column
 from xcsfpga.tables.encoder import Encoder
 from xcsfpga.tables.reading import describe_column, describe_sheet
 from xcsfpga.tables.sheet import DoubtError, Sheet
@@ -104,12 +104,6 @@ def rows_for_final_cuts(labels: Integers, classes: int) -> int | None:
         if rarest >= FEWEST_OF_A_CLASS or rows == ENOUGH_ROWS[-1]:
             return rows
     return None
-
-
-def rows_for_given_cuts(table: Table, columns: Iterable[int]) -> int | None:
-    """How many of the first rows show each column's kind, or None if more are needed."""
-    known = [~gaps(table.values[index]) for index in columns]
-    return max(int(each.argmax()) + 1 for each in known) if all(map(np.any, known)) else None
 
 
 def rows_for_interim_cuts(held: int) -> int:
