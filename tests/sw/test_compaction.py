@@ -1,6 +1,7 @@
 """Few rules, short rules, and short explanations."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -49,6 +50,13 @@ def test_every_test_of_a_compact_rule_shuts_out_a_row():
         for test in (1 << bit for bit in range(32) if rule.care >> bit & 1):
             wider = rule._replace(care=rule.care & ~test, value=rule.value & ~test)
             assert rules.matches(wider, situations).sum() > support
+
+
+def test_a_printed_rule_names_each_column_once():
+    rules = digits().rules_
+    named = [re.findall(r"x\d+", line.condition) for line in rules]
+    assert all(len(names) == len(set(names)) for names in named)
+    assert sum(map(len, named)) < sum(rule.care.bit_count() for rule in rules.rules)
 
 
 def test_an_explanation_is_a_few_rules_led_by_one_for_the_prediction():
