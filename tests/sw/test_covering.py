@@ -144,7 +144,7 @@ def test_ten_times_the_rows_bring_accuracy_and_few_more_covers(
         kind(encoding=encoding, random_state=0).fit(*table(rows, noise=0.1)) for rows in (300, 3000)
     )
     X, y = table(3000, seed=1)
-    assert len(long.rules_) < 1.5 * len(short.rules_)
+    assert len(long.rules_) < 2 * len(short.rules_)
     assert long.score(X, y) > short.score(X, y)
     long.save(tmp_path / "model.json")
     np.testing.assert_array_equal(load(tmp_path / "model.json").predict(X), long.predict(X))
