@@ -80,8 +80,12 @@ def test_columns_that_matter_only_together_are_found():
     assert accuracy_on(chosen(X, y, 32), X, y) > 0.98
 
 
-def test_spare_cuts_cover_the_other_columns_and_the_edges():
-    cuts = chosen(UNIFORM[:250], UNIFORM[:250, 0] + UNIFORM[:250, 1] > 1, WIDE_BITS)
+@pytest.mark.parametrize("rows", [250, 2000])
+@pytest.mark.parametrize(
+    "y", [UNIFORM[:, 0] + UNIFORM[:, 1] > 1, (UNIFORM[:, 0] > 0.5) ^ (UNIFORM[:, 1] > 0.5)]
+)
+def test_spare_cuts_cover_the_other_columns_and_the_edges(rows, y):
+    cuts = chosen(UNIFORM[:rows], y[:rows], WIDE_BITS)
     assert min(Counter(cut.column for cut in cuts).values()) >= 12
     for column in range(6):
         thresholds = [cut.value for cut in cuts if cut.column == column]

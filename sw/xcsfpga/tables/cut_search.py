@@ -101,19 +101,25 @@ def _add_gains(cuts: Any, partition: Any, scratch: Any, gains: Any) -> None:
             passed[leaf, labels[rows[index]]] = passed[leaf, all_classes] = leaf_gains[leaf] = 0
 
 
-def search(candidates: Candidates, labels: Integers, budget: int) -> list[int]:
-    """So many cuts. Whenever none is useful, spare ones fill the widest gaps between the others."""
+def search(candidates: Candidates, labels: Integers, budget: int, fewest: int) -> list[int]:
+    """So many cuts. Whenever none is useful, spare ones fill the widest gaps between the others.
+
+    Each feature gets `fewest` that lie well apart, if it has so many, however little it tells.
+    """
     if len(candidates) <= budget:
         return list(range(len(candidates)))
     labels, random = labels.astype(np.int32), np.random.RandomState(0)
     decoys = Candidates(random.permutation(len(labels)) for _ in range(DECOYS))
-    chosen = _Chosen(candidates, len(labels), budget)
-    while len(chosen.cuts) < budget:
+    chosen = _Chosen(candidates, len(labels), budget, fewest)
+    while free := budget - len(chosen.cuts) - int(chosen.owed.sum()):
         earlier = len(chosen.cuts)
-        goal = min(budget, earlier + max(1, int(earlier * GROWTH)))
+        goal = earlier + min(free, max(1, int(earlier * GROWTH)))
         partitions = list(_partitions(chosen.bits[:, :earlier], labels, random))
         gains = candidates.gains(partitions, labels)
-        gains[chosen.cuts] = 0
+        # What a chosen cut still gains shows where the trees fell short, and its twins gain it too.
+        for feature in set(map(candidates.feature, chosen.cuts)):
+            own = candidates.of_feature(feature)
+            gains[own] -= gains[own][chosen.room[own] == 0].max()
         for cut in _best_of_each(
             candidates, gains, MARGIN * decoys.gains(partitions, labels).max()
         ):
@@ -122,13 +128,17 @@ def search(candidates: Candidates, labels: Integers, budget: int) -> list[int]:
         if len(chosen.cuts) == earlier:
             while len(chosen.cuts) < goal:
                 chosen.add(int(chosen.room.argmax()))
+    for feature in np.repeat(np.arange(len(chosen.owed)), chosen.owed).tolist():
+        own = candidates.of_feature(feature)
+        chosen.add(int(own.start + chosen.room[own].argmax()))
     return chosen.cuts
 
 
 class _Chosen:
-    def __init__(self, candidates: Candidates, rows: int, budget: int) -> None:
-        self._candidates = candidates
+    def __init__(self, candidates: Candidates, rows: int, budget: int, fewest: int) -> None:
+        self._candidates, self._fewest = candidates, fewest
         self.cuts: list[int] = []
+        self.owed = np.minimum(fewest, np.diff(candidates.first_cut))  # by feature
         self.bits = np.zeros((rows, budget), np.float32, order="F")
         # The rows between each cut and the nearest chosen one. An end of the range counts as twice
         # as far, which draws spare cuts towards the edges.
@@ -137,9 +147,13 @@ class _Chosen:
     def add(self, cut: int) -> None:
         self.bits[self._candidates.passed_rows(cut), len(self.cuts)] = 1
         self.cuts.append(cut)
-        passing = self._candidates.passing
-        near = self._candidates.of_feature(self._candidates.feature(cut))
+        passing, feature = self._candidates.passing, self._candidates.feature(cut)
+        apart = 2 * self.room[cut] * self._fewest >= len(self.bits)
+        near = self._candidates.of_feature(feature)
         self.room[near] = np.minimum(self.room[near], abs(passing[near] - passing[cut]))
+        self.owed[feature] = np.clip(
+            self.owed[feature] - apart, 0, np.count_nonzero(self.room[near])
+        )
 
     def has_twin(self, cut: int, since: int) -> bool:
         others, passed = self.bits[:, since : len(self.cuts)], self._candidates.passed_rows(cut)

@@ -18,6 +18,8 @@ NARROW_BITS, WIDE_BITS = 32, 128
 WHOLE_BINARY_TABLE = 40
 # Past NARROW_BITS, a table earns a cut for so many rows, and at most so many for each range.
 ROWS_FOR_A_CUT, CUTS_FOR_A_RANGE = 5, 24
+# This much of a budget past NARROW_BITS goes to all columns alike, so that a stream can drift.
+SHARED_EVENLY = 0.9
 SECONDS_IN = (86_400, 3600, 60, 1)  # a day, an hour, a minute, a second
 
 
@@ -54,8 +56,9 @@ def choose_cuts(table: Table, labels: Integers, max_bits: int) -> Encoder:
     ranges = [np.nan_to_num(sample[index], nan=-np.inf) for index in ranged]
     answers = (encoder.passes(cut, sample[cut.column]) for cut in fixed)
     candidates = Candidates(itertools.chain(answers, ranges))
+    fewest = int(SHARED_EVENLY * max(max_bits - NARROW_BITS, 0) / (len(ranged) + len(fixed)))
     cuts = set()
-    for found in search(candidates, labels[rows], max_bits):
+    for found in search(candidates, labels[rows], max_bits, fewest):
         if (feature := candidates.feature(found)) < len(fixed):
             cuts.add(fixed[feature])
         else:
