@@ -53,7 +53,7 @@ def test_every_test_of_a_compact_rule_shuts_out_a_row():
 
 
 def test_a_printed_rule_names_each_column_once():
-    rules = digits().rules_
+    rules = XCSClassifier(n_steps=5000, random_state=0).fit(X[:, 19:22], Y % 2).rules_
     named = [re.findall(r"x\d+", line.condition) for line in rules]
     assert all(len(names) == len(set(names)) for names in named)
     assert sum(map(len, named)) < sum(rule.care.bit_count() for rule in rules.rules)
