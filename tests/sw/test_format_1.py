@@ -65,10 +65,8 @@ def test_the_agent_acts_as_it_did_and_goes_on_learning():
     assert agent.state_.steps == before + sum(episode.steps for episode in agent.history_)
 
 
-@pytest.mark.parametrize("job", ["mux6", "training.csv --target verdict --set population_size=200"])
-def test_a_checkpoint_resumes_and_goes_on(job, run, tmp_path):
-    shutil.copy(FOLDER / "training.csv", tmp_path)
-    command = "train", *job.split(), "--json"
+def test_a_checkpoint_resumes_and_goes_on(run, tmp_path):
+    command = "train", "mux6", "--json"
     unbroken = json.loads(run(*command).out)
     for path in FOLDER.glob("*.checkpoint"):
         shutil.copy(path, tmp_path)
@@ -78,6 +76,13 @@ def test_a_checkpoint_resumes_and_goes_on(job, run, tmp_path):
     assert resumed["accuracy"] > unbroken["accuracy"] - 0.05
     # Its first 3,000 steps were those of 0.1.0.
     assert resumed["population_sha256"] != unbroken["population_sha256"]
+
+
+def test_a_checkpoint_of_other_cuts_is_kept_and_explained(run, tmp_path):
+    for path in FOLDER / "training.csv", *FOLDER.glob("*.checkpoint"):
+        shutil.copy(path, tmp_path)
+    assert "finish the run with 0.1.0" in run("train", "training.csv", "--resume", status=1).err
+    assert len(list(tmp_path.glob("*.checkpoint"))) == 2
 
 
 def test_a_sweep_finds_its_finished_runs(run, tmp_path):

@@ -1,5 +1,6 @@
 """The first rows of a stream, held back until there are enough to choose cuts from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,7 +15,6 @@ from xcsfpga.tables.cells import Plain, from_objects
 from xcsfpga.tables.column import Column
 from xcsfpga.tables.encoder import Encoder
 from xcsfpga.tables.reading import describe_column, describe_sheet
-from xcsfpga.tables.selection import choose_cuts
 from xcsfpga.tables.sheet import DoubtError, Sheet
 from xcsfpga.tables.table import Table
 
@@ -86,12 +86,14 @@ class Holding:
         self.interim: Learned | None = None  # what predicts until the cuts are fixed
         self._latest: tuple[object, Encoder] | None = earlier._latest if earlier else None
 
-    def encoder(self, rows: int, max_bits: int | None) -> Encoder:
-        """The cuts that so many of the first rows give."""
+    def encoder(
+        self, rows: int, choose: Callable[[Table, Integers], Encoder], settings: object
+    ) -> Encoder:
+        """The cuts that so many of the first rows give, where `settings` decide the choice."""
         table, labels = self.table.take(slice(rows)), self.labels[:rows]
-        question = table.columns, labels.tobytes(), max_bits
+        question = table.columns, labels.tobytes(), settings
         if self._latest is None or self._latest[0] != question:
-            self._latest = question, choose_cuts(table, labels, max_bits)
+            self._latest = question, choose(table, labels)
         return self._latest[1]
 
 
