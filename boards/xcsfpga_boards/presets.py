@@ -25,6 +25,7 @@ _SMALL = Build(
     stage_counters=False,
     ensemble=False,
     multi_step=False,
+    supervised=False,
     lanes=8,
     chunk_bits=3,
     pipelined=False,
@@ -37,6 +38,7 @@ _LARGE = Build(
     stage_counters=True,
     ensemble=True,
     multi_step=True,
+    supervised=True,
     lanes=128,
     chunk_bits=3,
     pipelined=True,
@@ -60,6 +62,7 @@ _QUAD = replace(
     clock_hz=90_000_000,
     ensemble=False,
     multi_step=False,
+    supervised=False,
 )
 _SIX = replace(
     _QUAD,
@@ -69,6 +72,15 @@ _SIX = replace(
     cores=6,
     lean=True,
     clock_hz=84_375_000,
+    buffer_bytes=4096,
+)
+_WIDE = replace(
+    _LARGE,
+    capacity=Capacity(inputs=136, rules=4096, actions=32),
+    table_rows=4096,
+    lanes=64,
+    lean=True,
+    clock_hz=75_000_000,
     buffer_bytes=4096,
 )
 _ULX3S_85F = "amaranth_boards.ulx3s:ULX3S_85F_Platform"
@@ -91,6 +103,7 @@ PRESETS = {
         Preset("ulx3s-85f", _ULX3S_85F, "ulx3s", _LARGE),
         Preset("ulx3s-85f-x4", _ULX3S_85F, "ulx3s", _QUAD),
         Preset("ulx3s-85f-x6", _ULX3S_85F, "ulx3s", _SIX),
+        Preset("ulx3s-85f-wide", _ULX3S_85F, "ulx3s", _WIDE),
         Preset(
             "ecpix5-85f",
             "amaranth_boards.ecpix5:ECPIX585Platform",
@@ -124,7 +137,10 @@ def check_fit(needs: Needs, device: str, features: Features) -> None:
         else "No preset fits it: use the cpu device, or build a larger size."
     )
     if option := features.lack(needs):
-        raise InputError(f"This job needs the build option --{option}, which {device} lacks. {fix}")
+        message = f"This job needs the build option --{option}, which {device} lacks. {fix}"
+        if option == "supervised":
+            raise CapacityError(message, needs.capacity, features.capacity, unsupervised=True)
+        raise InputError(message)
     if not features.capacity.holds(needs.capacity):
         message = f"This job needs {needs.capacity}, but {device} holds {features.capacity}. {fix}"
         raise CapacityError(message, needs.capacity, features.capacity)

@@ -39,8 +39,10 @@ class Build(Features):
         longest = protocol.byte_count(self.row_fields) + protocol.HEADER_BYTES + protocol.CRC_BYTES
         if longest > self.buffer_bytes:
             raise InputError(f"A buffer of {self.buffer_bytes} bytes cannot hold a rule this wide.")
-        if self.lean and (self.ensemble or not self.pipelined):
-            raise InputError("A lean build must be for an ECP5, and cannot have the ensemble vote.")
+        if self.supervised and (not self.pipelined or self.capacity.slots < self.capacity.inputs):
+            raise InputError("Supervised learning needs an ECP5, and more rules than inputs.")
+        if self.lean and not self.pipelined:
+            raise InputError("A lean build must be for an ECP5.")
         _check_range("baud", self.baud, 9600, self.clock_hz // MIN_BIT_CYCLES)
         if abs(self.clock_hz / self.bit_cycles / self.baud - 1) > MAX_BAUD_ERROR:
             raise InputError(

@@ -28,6 +28,7 @@ from xcsfpga_hw.core.set_reader import SetReader, SetSummary
 from xcsfpga_hw.core.tournament import Tournament
 from xcsfpga_hw.core.update_fitness import UpdateFitness
 from xcsfpga_hw.core.update_set import UpdateSet
+from xcsfpga_hw.core.variation import Variation
 from xcsfpga_hw.core.window_reader import WindowReader
 from xcsfpga_hw.link.command_handler import CommandHandler
 from xcsfpga_hw.link.deframer import Deframer
@@ -56,6 +57,7 @@ UNITS: dict[str, Callable[[Build], Unit]] = {
     "deletion": DeletionSelector,
     "masks": Masks,
     "breeder": Breeder,
+    "variation": Variation,
     "insertion": Insertion,
     "population": Population,
     "micro_table": MicroTable,

@@ -10,6 +10,8 @@ from xcsfpga_hw.pipeline import Stage
 
 # Of an ECP5 block, when it is narrow.
 BLOCK_BITS = 1 << 14
+# Only at this width or more does a block give its ninth bits, which a lean build needs.
+WIDE_BITS = 9
 DEEPEST_STACK = 4096
 DEEPEST_IN_LUTS = 64
 
@@ -27,6 +29,8 @@ class Ram(Elaboratable):
 
     With `single_port`, `data` is undefined after any write, and a UP5K can use its SPRAM. The top
     `lut_bits` of each word are kept in LUT RAM, to spare a block that would be nearly empty.
+    With `tail_bits`, the few words beyond a power of two have only so many bits, and the others
+    read as anything.
     """
 
     def __init__(
@@ -38,7 +42,9 @@ class Ram(Elaboratable):
         late_write: bool = False,
         single_port: bool = False,
         lut_bits: int = 0,
+        tail_bits: int = 0,
     ) -> None:
+        self._tail_bits, self._lean = tail_bits, build.lean
         self._late_write, self._single_port = late_write, single_port
         self._poisoned = build.poison_collisions
         self.latency = latency or build.ram_latency
@@ -58,11 +64,12 @@ class Ram(Elaboratable):
         )
         # A memory a little deeper than a power of two would else take the blocks of twice that.
         half = 1 << len(self.address) - 1
-        if half >= DEEPEST_STACK and self._depth - half <= half // 4:
+        if self._tail_bits or (half >= DEEPEST_STACK and self._depth - half <= half // 4):
             low, high = (
                 self._cells(m, platform, write, first, depth)
                 for first, depth in ((0, half), (half, max(self._depth - half, 2)))
             )
+            high = Cat(high, low[len(high) :])
             data = Mux(Stage(m, {}).then(above=self.address[-1]).above, high, low)
         else:
             data = self._cells(m, platform, write, 0, self._depth)
@@ -80,7 +87,8 @@ class Ram(Elaboratable):
         if depth != self._depth:
             enable &= write.address[-1] == bool(first)
         slices = []
-        for low, high, style in self._slices(platform, depth):
+        width = self._tail_bits if first and self._tail_bits else self._width
+        for low, high, style in self._slices(platform, width, depth):
             m.submodules[f"cells_{first}_{low}"] = cells = memory(high - low, depth, style)
             reader, writer = cells.read_port(), cells.write_port()
             m.d.comb += [writer.data.eq(write.data[low:high]), writer.en.eq(enable)]
@@ -93,14 +101,14 @@ class Ram(Elaboratable):
             slices.append(reader.data)
         return Cat(slices)
 
-    def _slices(self, platform: Any, depth: int) -> list[tuple[int, int, str]]:
+    def _slices(self, platform: Any, width: int, depth: int) -> list[tuple[int, int, str]]:
         """The lowest and highest bit of each memory, and its kind."""
-        lut_bits = self._width if self._has_lut_ram and depth <= DEEPEST_IN_LUTS else self._lut_bits
-        in_blocks = step = self._width - lut_bits
+        lut_bits = width if self._has_lut_ram and depth <= DEEPEST_IN_LUTS else self._lut_bits
+        in_blocks = step = width - lut_bits
         # Yosys would stack shallow blocks behind a multiplexer, and they may lie far apart.
         if depth >= DEEPEST_STACK:
-            step = BLOCK_BITS >> (depth - 1).bit_length()
+            step = WIDE_BITS if self._lean else BLOCK_BITS >> (depth - 1).bit_length()
         spram = self._single_port and getattr(platform, "device", "") == "iCE40UP5K"
         style, step = "huge" if spram else "block", max(step, 1)
         slices = [(low, min(low + step, in_blocks), style) for low in range(0, in_blocks, step)]
-        return slices + [(in_blocks, self._width, "distributed")] * bool(lut_bits)
+        return slices + [(in_blocks, width, "distributed")] * bool(lut_bits)

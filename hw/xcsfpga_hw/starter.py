@@ -29,6 +29,10 @@ class Starter(Unit):
     def __init__(self, build: Build, state: LearnerState) -> None:
         if state.slots_used or not build.capacity.holds(state.needs):
             raise InputError(f"A starter takes an empty population, within {build.capacity}.")
+        if state.parameters.supervised:
+            raise InputError(
+                "A starter loads no rows, and supervised learning needs its guide cleared."
+            )
         self._chain = protocol.pack(build.register_fields, state.registers())
         super().__init__(build)
 

@@ -12,6 +12,7 @@ LOG_BITS = 9
 def widths(build: Build) -> dict[str, int]:
     capacity = build.capacity
     fields = build.register_fields + build.row_fields + protocol.FEED_FIELDS + formats.AGENT_FIELDS
+    fields += formats.SUPERVISED_FIELDS
     lane_bits = (build.lanes - 1).bit_length()
     groups = {
         "byte byte_in byte_out damaged": 8,
@@ -27,6 +28,9 @@ def widths(build: Build) -> dict[str, int]:
         "penalty": formats.PENALTY_BITS,
         "log_numerosity log_error": LOG_BITS,
         "log_sum": formats.PENALTY_BITS + 1,
+        # These have no bits at all in a build without supervised learning.
+        "wrong experienced_0 experienced_1": int(build.supervised),
+        "guide": formats.GUIDE_BITS * build.supervised,
         "count": 16,
         "lanes": build.lanes,
         "page": capacity.slot_bits - lane_bits,

@@ -130,7 +130,7 @@ class MonitoredCore(Core):
                 [access(population.write_estimates, updating, UPDATE, late=latency), store],
             ),
             "time_stamp": (
-                [update],
+                [update._replace(valid=update.valid & ~rule.payload.wrong.any())],
                 [access(population.write_stamp, stamping, SHARE, late=latency), store],
             ),
             "fitness": (

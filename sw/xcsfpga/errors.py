@@ -14,9 +14,12 @@ class InputError(XcsfpgaError, ValueError):
 class CapacityError(InputError):
     """The job is too big for the device."""
 
-    def __init__(self, message: str, needs: Capacity, capacity: Capacity) -> None:
-        super().__init__(message, needs, capacity)
+    def __init__(
+        self, message: str, needs: Capacity, capacity: Capacity, unsupervised: bool = False
+    ) -> None:
+        super().__init__(message, needs, capacity, unsupervised)
         self.needs, self.capacity = needs, capacity
+        self.unsupervised = unsupervised  # the job is supervised, and the device cannot do that
 
     def __str__(self) -> str:
         return str(self.args[0])

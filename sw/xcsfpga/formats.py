@@ -30,6 +30,10 @@ CHANCE_BITS = 12
 CHANCE_MASK = (1 << CHANCE_BITS) - 1
 RNG_BITS = 32
 SAMPLE_RNG_BITS = 64
+# SplitMix64: an offset, rounds of a shift and a factor, and a last shift.
+SCRAMBLE_OFFSET = 0x9E3779B97F4A7C15
+SCRAMBLE_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
+SCRAMBLE_FINAL_SHIFT = 31
 
 INITIAL_PREDICTION = round(0.01 * PAYOFF_MAX)
 INITIAL_ERROR = 0
@@ -46,10 +50,26 @@ PENDING_STEP_MASK = (1 << PENDING_STEP_BITS) - 1
 PENDING_BITS = PENDING_STEP_BITS + 1
 PENDING_ENTRIES = 1 << PENDING_BITS
 
+# Supervised learning. A rule is born as if it had been right in half of a few updates, so that a
+# lucky start does not pass for accuracy.
+BIRTH_PREDICTION = 1 << PAYOFF_BITS - 1
+BIRTH_EXPERIENCE = 4
+MAX_TESTS = 32
+MAX_CANDIDATES = 64
+ADDITION_TRIALS = 4
+GUIDE_BITS = 10
+GUIDE_MAX = (1 << GUIDE_BITS) - 1
+# The bits of a draw that pick an input, and a place among a child's tests.
+INPUT_DRAW_BITS = 16
+LOT_BITS = 8
+
 # Logarithms are to base 2, in units of 1/32.
 LOG_FRACTION = 5
 LOG_ONE = 1 << LOG_FRACTION
 # A penalty is an accuracy κ held as -32 log2 κ.
+# In supervised learning this less lg p stands for lg ε. Only the top step of lg p is accurate.
+LOG_TOP = (PAYOFF_BITS + 1) * LOG_ONE - 1
+SUPERVISED_LOG_EPSILON_0 = LOG_ONE + 1
 PENALTY_BITS = 13
 PENALTY_LIMIT = 1 << PENALTY_BITS
 # The bits that the sum of accuracies keeps below its largest term.
@@ -134,6 +154,13 @@ class Field(NamedTuple):
 
 
 VOTING_FIELD = Field("voting", 2, "0 is XCS's mean, 1 the best matching rule, 2 the nearest rule")
+SUPERVISED_FIELDS = (
+    Field("supervised", 1, "1 if learning is supervised"),
+    Field("last_test", (MAX_TESTS - 1).bit_length(), "the most tests of a new rule, less one"),
+    Field("last_candidate", (MAX_CANDIDATES - 1).bit_length(), "guidance's candidates, less one"),
+    Field("p_add", CHANCE_BITS + 1, f"additions / {ADDITION_TRIALS} × {1 << CHANCE_BITS}"),
+)
+GUIDE_FIELD = Field("guide", GUIDE_BITS, "how often parents have lately tested this input")
 AGENT_FIELDS = (
     Field("gamma", RATE_BITS, f"γ × {RATE_MAX + 1}"),
     Field("p_explore", CHANCE_BITS + 1, f"the chance of a random action × {1 << CHANCE_BITS}"),

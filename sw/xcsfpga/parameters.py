@@ -2,14 +2,22 @@
 
 import difflib
 import math
-from collections.abc import Mapping
-from typing import Any, Self
+import warnings
+from collections.abc import Collection, Mapping
+from typing import Any, Literal, Self, get_args
 
 import pydantic
 from pydantic import Field
 
 from xcsfpga import formats
 from xcsfpga.errors import InputError
+
+Learning = Literal["reinforcement", "supervised"]
+# The parameters that only one kind of learning uses.
+ONLY_FOR = {
+    "reinforcement": ("epsilon_0", "p_hash"),
+    "supervised": ("max_tests", "additions", "guidance", "candidates"),
+}
 
 
 class Parameters(pydantic.BaseModel):
@@ -55,6 +63,27 @@ class Parameters(pydantic.BaseModel):
         le=formats.EXPERIENCE_MAX,
         description="θ_sub, the experience above which a rule can subsume; the top turns it off",
     )
+    learning: Learning = Field(
+        default="reinforcement", description="from a reward for a guess, or from the label itself"
+    )
+    max_tests: int = Field(
+        default=16, ge=1, le=formats.MAX_TESTS, description="the most tests of a new rule"
+    )
+    additions: float = Field(
+        default=2.0,
+        ge=0,
+        le=formats.ADDITION_TRIALS,
+        description="the mean number of tests that mutation adds",
+    )
+    guidance: bool = Field(
+        default=True, description="whether new tests favour the inputs that parents test"
+    )
+    candidates: int = Field(
+        default=2,
+        ge=2,
+        le=formats.MAX_CANDIDATES,
+        description="the random inputs among which guidance chooses",
+    )
 
     def __init__(self, **values: Any) -> None:
         try:
@@ -67,13 +96,35 @@ class Parameters(pydantic.BaseModel):
         """A checked copy with some values changed. Numbers may be given as text."""
         return type(self)(**{**self.model_dump(), **changes})
 
+    @property
+    def supervised(self) -> bool:
+        return self.learning == "supervised"
+
+    def in_use(self) -> dict[str, Any]:
+        """The values of those that this kind of learning uses."""
+        return self.model_dump(exclude=set(ONLY_FOR[self._other_learning]))
+
+    def warn_of_unused(self, given: Collection[str]) -> None:
+        if unused := [name for name in ONLY_FOR[self._other_learning] if name in given]:
+            warnings.warn(
+                f"{self.learning.capitalize()} learning does not use {' or '.join(unused)}. "
+                f"Leave it out, or set learning={self._other_learning}.",
+                stacklevel=2,
+            )
+
+    @property
+    def _other_learning(self) -> str:
+        return "reinforcement" if self.supervised else "supervised"
+
     def registers(self) -> dict[str, int]:
-        """The values of `formats.setting_fields`, apart from `inputs` and `last_action`."""
+        """The values of `formats.SUPERVISED_FIELDS`, and of the settings that are parameters."""
         return {
             "population_size": self.population_size,
             "beta": min(formats.RATE_MAX, round(self.beta * (1 << formats.RATE_BITS))),
             "alpha_penalty": -_log(self.alpha),
-            "log_epsilon_0": _log(self.epsilon_0 * formats.PAYOFF_MAX),
+            "log_epsilon_0": formats.SUPERVISED_LOG_EPSILON_0
+            if self.supervised
+            else _log(self.epsilon_0 * formats.PAYOFF_MAX),
             "nu": self.nu,
             "theta_ga": self.theta_ga,
             "chi": chance(self.chi),
@@ -85,7 +136,17 @@ class Parameters(pydantic.BaseModel):
             "theta_del": self.theta_del,
             "delta_penalty": -_log(self.delta),
             "theta_sub": self.theta_sub,
+            "supervised": int(self.supervised),
+            "last_test": self.max_tests - 1,
+            "last_candidate": self.candidates - 1 if self.guidance else 0,
+            "p_add": chance(self.additions / formats.ADDITION_TRIALS),
         }
+
+
+def parameter_choices(name: str) -> tuple[Any, ...]:
+    """Its values, or nothing if it is a number."""
+    kind = Parameters.model_fields[name].annotation
+    return (True, False) if kind is bool else get_args(kind)
 
 
 def parameter_range(name: str) -> tuple[float, float]:
@@ -99,6 +160,8 @@ def _explain(name: str, value: object) -> str:
         close = difflib.get_close_matches(name.lower(), fields, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(fields)}."
         return f"There is no parameter {name!r}. {hint}"
+    if choices := parameter_choices(name):
+        return f"{name} must be {' or '.join(map(str, choices))}, not {value!r}."
     kind = "a whole number" if fields[name].annotation is int else "a number"
     lowest, highest = parameter_range(name)
     return f"{name} must be {kind} from {lowest} to {highest}, not {value!r}."

@@ -20,7 +20,6 @@ CRC_BYTES = 4
 HEADER_BYTES = 6
 MAX_CORES = 16
 MAX_TABLE_ROWS = 1 << 16
-GENERATOR_INPUTS = formats.SAMPLE_RNG_BITS
 # The address bits of each multiplexer, by its inputs.
 MULTIPLEXERS = {bits + (1 << bits): bits for bits in range(1, 10)}
 COUNTER_BITS = 40
@@ -73,10 +72,11 @@ IDENTITY_FIELDS = (
     Field("lanes", 16, "rules matched each cycle"),
     Field("clock_hz", 32, "the cores' clock"),
     Field("buffer_bytes", 16, "the host's credit"),
-    Field("table_rows", 20, "rows that `replay` holds; 0 if the chip has no feeds of its own"),
+    Field("table_rows", 19, "rows that `replay` holds; 0 if the chip has no feeds of its own"),
     Field("stage_counters", 1, "1 if the build has them"),
     Field("ensemble", 1, "1 if it has the votings BEST and NEAREST"),
     Field("multi_step", 1, "1 if it can learn from episodes"),
+    Field("supervised", 1, "1 if it has supervised learning"),
     Field("opened", 1, "0 from a reset until the next OPEN"),
     Field("next_sequence", 8, "the sequence number that the device waits for"),
     Field("damaged_frames", 8, "requests dropped so far, modulo 256"),
@@ -113,6 +113,7 @@ class Needs:
     capacity: Capacity
     voting: formats.Voting = formats.Voting.MEAN
     multi_step: bool = False
+    supervised: bool = False
 
 
 @dataclass(frozen=True)
@@ -124,11 +125,14 @@ class Features:
     stage_counters: bool
     ensemble: bool
     multi_step: bool
+    supervised: bool
 
     def lack(self, needs: Needs) -> str | None:
         """The build option that a job needs and this core does not have."""
         if needs.voting != formats.Voting.MEAN and not self.ensemble:
             return "ensemble"
+        if needs.supervised and not self.supervised:
+            return "supervised"
         return "multi-step" if needs.multi_step and not self.multi_step else None
 
     @property
@@ -144,6 +148,7 @@ class Features:
             + (FEED_FIELDS if self.table_rows else ())
             + ((formats.VOTING_FIELD,) if self.ensemble else ())
             + (formats.AGENT_FIELDS if self.multi_step else ())
+            + (formats.SUPERVISED_FIELDS if self.supervised else ())
         )
 
     @property
@@ -154,12 +159,13 @@ class Features:
             Field(
                 care.name,
                 max(care.bits, capacity.slot_bits),
-                "as in a rule; in a free slot, the next one down the free stack",
+                "as in a rule; with NEAREST its value; in a free slot, the next one down the stack",
             ),
             *others,
             Field("occupied", 1, "1 if the slot holds a rule, pending or not"),
             Field("micro_slot", capacity.slot_bits, "the slot of this micro-classifier"),
             *formats.pending_fields(capacity),
+            *((formats.GUIDE_FIELD,) if self.supervised else ()),
         )
 
 

@@ -100,6 +100,7 @@ class LearnerState:
     free: tuple[int, ...]  # a stack, top last
     voting: Voting = Voting.MEAN
     pending: tuple[Child, ...] = ()  # oldest first
+    guide: tuple[int, ...] = ()  # supervised learning's count for each input; empty if all are 0
 
     @classmethod
     def empty(cls, inputs: int, actions: int, parameters: Parameters, seed: int) -> Self:
@@ -122,6 +123,9 @@ class LearnerState:
             0 < value < 1 << formats.RNG_BITS for value in self.rngs.values()
         ):
             raise InputError("An RNG state is missing or out of range.")
+        in_range = all(0 <= count <= formats.GUIDE_MAX for count in self.guide)
+        if self.guide and not (in_range and any(self.guide) and len(self.guide) == self.inputs):
+            raise InputError("The guide's counts are out of range.")
         self._check_pending()
         self._check_rules()
 
@@ -145,6 +149,8 @@ class LearnerState:
                     raise InputError(f"The {field.name} of rule {slot} is out of range.")
             if rule.action >= self.actions or rule.value & ~rule.care:
                 raise InputError(f"Rule {slot} has an impossible action or condition.")
+            if self.voting == Voting.NEAREST and rule.care.bit_count() < self.inputs:
+                raise InputError(f"Rule {slot} votes by distance, but does not test every input.")
         numerosities = {slot: rule.numerosity for slot, rule in self.rules.items()}
         if dict(Counter(self.micro_slots)) != numerosities:
             raise InputError("The numerosities disagree with the micro-classifier table.")
@@ -165,6 +171,9 @@ class LearnerState:
     def needs(self) -> Capacity:
         return Capacity(self.inputs, self.parameters.population_size, self.actions)
 
+    def device_needs(self, multi_step: bool = False) -> protocol.Needs:
+        return protocol.Needs(self.needs, self.voting, multi_step, self.parameters.supervised)
+
     def registers(self) -> dict[str, int]:
         """A value for every register that any build has.
 
@@ -181,7 +190,7 @@ class LearnerState:
         return zeros | {"voting": self.voting} | self.learning_registers()
 
     def learning_registers(self) -> dict[str, int]:
-        """The values of `formats.setting_fields` and `formats.state_fields`."""
+        """The values of `formats.setting_fields`, `state_fields` and `SUPERVISED_FIELDS`."""
         return {
             "inputs": self.inputs,
             "last_action": self.actions - 1,
@@ -214,6 +223,10 @@ class LearnerState:
         """A hash over the slot and every field of every rule."""
         lines = (" ".join(map(str, (slot, *rule))) for slot, rule in sorted(self.rules.items()))
         return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+
+
+def guide_of(counts: Sequence[int]) -> tuple[int, ...]:
+    return tuple(counts) if any(counts) else ()
 
 
 def pending_entries(

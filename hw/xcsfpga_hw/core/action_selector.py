@@ -14,13 +14,14 @@ class ActionSelector(Unit):
     """Turns a sample into a step with a random action, or into a step for each action to predict.
 
     A `directed` sample brings its own action, as its label, and its own reward. With `by_vote`, a
-    prediction is a single step.
+    prediction is a single step. A `supervised` step's action is the label, and it makes no draw.
 
     Latency: 2 cycles, and 1 more for each further draw. Throughput: a step every 3 cycles.
     """
 
     last_action: Setting
     mu: Setting
+    supervised: Setting
     action_rng: Csr
     samples: Sink[Sample]
     by_vote: FlagIn
@@ -33,8 +34,9 @@ class ActionSelector(Unit):
         mutated, drawing = Signal(), Signal()
         draw(m, self.action_rng, drawing)
         directed = sample.directed & self.build.multi_step
+        told = directed | self.supervised
         drawn = wire(m, bits[: len(action)] & mask_up_to(self.last_action), "drawn")
-        choice = wire(m, Mux(sample.predict, turn, Mux(directed, sample.label, drawn)), "choice")
+        choice = wire(m, Mux(sample.predict, turn, Mux(told, sample.label, drawn)), "choice")
         last = wire(m, ~sample.predict | self.by_vote | (action == self.last_action), "last")
         right = (action == sample.label).replicate(len(sample.reward))
         m.d.comb += fill(
@@ -50,9 +52,9 @@ class ActionSelector(Unit):
 
         with m.FSM():
             with m.State("CHOOSE"), m.If(self.samples.valid):
-                m.d.comb += drawing.eq(~sample.predict & ~directed)
+                m.d.comb += drawing.eq(~sample.predict & ~told)
                 m.d.sync += [action.eq(choice), child_action.eq(choice), mutated.eq(0)]
-                with m.If(sample.predict):
+                with m.If(sample.predict | self.supervised):
                     m.next = "OFFER"
                 with m.Elif(choice <= self.last_action):
                     m.next = "DECIDE"

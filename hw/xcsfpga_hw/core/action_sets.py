@@ -34,7 +34,8 @@ class ActionSets(Unit):
     In: `members`; `oldest`, the first entry that is still needed; and a span `to_share` or
     `to_search`, which is taken when its end is read. Nothing is read during a `pause`.
     Out: `recorded`, whose span holds until the next set starts; `room`, for all the members that
-    may be on their way; `shared` and `searched`, the spans' members.
+    may be on their way; `shared` and `searched`, the spans' members. A search leaves out the
+    `wrong` ones.
     Latency: 2 cycles, or 3 if pipelined. Throughput: a rule a cycle to each reader. In a lean build
     `to_search` has a memory of its own for only the RECENT entries, and for others waits its turn.
     """
@@ -79,7 +80,10 @@ class ActionSets(Unit):
 
         unstored = ("end", "penalty") if build.pipelined else ("end",)
         stored = {str(n): f.shape for n, f in layout(build, Member) if n not in unstored}
-        members, only_slot = ring("members", stored, depth), {"slot": stored["slot"]}
+        members, searchable = (
+            ring("members", stored, depth),
+            {name: stored[name] for name in ("slot", "wrong")},
+        )
         share_at, search_at = Signal(range(depth)), Signal(range(depth))
         m.d.comb += members.address.eq(share_at)
         if not build.pipelined:
@@ -95,19 +99,22 @@ class ActionSets(Unit):
         sharing = self._play(m, self.to_share, share_at, self.pause)
         sharing.drive(self.shared, **fields_of(members.data), penalty=0)
         if build.lean:
-            slots = ring("slots", only_slot, min(RECENT, depth), lut_bits=len(stop))
+            slots = ring(
+                "slots", searchable, min(RECENT, depth), lut_bits=len(stop) + build.supervised
+            )
             recent = wire(m, (stop - search_at)[: len(stop)] < RECENT, "recent")
             in_use = Signal()
             m.d.sync += in_use.eq(self.to_share.valid & ~self.to_share.ready)
             m.d.comb += members.address.eq(Mux(in_use, share_at, search_at))
             stalled = self.pause | in_use & ~recent
             was_recent = Stage(m, {"recent": recent}).after(slots.latency).recent
-            slot = Mux(was_recent, slots.data.slot, members.data.slot)
+            slot, wrong = (Mux(was_recent, slots.data[n], members.data[n]) for n in searchable)
         else:
-            slots = ring("slots", only_slot, depth)
-            stalled, slot = self.pause, slots.data.slot
+            slots = ring("slots", searchable, depth)
+            stalled, slot, wrong = self.pause, slots.data.slot, slots.data.wrong
         m.d.comb += slots.address.eq(search_at)
-        self._play(m, self.to_search, search_at, stalled).drive(self.searched, slot=slot)
+        found = self._play(m, self.to_search, search_at, stalled)
+        found.drive(self.searched, slot=slot, valid=found.valid & (found.end | ~wrong.any()))
         return m
 
     def _play(self, m: Module, span: Sink[Span], address: Signal, stalled: Any) -> Stage:

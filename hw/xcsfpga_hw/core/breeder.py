@@ -6,13 +6,23 @@ from amaranth import Cat, Module, Mux, Signal
 
 from xcsfpga import formats
 from xcsfpga_hw.core.arithmetic import exp2
-from xcsfpga_hw.core.records import BredStep, ConditionRead, Hit, MaskedStep, RuleToCompare, Span
+from xcsfpga_hw.core.records import (
+    BredStep,
+    ConditionRead,
+    Hit,
+    MaskedStep,
+    Mating,
+    RuleToCompare,
+    Span,
+)
 from xcsfpga_hw.pipeline import Stage, pipeline
 from xcsfpga_hw.ports import (
     FlagOut,
     FlowIn,
     FlowOut,
+    Input,
     Output,
+    Setting,
     Sink,
     Source,
     Unit,
@@ -28,6 +38,7 @@ class Breeder(Unit):
     match the situation and propose their action.
 
     Covering is the mutation of a parent that tests nothing, with an empty set to search.
+    When `supervised`, `Variation` turns the `mating` into `care_0` and `care_1` first.
 
     In: `members`, of the `span` that it asks for; `rules`, the answers to `read`.
     Out: `oldest`, the first entry of `ActionSets` that it still needs.
@@ -35,7 +46,11 @@ class Breeder(Unit):
     passes at once.
     """
 
+    supervised: Setting
     steps: Sink[MaskedStep]
+    mating: Source[Mating]
+    care_0: Input
+    care_1: Input
     span: Source[Span]
     members: FlowIn[Hit]
     read: FlowOut[ConditionRead]
@@ -73,7 +88,7 @@ class Breeder(Unit):
         ]
         with m.If(starting):
             m.d.sync += started.eq(1)
-        with m.If(second):
+        with m.If(Mux(self.supervised, self.mating.ready, second)):
             m.d.sync += self.span.valid.eq(1)
         with m.Elif(self.span.ready):
             m.d.sync += self.span.valid.eq(0)
@@ -96,7 +111,7 @@ class Breeder(Unit):
             m.d.sync += [Cat(started, done, merged).eq(0), self.oldest.eq(step.stop)]
 
         inherited = Stage(m, {}).then(
-            error=Mux(step.covering, formats.INITIAL_ERROR, exp2(step.log_error))
+            error=Mux(step.covering | self.supervised, formats.INITIAL_ERROR, exp2(step.log_error))
         )
         pass_on(
             m,
@@ -125,8 +140,14 @@ class Breeder(Unit):
             m.d.sync += [parents[0].eq(parents[1]), parents[1].eq(Mux(step.due, rule.care, 0))]
         swapped = wire(m, (parents[0] ^ parents[1]) & step.swap, "swapped")
         stage = Stage(m, {}).then(
-            care_0=parents[0] ^ swapped ^ step.mask_0, care_1=parents[1] ^ swapped ^ step.mask_1
+            care_0=Mux(self.supervised, self.care_0, parents[0] ^ swapped ^ step.mask_0),
+            care_1=Mux(self.supervised, self.care_1, parents[1] ^ swapped ^ step.mask_1),
         )
+        # The second parent comes a cycle after the first, well before `Variation` looks at it.
+        arriving = wire(m, self.rules.valid & rule.parent & self.supervised, "arriving")
+        m.d.comb += fill(self.mating, self.steps, care_0=parents[0], care_1=parents[1])
+        with m.If(arriving | self.mating.ready):
+            m.d.sync += self.mating.valid.eq(arriving)
         cares = stage.care_0, stage.care_1
 
         able = Mux(step.due & ~step.mutated, Cat(step.could_subsume_0, step.could_subsume_1), 0)

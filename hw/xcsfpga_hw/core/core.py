@@ -34,6 +34,7 @@ from xcsfpga_hw.core.set_reader import SetReader, SetSummary
 from xcsfpga_hw.core.tournament import Tournament
 from xcsfpga_hw.core.update_fitness import UpdateFitness
 from xcsfpga_hw.core.update_set import UpdateSet
+from xcsfpga_hw.core.variation import Variation
 from xcsfpga_hw.core.window_reader import WindowReader
 from xcsfpga_hw.pipeline import Stage, pipeline
 from xcsfpga_hw.ports import (
@@ -131,6 +132,7 @@ class Core(Unit):
         self.action_sets = ActionSets(build)
         self.pending = Pending(build)
         self.counters = Counters(build)
+        self.variation = Variation(build) if build.supervised else None
         self.feeder = Feeder(build) if build.table_rows else None
         self.ensemble = EnsembleVote(build) if build.ensemble else None
         self.agent = Agent(build) if build.multi_step else None
@@ -229,6 +231,7 @@ class Core(Unit):
         step = Stage(m, fields_of(self.set_reader.steps.payload)).then(self.build.pipelined)
         m.d.comb += [
             self.update.reward.eq(step.reward),
+            population.label.eq(step.action),
             self.trigger.time_stamp.eq(step.time_stamp),
             self.accuracy.set_size.eq(self.trigger.verdict.set_size),
             copy(self.trigger.verdict, self.summary.verdict),
@@ -256,6 +259,13 @@ class Core(Unit):
         feed(m, self.action_sets.searched, breeder.members)
         feed(m, breeder.read, population.read_condition)
         feed(m, population.for_condition, breeder.rules)
+        if variation := self.variation:
+            connect(m, breeder.mating, variation.parents)
+            m.d.comb += [
+                breeder.care_0.eq(variation.care_0),
+                breeder.care_1.eq(variation.care_1),
+                self.masks.drawn_elsewhere.eq(variation.drawing),
+            ]
 
         connect(m, insertion.read_link, population.read_link)
         feed(m, population.for_link, insertion.link)
@@ -293,6 +303,13 @@ class Core(Unit):
         row, slot, edit = self.write_row.payload, self.host_row, self.match.edit
         stored = fields_of(population.row) | fields_of(pending.oldest.payload)
         stored["micro_slot"] = micro_table.replaced.payload.slot
+        stored["guide"] = self.variation.guide if self.variation else 0
+        if variation := self.variation:
+            m.d.comb += [
+                variation.host_row.eq(slot),
+                variation.write_guide.valid.eq(self.hosted & self.write_row.valid),
+                *fill(variation.write_guide, self.write_row, slot=slot),
+            ]
         if self.build.lean:
             stored["value"] = self.match.recalled_value
         m.d.comb += [
@@ -318,7 +335,7 @@ class Core(Unit):
                     self.write_row,
                     slot=slot,
                     care=Mux(self._voting == Voting.NEAREST, 0, row.care),
-                    any_action=self._voting != Voting.MEAN,
+                    any_action=(self._voting != Voting.MEAN) | self._registers.get("supervised", 0),
                     fresh=1,
                 ),
                 *fill(

@@ -4,9 +4,9 @@ from functools import reduce
 from operator import add
 from typing import Any
 
-from amaranth import Array, Cat, Module, Signal
+from amaranth import Array, Cat, Module, Mux, Signal
 
-from xcsfpga.formats import EARLY_EXIT_SCORE, PAYOFF_BITS
+from xcsfpga.formats import EARLY_EXIT_SCORE, PAYOFF_BITS, Voting
 from xcsfpga_hw.core.records import Forecast, Voter
 from xcsfpga_hw.pipeline import Stage, pipeline
 from xcsfpga_hw.ports import (
@@ -26,10 +26,12 @@ class EnsembleVote(Unit):
 
     In: `rules`, one set for all actions; the `situation`, which holds until it is answered.
     Out: `forecasts`, each action's votes, as `Prediction` gives them.
-    Latency: 6 cycles from the end of the set, and 3 for each action. Throughput: a rule a cycle.
+    Latency: 6 cycles from the end of the set, or 7 past 64 inputs, and 3 for each action.
+    Throughput: a rule a cycle.
     """
 
     last_action: Setting
+    voting: Setting
     situation: Input
     rules: FlowIn[Voter]
     forecasts: Source[Forecast]
@@ -79,17 +81,20 @@ class EnsembleVote(Unit):
         situation = Signal(len(self.situation), reset_less=True)
         m.d.sync += situation.eq(self.situation)
         stage = pipeline(m, self.rules)
-        wrong = wire(m, (situation ^ stage.value) & stage.care[: len(situation)], "wrong")
-        counts = {
-            f"count_{low}": reduce(add, wrong[low : low + COUNTED_TOGETHER])[:4]
-            for low in range(0, len(wrong), COUNTED_TOGETHER)
-        }
-        stage = stage.then(**counts)
-        stage = stage.then(
-            distance=reduce(add, (getattr(stage, name) for name in counts))[
-                : len(wrong).bit_length()
-            ]
-        )
+        # With NEAREST a rule's `care` holds its value. Otherwise only rules that match come here.
+        nearest = Stage(m, {}).then(nearest=self.voting == Voting.NEAREST).nearest
+        wrong = wire(m, Mux(nearest, situation ^ stage.care[: len(situation)], 0), "wrong")
+        terms = list(wrong)
+        while len(terms) > 1:
+            sums = {
+                f"count_{low}": reduce(add, terms[low : low + COUNTED_TOGETHER])[
+                    : len(terms[0]) + 3
+                ]
+                for low in range(0, len(terms), COUNTED_TOGETHER)
+            }
+            stage = stage.then(**sums)
+            terms = [getattr(stage, name) for name in sums]
+        stage = stage.then(False, distance=terms[0][: len(wrong).bit_length()])
         stage = stage.then(score=stage.prediction - stage.distance)
 
         voter, score, action, weight = (

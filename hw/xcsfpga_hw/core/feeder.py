@@ -4,9 +4,11 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Signal
 
-from xcsfpga.protocol import GENERATOR_INPUTS, MULTIPLEXERS, SourceKind
+from xcsfpga.protocol import MULTIPLEXERS, SourceKind
 from xcsfpga_hw.core.arithmetic import draw, mask_up_to
 from xcsfpga_hw.core.records import Count, Labelled, Sample, TableRow
+from xcsfpga_hw.core.scrambler import WORD_BITS, scramble
+from xcsfpga_hw.pipeline import Stage
 from xcsfpga_hw.ports import (
     Csr,
     FlagOut,
@@ -26,7 +28,8 @@ class Feeder(Unit):
     """Draws samples from a table, a multiplexer or parity, as `xcsfpga.sources` does.
 
     In: `run`, a number of samples, taken once no more than that many are still to be drawn;
-    `table`, a row to store at `count`. Out: `samples`. Throughput: a sample every 6 cycles.
+    `table`, a row to store at `count`. Out: `samples`. Throughput: a sample every 6 cycles,
+    and past 64 inputs 12 more for each further word of the build.
     """
 
     inputs: Setting
@@ -63,9 +66,12 @@ class Feeder(Unit):
             m.d.sync += [pending.eq(pending - 1), delivered.eq(0)]
         m.d.comb += self.busy.eq(pending.any())
 
-        in_use = Signal(min(len(sample.situation), GENERATOR_INPUTS))
+        in_use = Signal(len(sample.situation))
         m.d.sync += in_use.eq(~(Const(-1, len(in_use)) << self.inputs))
         replaying = wire(m, self.source_kind == SourceKind.TABLE, "replaying")
+        widening = wire(m, ~replaying & in_use[WORD_BITS : WORD_BITS + 1].any(), "widening")
+        wide = len(in_use) > WORD_BITS
+        widened = self._further_words(m, drawing & widening, in_use) if wide else 1
         with m.FSM():
             with m.State("WAIT"), m.If(self.busy & ~delivered):
                 m.next = "DRAW"
@@ -75,6 +81,10 @@ class Feeder(Unit):
                     row.eq(bits & mask_up_to(self.source_size)),
                     sample.situation.eq(bits & in_use),
                 ]
+                m.next = "LABEL"
+                with m.If(widening):
+                    m.next = "WIDEN"
+            with m.State("WIDEN"), m.If(widened):
                 m.next = "LABEL"
             with m.State("LABEL"):
                 m.d.sync += sample.label.eq(sample.situation.xor())
@@ -101,10 +111,28 @@ class Feeder(Unit):
                     m.next = "WAIT"
         return m
 
+    def _further_words(self, m: Module, drawn: Any, in_use: Signal) -> Any:
+        """Fill in the further words, each scrambled from the last. Say when all are there."""
+        situation, start = self.samples.payload.situation, Signal()
+        lows = range(WORD_BITS, len(situation), WORD_BITS)
+        word, filled = Signal(WORD_BITS, reset_less=True), Signal(range(len(lows) + 1))
+        scrambled = scramble(Stage(m, {"valid": start, "word": word}))
+        last = wire(m, filled == len(lows) - 1, "last")
+        m.d.sync += start.eq(drawn | scrambled.valid & ~last)
+        with m.If(drawn):
+            m.d.sync += [word.eq(self.sample_rng.value), filled.eq(0)]
+        with m.Elif(scrambled.valid):
+            m.d.sync += [word.eq(scrambled.word), filled.eq(filled + 1)]
+        for number, low in enumerate(lows):
+            part = slice(low, low + WORD_BITS)
+            with m.If(scrambled.valid & (filled == number)):
+                m.d.sync += situation[part].eq(scrambled.word & in_use[part])
+        return scrambled.valid & last
+
     def _multiplex(self, situation: Any) -> Any:
         return Cat(
-            (self.source_size[:3] == size)
+            (self.source_size[: 3 + (len(situation) > 256)] == size)
             & situation[size:inputs].bit_select(situation[:size][::-1], 1)
             for inputs, size in MULTIPLEXERS.items()
-            if inputs <= min(len(situation), GENERATOR_INPUTS)
+            if inputs <= len(situation)
         ).any()

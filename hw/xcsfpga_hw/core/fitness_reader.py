@@ -44,7 +44,7 @@ class FitnessReader(Unit):
         m.d.comb += [
             self.span.valid.eq(self.steps.valid & self.windows_read & ~done),
             *fill(self.span, self.steps),
-            self.stamp.valid.eq(self.members.valid & ~member.end & step.due),
+            self.stamp.valid.eq(self.members.valid & ~member.end & ~member.wrong.any() & step.due),
             *fill(self.stamp, self.members, self.steps),
         ]
         with m.If(fires(self.span)):

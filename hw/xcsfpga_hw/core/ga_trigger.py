@@ -26,7 +26,7 @@ class GaTrigger(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         stage = pipeline(m, self.rules)
-        stage = stage.then(False, valid=stage.valid & ~stage.searched_only)
+        stage = stage.then(False, valid=stage.valid & ~stage.searched_only & ~stage.wrong.any())
         size = Signal(len(stage.numerosity))
         with m.If(stage.member):
             m.d.sync += size.eq(size + stage.numerosity)

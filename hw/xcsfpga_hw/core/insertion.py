@@ -4,13 +4,14 @@ from typing import Any
 
 from amaranth import Module, Mux, Signal
 
-from xcsfpga.formats import LAG
+from xcsfpga.formats import BIRTH_EXPERIENCE, BIRTH_PREDICTION, LAG
 from xcsfpga_hw.core.records import BredStep, Care, Child, Edit, Slot, SlotWrite
 from xcsfpga_hw.ports import (
     Csr,
     FlagOut,
     FlowIn,
     FlowOut,
+    Setting,
     Sink,
     Source,
     Unit,
@@ -31,6 +32,8 @@ class Insertion(Unit):
     Latency: 2 cycles, 2 more for each child, and about an edit's for each slot that changes.
     """
 
+    supervised: Setting
+    theta_del: Setting
     slots_used: Csr
     free_count: Csr
     free_top: Csr
@@ -54,15 +57,15 @@ class Insertion(Unit):
         care = wire(m, Mux(second, step.care_1, step.care_0), "care")
         rule = {"slot": slot, "value": care & step.situation, "occupied": occupied, "fresh": fresh}
         m.d.comb += [
-            *fill(self.edit, self.steps, **rule, care=care, any_action=0),
+            *fill(self.edit, self.steps, **rule, care=care, any_action=self.supervised),
             *fill(
                 self.write,
                 self.steps,
                 **rule,
                 care=Mux(occupied, care, top),
-                prediction=step.reward.as_signed(),
-                experience=0,
-                experienced=0,
+                prediction=Mux(self.supervised, BIRTH_PREDICTION, step.reward.as_signed()),
+                experience=Mux(self.supervised, BIRTH_EXPERIENCE, 0),
+                experienced=self.supervised & (self.theta_del < BIRTH_EXPERIENCE),
                 numerosity=0,
             ),
             *fill(self.read_link, slot=slot),

@@ -7,11 +7,13 @@ from amaranth import Cat, Module, Mux, Signal
 from xcsfpga.formats import CHANCE_BITS
 from xcsfpga_hw.core.arithmetic import draw
 from xcsfpga_hw.core.records import MaskedStep, SelectedStep
-from xcsfpga_hw.ports import Csr, FlagOut, Setting, Sink, Source, Unit, fires, pass_on, wire
+from xcsfpga_hw.ports import Csr, FlagIn, FlagOut, Setting, Sink, Source, Unit, fires, pass_on, wire
 
 
 class Masks(Unit):
     """Adds two masks and a crossover pattern to a step that has children.
+
+    When `supervised` it adds nothing, and only advances its RNG for `Variation`.
 
     Latency: for such a step, 1 cycle and 1 more for each input in use. Others pass at once.
     """
@@ -20,7 +22,9 @@ class Masks(Unit):
     chi: Setting
     mu: Setting
     p_care: Setting
+    supervised: Setting
     mask_rng: Csr
+    drawn_elsewhere: FlagIn
     steps: Sink[SelectedStep]
     masked: Source[MaskedStep]
     busy: FlagOut
@@ -33,10 +37,10 @@ class Masks(Unit):
         low, high = bits[:CHANCE_BITS], bits[CHANCE_BITS : 2 * CHANCE_BITS]
         chance = Signal.like(self.mu)
         m.d.sync += chance.eq(Mux(step.due, self.mu, self.p_care))
-        wanted = wire(m, (step.due | step.covering) & ~done, "wanted")
+        wanted = wire(m, (step.due | step.covering) & ~done & ~self.supervised, "wanted")
         pass_on(m, self.steps, self.masked, ~wanted, mask_0=mask_0, mask_1=mask_1, swap=swap)
         starting = wire(m, self.steps.valid & wanted & ~drawing, "starting")
-        draw(m, self.mask_rng, drawing | starting & step.due)
+        draw(m, self.mask_rng, drawing | starting & step.due | self.drawn_elsewhere)
         m.d.comb += self.busy.eq(drawing)
 
         with m.If(starting):

@@ -13,6 +13,7 @@ from xcsfpga_hw.ram import Ram
 
 # Pages that may still come out after `room` falls.
 PAGES_IN_FLIGHT = 5
+FULL_BLOCK_DEPTHS = (512, 1024, 2048)
 
 
 class MatchIndex(Unit):
@@ -46,7 +47,12 @@ class MatchIndex(Unit):
         size, lane_bits = build.chunk_bits, (build.lanes - 1).bit_length()
         chunks = -(-(len(query.situation) + len(query.action)) // size)
         pages = -(-build.capacity.slots // build.lanes)
-        rams = [Ram(build, build.lanes, pages << size, latency=1) for _ in range(chunks)]
+        # If one page would double the blocks, it is kept apart, with only the lanes that it needs.
+        overflows = (pages - 1 << size) in FULL_BLOCK_DEPTHS and build.lean
+        tail = build.capacity.slots % build.lanes * overflows
+        rams = [
+            Ram(build, build.lanes, pages << size, latency=1, tail_bits=tail) for _ in range(chunks)
+        ]
         m.submodules += rams
 
         # An edit sweeps `row` through every value of a chunk. In the cycle after it the last
@@ -99,6 +105,8 @@ class MatchIndex(Unit):
         }
         stage = stage.then(build.pipelined, **groups)
         lanes = reduce(and_, (getattr(stage, name) for name in groups))
+        if tail:
+            lanes = Mux(stage.page == pages - 1, lanes[:tail], lanes)
         stage.then(lanes=Mux(stage.populated, lanes, 0)).drive(self.pages)
         return m
 

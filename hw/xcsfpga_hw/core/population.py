@@ -9,7 +9,19 @@ from amaranth.lib.wiring import Out
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.core import records
 from xcsfpga_hw.pipeline import Stage, pipeline
-from xcsfpga_hw.ports import FlowIn, FlowOut, Input, Port, Sink, Unit, fields_of, fires, layout
+from xcsfpga_hw.ports import (
+    FlowIn,
+    FlowOut,
+    Input,
+    Port,
+    Setting,
+    Sink,
+    Unit,
+    fields_of,
+    fires,
+    layout,
+    wire,
+)
 from xcsfpga_hw.ram import Ram
 
 
@@ -27,6 +39,7 @@ class Population(Unit):
 
     `read_X` is answered by `for_X`. A prediction reads all the banks, as does `row` at `host_row`
     when nothing else is read. Updates and predictions leave out the rules with no numerosity.
+    When `supervised`, a rule whose action is not the `label` is `wrong`, and predicts nothing.
     There is no arbiter: the stages keep two readers of a line apart. Only `read_link` and
     `write_slot` wait, each bank for a cycle that is free. A slot's numerosity is written only if
     it is `fresh`, since a reader may be looking at it, and is else 0 already.
@@ -54,6 +67,8 @@ class Population(Unit):
     write_stamp: FlowIn[records.Stamp]
     write_share: FlowIn[records.Share]
     write_slot: Sink[records.SlotWrite]
+    supervised: Setting
+    label: Input
     host_row: Input
     row: Annotated[records.Rule, Out, None]
 
@@ -62,12 +77,16 @@ class Population(Unit):
         build, new = self.build, self.write_slot.payload
         self._waits: list[Any] = []
         condition = "care action occupied" if build.lean else "care value action occupied"
+        # A supervised update needs each rule's action, since the index then ignores actions.
+        actions = [self._bank(m, "action", None, new.occupied)] if build.supervised else []
+        condition = condition.replace("action ", "") if actions else condition
         counted = self._line(
             m,
             [self.read_numerosity, self.read_update],
             self._bank(m, "numerosity", self.write_numerosity, new.fresh),
             self._bank(m, "prediction error experience", self.write_estimates, new.occupied),
             self._bank(m, "time_stamp", self.write_stamp, new.occupied),
+            *actions,
         )
         shared = self._line(
             m,
@@ -83,6 +102,7 @@ class Population(Unit):
         ]
 
         stored = conditions | shared | counted
+        wrong = wire(m, self.supervised & (stored["action"] != self.label), "wrong")
         answers: list[tuple[Port[Any], Port[Any], dict[str, Any]]] = [
             (self.read_update, self.for_update, counted),
             (self.read_numerosity, self.for_numerosity, counted),
@@ -99,6 +119,10 @@ class Population(Unit):
             valid = stage.valid
             if answer in (self.for_update, self.for_prediction):
                 valid &= stage.end | counted["numerosity"].any()
+            if answer is self.for_prediction:
+                valid &= stage.end | ~wrong
+            if answer is self.for_update:
+                fields = fields | {"wrong": wrong & ~stage.end}
             sent = fields_of(request.payload).keys() - {"slot"}
             stage.drive(answer, **{n: fields[n] for n in fields.keys() - sent}, valid=valid)
         m.d.comb += [field.eq(stored[name]) for name, field in fields_of(self.row).items()]

@@ -9,6 +9,7 @@ from xcsfpga_hw.core.records import Forecast, Voter
 from xcsfpga_hw.pipeline import pipeline
 from xcsfpga_hw.ports import (
     FlowIn,
+    Setting,
     Source,
     Unit,
     wire,
@@ -18,11 +19,14 @@ from xcsfpga_hw.ports import (
 class Prediction(Unit):
     """Finds the fitness-weighted mean prediction of each action's set.
 
+    When `supervised`, a payoff of 0 joins in with a whole weight.
+
     In: `rules`, a set for each action in turn, `last` on the last. A set may start only once the
     one before has left. Out: `forecasts`; the `last` has the best `action`, and says whether any
     rule `matched`. Latency: 20 cycles from the end of a set. Throughput: a rule a cycle.
     """
 
+    supervised: Setting
     rules: FlowIn[Voter]
     forecasts: Source[Forecast]
 
@@ -39,7 +43,7 @@ class Prediction(Unit):
         forecast, empty = self.forecasts.payload, Signal(init=1)
         left, action = Signal(range(PAYOFF_BITS)), Signal(len(forecast.action))
         best = Signal(PAYOFF_BITS)
-        m.d.comb += forecast.payoff.eq(Mux(empty, INITIAL_PREDICTION, weighted))
+        m.d.comb += forecast.payoff.eq(Mux(empty & ~self.supervised, INITIAL_PREDICTION, weighted))
 
         with m.FSM():
             with m.State("SUM"):
@@ -53,6 +57,8 @@ class Prediction(Unit):
                         empty.eq(0),
                         forecast.matched.eq(1),
                     ]
+                with m.Elif(empty & self.build.supervised):
+                    m.d.sync += total.eq(self.supervised.replicate(FITNESS_BITS))
             with m.State("DIVIDE"):
                 # Long division: the quotient's bits come in at the bottom as the dividend's leave.
                 low, high = weighted[: PAYOFF_BITS - 1], weighted[PAYOFF_BITS - 1 :]

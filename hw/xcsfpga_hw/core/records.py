@@ -80,7 +80,14 @@ class MicroRow(Rule):
     micro_slot: Number
 
 
-class Row(PendingEntry, MicroRow):
+class Guide(Record):
+    guide: Number
+
+
+class GuideCount(Guide, Slot): ...
+
+
+class Row(Guide, PendingEntry, MicroRow):
     """`protocol.Features.row_fields`."""
 
 
@@ -131,6 +138,8 @@ class Parents(Record):
     parent_1: Number
     could_subsume_0: Flag
     could_subsume_1: Flag
+    experienced_0: Number
+    experienced_1: Number
     fitness: Number  # the children's
     log_error: Number
 
@@ -142,6 +151,14 @@ class MaskedStep(SelectedStep):
     mask_0: Number
     mask_1: Number
     swap: Number
+
+
+class Mating(Record):
+    care_0: Number
+    care_1: Number
+    experienced_0: Number
+    experienced_1: Number
+    covering: Flag
 
 
 class BredStep(Verdict):
@@ -175,6 +192,7 @@ class UpdateRead(Hit):
 
 
 class RuleToUpdate(UpdateRead):
+    wrong: Number  # supervised, and not of the label's class; never on `end`
     numerosity: Number
     prediction: Number
     error: Number
@@ -191,6 +209,7 @@ class Accuracy(Record):
 class Member(Hit):
     """What the first pass over a set leaves for the second."""
 
+    wrong: Number
     log_error: Number
     enters: Number  # a bit for each tournament
     could_subsume: Flag

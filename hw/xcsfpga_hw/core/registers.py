@@ -33,7 +33,8 @@ def chain_registers(
     chain = Cat(*values.values(), _setting(m, "padding", spare, shift, targets))
     m.d.comb += Cat(targets).eq(Cat(chain[8:], byte))
     for unit in units:
-        m.d.comb += [getattr(unit, name).eq(values[name]) for name in unit.reads]
+        # The register of an option that the build lacks reads as 0.
+        m.d.comb += [getattr(unit, name).eq(values.get(name, 0)) for name in unit.reads]
     return values, chain[:8]
 
 

@@ -36,6 +36,8 @@ class Tournament(Unit):
             parents.parent_1.eq(other.slot),
             parents.could_subsume_0.eq(one.could_subsume),
             parents.could_subsume_1.eq(other.could_subsume),
+            parents.experienced_0.eq(one.experienced),
+            parents.experienced_1.eq(other.experienced),
         ]
         m.d.sync += [
             parents.fitness.eq(one.fitness + other.fitness >> 1 + CHILD_FITNESS_SHIFT),

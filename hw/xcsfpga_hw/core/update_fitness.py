@@ -13,6 +13,7 @@ from xcsfpga_hw.ports import FlagOut, FlowIn, FlowOut, Setting, Sink, Unit
 
 class UpdateFitness(Unit):
     """Moves each fitness towards the rule's share of the accuracy, and its set size estimate.
+    A `wrong` rule's share is 0, and it is no candidate.
 
     In: `members`, the action set again; `rules`, the same a read later; the set's `totals`, which
     must be there by its first rule, and are taken at its end.
@@ -44,12 +45,14 @@ class UpdateFitness(Unit):
         early = early.then(pipelined, log_share=whole - totals.log_sum - early.penalty)
         scale = early.log_share[LOG_FRACTION:]
         share = Mux(scale >= FITNESS_BITS, FITNESS_MAX, exp2(early.log_share))
-        share = early.then(share=Mux(scale[-1], 0, share)).share
+        share = early.then(share=Mux(scale[-1] | early.wrong.any(), 0, share)).share
 
         stage = pipeline(m, self.rules).then(pipelined).then(pipelined)
         m.d.comb += [self.totals.ready.eq(stage.ending), self.settling.eq(stage.ending)]
 
-        stage = approach(stage, pipelined, self.beta, fitness=share, set_size=totals.set_size)
+        set_size = Mux(stage.wrong.any(), stage.set_size, totals.set_size)
+        stage = approach(stage, pipelined, self.beta, fitness=share, set_size=set_size)
         stage.drive(self.updated, valid=stage.member)
-        stage.then(not pipelined).drive(self.candidates)
+        stage = stage.then(not pipelined)
+        stage.drive(self.candidates, valid=stage.valid & (stage.end | ~stage.wrong.any()))
         return m

@@ -9,6 +9,7 @@ from xcsfpga_hw.core.arithmetic import approach, draw, log2, look_up, noise, nor
 from xcsfpga_hw.core.records import Accuracy, Estimates, RuleToUpdate, UpdatedMember
 from xcsfpga_hw.pipeline import pipeline
 from xcsfpga_hw.ports import Csr, FlowIn, FlowOut, Input, Setting, Unit, wire
+from xcsfpga_hw.widths import LOG_BITS
 
 
 class UpdateSet(Unit):
@@ -16,7 +17,7 @@ class UpdateSet(Unit):
     stages need of those fields and of its numerosity, since the next step may then change them.
 
     In: `rules`, the action set; `reward`, what the action earned. Rules that are `searched_only`
-    are passed on to `members`, and nothing more.
+    are passed on to `members`, and nothing more. `wrong` ones earn 0, and have no accuracy.
     Out: `updated`, after 1 cycle (3 if pipelined); `members` and `accuracies`, after 4 (8).
     Throughput: a rule a cycle.
     """
@@ -28,6 +29,7 @@ class UpdateSet(Unit):
     tournament_bar: Setting
     theta_sub: Setting
     theta_del: Setting
+    supervised: Setting
     selection_rng: Csr
     rules: FlowIn[RuleToUpdate]
     reward: Input
@@ -41,21 +43,25 @@ class UpdateSet(Unit):
         stage = pipeline(m, self.rules)
 
         averaging = wire(m, look_up(AVERAGING_RATES, stage.experience), "averaging")
-        young = (stage.experience < len(AVERAGING_RATES)) & (averaging > self.beta)
+        tabled, right = stage.experience < len(AVERAGING_RATES), ~stage.wrong.any()
+        young = tabled & ((averaging > self.beta) | self.supervised)
+        settled_rate = Mux(self.supervised, AVERAGING_RATES[-1], self.beta)[: len(self.beta)]
+        earned = Mux(right, self.reward, 0)
         if self.build.multi_step:
-            reward: Any = self.reward
+            reward: Any = earned
             gap = wire(m, reward - stage.prediction, "gap")
             miss = Mux(gap[-1], stage.prediction - reward, gap)[: len(reward)]
         else:
-            reward = self.reward.replicate(len(stage.prediction))
+            reward = earned.replicate(len(stage.prediction))
             miss = stage.prediction ^ reward
         stage = stage.then(
             False,
-            prediction_rate=Mux(young, averaging, self.beta),
+            prediction_rate=Mux(young, averaging, settled_rate),
             experience=(stage.experience + ~stage.experience.all())[: len(stage.experience)],
         )
         stage = approach(stage, pipelined, self.beta, prediction=reward, error=miss)
-        stage.drive(self.updated, valid=stage.member & ~stage.searched_only)
+        error = Mux(self.supervised, 0, stage.error)
+        stage.drive(self.updated, valid=stage.member & ~stage.searched_only, error=error)
 
         stage = stage.then(
             False,
@@ -63,11 +69,14 @@ class UpdateSet(Unit):
             experienced=stage.experience > self.theta_del,
         )
         stage = stage.then(
-            error=normalise(m, stage.error), numerosity=normalise(m, stage.numerosity)
+            error=normalise(m, Mux(self.supervised, stage.prediction, stage.error)),
+            numerosity=normalise(m, stage.numerosity),
         )
-        stage = stage.then(log_error=log2(stage.error), log_numerosity=log2(stage.numerosity))
+        # Inverting lg p gives LOG_TOP less it.
+        log_error = log2(stage.error) ^ self.supervised.replicate(LOG_BITS)
+        stage = stage.then(log_error=log_error, log_numerosity=log2(stage.numerosity))
 
-        draw(m, self.selection_rng, stage.member & ~stage.searched_only)
+        draw(m, self.selection_rng, stage.member & ~stage.searched_only & ~stage.wrong.any())
         draws = (self.selection_rng.value[side * NOISE_BITS :] for side in range(2))
         entry = stage.then(
             pipelined,
@@ -77,7 +86,7 @@ class UpdateSet(Unit):
         entry = entry.then(enters=Cat(entry.noise_0 >= entry.bar, entry.noise_1 >= entry.bar))
 
         stage = penalise(stage, pipelined, self.log_epsilon_0, self.nu, self.alpha_penalty)
-        stage.drive(self.accuracies, valid=stage.valid & ~stage.searched_only)
+        stage.drive(self.accuracies, valid=stage.valid & ~stage.searched_only & ~stage.wrong.any())
         stage.drive(
             self.members,
             could_subsume=stage.accurate & stage.proven,

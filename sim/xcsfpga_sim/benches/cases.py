@@ -7,21 +7,26 @@ from typing import Any
 from xcsfpga.bits import to_words
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.formats import PAYOFF_MAX, Capacity
-from xcsfpga.parameters import Parameters, parameter_range
+from xcsfpga.parameters import Parameters, parameter_choices, parameter_range
 from xcsfpga.reference.arithmetic import exp2
 from xcsfpga.reference.memory import Memory, rule_at
 from xcsfpga.reference.random_states import random_state
 from xcsfpga.state import LearnerState
 
 
-def random_parameters(rng: random.Random, population_size: int) -> Parameters:
+def random_parameters(
+    rng: random.Random, population_size: int, learning: str = "reinforcement"
+) -> Parameters:
     """Each is the default, an end of its range, or anywhere in it."""
     values = {}
     for name, field in Parameters.model_fields.items():
+        if choices := parameter_choices(name):
+            values[name] = rng.choice(choices)
+            continue
         lowest, highest = parameter_range(name)
         anywhere = type(field.default)(rng.uniform(lowest, highest))
         values[name] = rng.choice((field.default, field.default, lowest, highest, anywhere))
-    return Parameters(**values | {"population_size": population_size})
+    return Parameters(**values | {"population_size": population_size, "learning": learning})
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from xcsfpga import formats
-from xcsfpga.bits import Words
+from xcsfpga.bits import Words, from_words
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.reference import genetic, masks, matching, population, step, update
 from xcsfpga.state import LearnerState
@@ -28,6 +28,17 @@ GOALS = {
     "a slot taken from the free stack",
     "more slots than the population's size",
     "the same rule in consecutive steps",
+    "a pause with rules pending",
+    "a prediction with rules pending",
+}
+SUPERVISED_GOALS = {
+    "covering beside wrong rules",
+    "a new rule with a wrong rule's condition",
+    "a child that merges",
+    "a child with no test",
+    "a child with the most tests",
+    "the guide halved",
+    "the same rule right and then wrong",
     "a pause with rules pending",
     "a prediction with rules pending",
 }
@@ -94,6 +105,26 @@ class Coverage:
                 yield "a duplicate child"
             elif (memory.masks[0] == memory.masks[1]).all():
                 yield "twin children"
+
+
+class SupervisedCoverage(Coverage):
+    def step(self, before: LearnerState, after: LearnerState, situation: Words, label: int) -> None:
+        bits, limit = from_words(situation), before.parameters.max_tests
+        matching = {s: r for s, r in after.rules.items() if bits & r.care == r.value}
+        wrong = {slot for slot, rule in matching.items() if rule.action != label}
+        born = [child for child in after.pending if child.wait == formats.LAG - 1]
+        new = [child.rule.care for child in born if child.rule]
+        cases = {
+            "covering beside wrong rules": len(born) == 1 and wrong,
+            "a new rule with a wrong rule's condition": any(matching[s].care in new for s in wrong),
+            "a child that merges": len(new) < len(born),
+            "a child with no test": 0 in new,
+            "a child with the most tests": limit > 1 and limit in map(int.bit_count, new),
+            "the guide halved": sum(after.guide) < sum(before.guide),
+            "the same rule right and then wrong": wrong & self._last_set,
+        }
+        self._last_set = matching.keys() - wrong
+        self.reached.update(case for case, met in cases.items() if met)
 
 
 def _slots(before: LearnerState, after: LearnerState) -> dict[str, bool]:

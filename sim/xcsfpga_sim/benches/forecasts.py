@@ -46,6 +46,7 @@ async def ensemble_equals_the_reference(dut: UnitDriver) -> None:
         case = random_case(rng, ROOM)
         rules = {
             slot: rule._replace(
+                care=(1 << case.state.inputs) - 1,
                 experience=slot // 3,
                 prediction=rng.choice((rule.prediction, EARLY_EXIT_SCORE + slot % 4)),
             )
@@ -55,7 +56,8 @@ async def ensemble_equals_the_reference(dut: UnitDriver) -> None:
         await dut.configure(case.state.registers())
         dut.set(situation=case.situation)
         await dut.tick()
-        forecasts = (await dut.run({"rules": as_set(case.rules())}, ["forecasts"]))["forecasts"]
+        stored = [rule | {"care": rule["value"]} for rule in case.rules()]
+        forecasts = (await dut.run({"rules": as_set(stored)}, ["forecasts"]))["forecasts"]
         [action], [early_exit], [votes] = CpuLearner(case.state).predict(
             case.words[None], with_payoffs=True
         )

@@ -7,14 +7,14 @@ import numpy as np
 from xcsfpga.bits import to_words
 from xcsfpga.devices.base import Policy
 from xcsfpga.devices.cpu import CpuLearner
-from xcsfpga.formats import Phase
+from xcsfpga.formats import GUIDE_BITS, GUIDE_MAX, Phase
 from xcsfpga.parameters import Parameters
 from xcsfpga.reference.random_states import edgy, first_difference, random_state, with_pending
 from xcsfpga.sources import Samples
-from xcsfpga.state import Child, LearnerState
+from xcsfpga.state import Child, LearnerState, guide_of
 from xcsfpga_sim.benches import core_port
 from xcsfpga_sim.benches.cases import random_parameters
-from xcsfpga_sim.benches.coverage import GOALS, Coverage
+from xcsfpga_sim.benches.coverage import GOALS, SUPERVISED_GOALS, Coverage, SupervisedCoverage
 from xcsfpga_sim.benches.unit_driver import BUILD, UnitDriver, bench
 
 ROOM = BUILD.capacity
@@ -105,6 +105,28 @@ async def steps_from_arbitrary_states_equal_the_reference(core: UnitDriver) -> N
         slots = rng.randint(1, size - 3)
         state = random_state(rng, empty, size - rng.randint(0, 3), slots, slots // 3)
         await _walk(core, Coverage(), with_pending(rng, state), 1, burst=24)
+
+
+@bench("core", wanted=BUILD.supervised)
+async def supervised_steps_equal_the_reference(core: UnitDriver) -> None:
+    rng, seen, empty = core.rng, SupervisedCoverage(), LearnerState.empty
+    eager = Parameters(
+        learning="supervised", population_size=64, theta_ga=2, theta_del=5, theta_sub=5, mu=0.3
+    )
+    await _walk(core, seen, empty(4, 2, eager.updated({"max_tests": 2}), 1), 2, burst=25)
+    wide = empty(ROOM.inputs, 3, eager.updated({"max_tests": 3, "candidates": 5, "mu": 0.05}), 2)
+    guide = tuple(GUIDE_MAX - rng.randrange(3) for _ in range(ROOM.inputs))
+    await _walk(core, seen, replace(wide, guide=guide), 1, burst=50)
+    assert seen.reached == SUPERVISED_GOALS, f"never reached {SUPERVISED_GOALS - seen.reached}"
+
+    for _ in range(6):
+        size, inputs = rng.choice((16, 63, 70)), rng.choice((2, 17, ROOM.inputs))
+        parameters = random_parameters(rng, size, "supervised").updated({"theta_ga": 0})
+        slots = rng.randint(1, size - 3)
+        state = empty(inputs, rng.randint(2, 5), parameters, 0)
+        state = with_pending(rng, random_state(rng, state, size, slots, slots // 3))
+        guide = guide_of([edgy(rng, GUIDE_BITS) for _ in range(inputs)])
+        await _walk(core, seen, replace(state, guide=guide), 1, burst=10)
 
 
 @bench("core", wanted=BUILD.multi_step)

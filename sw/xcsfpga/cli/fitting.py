@@ -52,7 +52,8 @@ def fit_problem(problem: Problem, request: Request, callbacks: Sequence[Callback
     max_rules = changes.pop("max_rules", None)
     if max_rules is not None and (type(max_rules) is not int or max_rules < 1):
         raise InputError(f"max_rules must be a whole number of 1 or more, not {max_rules!r}.")
-    parameters = problem.usual_settings()[0].updated(changes)
+    parameters = problem.usual_settings(changes)[0]
+    parameters.warn_of_unused(changes)
     job = Job.new(
         problem, parameters, steps if request.steps is None else request.steps, request.seed
     )
@@ -67,7 +68,7 @@ def fit_problem(problem: Problem, request: Request, callbacks: Sequence[Callback
     )
     chosen = {"n_steps": job.last_step, "compact": compacting, "random_state": request.seed}
     chosen |= {"max_rules": max_rules} if max_rules else {}
-    rules, settings = learned.rules, parameters.model_dump() | chosen
+    rules, settings = learned.rules, parameters.in_use() | chosen
     model = Model("xcs", settings, True, np.dtype(int).str, rules, learned.to_plain())
     situations, labels = problem.test_samples()
     actions, matched, _ = rules.run(situations)

@@ -37,6 +37,7 @@ SIZES: dict[str, tuple[Any, str]] = {
     "table_rows": (int, "Rows that `replay` holds; 0 leaves out the chip's own feeds."),
     "ensemble": (bool, "Run the rules of the other learners too."),
     "multi_step": (bool, "Learn from episodes too."),
+    "supervised": (bool, "Have supervised learning too."),
     "stage_counters": (bool, "Count each stage's cycles."),
     "clock_mhz": (float, "The cores' clock."),
     "baud": (int, "The UART's rate."),

@@ -71,7 +71,7 @@ def _simulate(stack: ExitStack, preset_name: str, needs: Needs | None) -> Board:
         preset = presets.find_preset(preset_name)
     else:
         fitting = presets.smallest_preset(needs or Needs(Capacity(1, 1, 1)))
-        preset = fitting or presets.find_preset("ulx3s-85f")
+        preset = fitting or presets.find_preset("ulx3s-85f-wide")
     name = f"sim:{preset.name}"
     if needs:
         presets.check_fit(needs, name, preset.build)

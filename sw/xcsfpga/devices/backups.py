@@ -147,7 +147,10 @@ def _empty_state(registers: Mapping[str, int]) -> LearnerState:
     return LearnerState(
         inputs=registers["inputs"],
         actions=registers["last_action"] + 1,
-        parameters=Parameters(population_size=registers["population_size"]),
+        parameters=Parameters(
+            population_size=registers["population_size"],
+            learning="supervised" if registers.get("supervised") else "reinforcement",
+        ),
         steps=registers["time"],
         cursor=registers["cursor"],
         rngs={name: registers[name] for name in RNGS},

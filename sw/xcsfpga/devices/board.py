@@ -16,7 +16,7 @@ from xcsfpga.devices.serial import requests
 from xcsfpga.devices.serial.link import Link, Request
 from xcsfpga.errors import InputError, LinkError
 from xcsfpga.formats import PENDING_ENTRIES, Capacity, Phase
-from xcsfpga.protocol import GENERATOR_INPUTS, UNMATCHED, Features, Needs, Opcode, SourceKind
+from xcsfpga.protocol import UNMATCHED, Features, Needs, Opcode, SourceKind
 from xcsfpga.sources import Samples, Source, TableSource
 from xcsfpga.state import LearnerState, pending_entries
 from xcsfpga.storage import receipts
@@ -36,7 +36,10 @@ class Board(Device):
         identity = link.identity
         self.cores, self.clock_hz = identity["cores"], identity["clock_hz"]
         capacity = Capacity(identity["inputs"], identity["rules"], identity["actions"])
-        options = (bool(identity[name]) for name in ("stage_counters", "ensemble", "multi_step"))
+        options = (
+            bool(identity[name])
+            for name in ("stage_counters", "ensemble", "multi_step", "supervised")
+        )
         self.features = Features(capacity, identity["table_rows"], *options)
         # The cores that still hold what was found on them.
         self._unprotected = set(range(self.cores) if keeps_backups else ())
@@ -49,20 +52,20 @@ class Board(Device):
     def start(
         self, state: LearnerState, sampler: Sampler | Policy | None = None, core: int = 0
     ) -> Learner:
-        self.check_fit(Needs(state.needs, state.voting, isinstance(sampler, Policy)))
+        self.check_fit(state.device_needs(isinstance(sampler, Policy)))
         self._take(core, state)
         return BoardLearner(self, core, state, sampler)
 
     def predict(
         self, state: LearnerState, situations: Words, with_payoffs: bool = False
     ) -> Predictions:
-        self.check_fit(Needs(state.needs, state.voting))
+        self.check_fit(state.device_needs())
         with self.borrowed([0]):
             return super().predict(state, situations, with_payoffs)
 
     def load_backup(self, backup: Backup, core: int) -> None:
         state = backup.state()
-        self.check_fit(Needs(state.needs, state.voting))
+        self.check_fit(state.device_needs())
         dump = backup.dump_for(self.features)
         self._take(core, state)
         with signals_deferred():
@@ -149,10 +152,7 @@ class Board(Device):
     def feeds_for(self, source: Source) -> list[Feed]:
         """The feeds that fit, fastest first."""
         rows = self.features.table_rows
-        generated = (
-            source.kind in (SourceKind.MULTIPLEXER, SourceKind.PARITY)
-            and source.inputs <= GENERATOR_INPUTS
-        )
+        generated = source.kind in (SourceKind.MULTIPLEXER, SourceKind.PARITY)
         table_size = source.size + 1 if isinstance(source, TableSource) else 1 << source.inputs
         fits = {
             Feed.GENERATOR: rows and generated,

@@ -10,7 +10,7 @@ import numpy as np
 from xcsfpga.bits import Words, from_words, word_count
 from xcsfpga.devices.base import Device, Learner, OnSteps, Policy, Predictions, Sampler
 from xcsfpga.formats import Phase, Voting
-from xcsfpga.reference import ensemble, episode, matching, memory, prediction, step
+from xcsfpga.reference import ensemble, episode, matching, memory, prediction, step, supervised
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
 
@@ -39,7 +39,8 @@ class CpuLearner(Learner):
 
     def learn(self, samples: Samples) -> None:
         labels = np.require(samples.labels, np.int32, ("C", "W"))
-        step.learn(self.memory, np.require(samples.situations, np.uint64, ("C", "W")), labels)
+        learn = supervised.learn if self._origin.parameters.supervised else step.learn
+        learn(self.memory, np.require(samples.situations, np.uint64, ("C", "W")), labels)
 
     def predict(self, situations: Words, with_payoffs: bool = False) -> Predictions:
         rows = len(situations)

@@ -20,7 +20,6 @@ from xcsfpga.learners.fitting import one_at_a_time
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.scales import shortest
 from xcsfpga.parameters import Parameters, chance
-from xcsfpga.protocol import Needs
 from xcsfpga.rules.lines import show_share
 from xcsfpga.rules.listing import Listing
 from xcsfpga.rules.ruleset import mean_ruling, vote_weight
@@ -93,6 +92,11 @@ class XCSAgent:
         parameters.setdefault(
             "p_hash", round(max(1 - COVERED_INPUTS / len(observations.tests), 0), 2)
         )
+        if parameters.get("learning", USUAL.learning) != USUAL.learning:
+            raise InputError(
+                "An agent has rewards and no labels, so its learning is reinforcement."
+            )
+        USUAL.warn_of_unused(parameters)
         state = LearnerState.empty(
             len(observations.tests), int(action_space.n), USUAL.updated(parameters), seed
         )
@@ -118,7 +122,7 @@ class XCSAgent:
         checks.check_whole("episodes", episodes, 1)
         self._check_spaces(env)
         agent_state, history = self.agent_state, []
-        with open_device(self.device, Needs(agent_state.state.needs, multi_step=True)) as device:
+        with open_device(self.device, agent_state.state.device_needs(multi_step=True)) as device:
             learner = device.start(agent_state.state, agent_state.policy)
             try:
                 for number in range(agent_state.episodes, agent_state.episodes + episodes):

@@ -217,13 +217,15 @@ class RuleClassifier(_FittedRules, ClassifierMixin, Estimator):  # type: ignore[
     def _with_fix(self, error: CapacityError) -> CapacityError:
         """The error, with the settings that would make the model fit that device."""
         needs, room = error.needs, error.capacity
-        fixes = [self._input_limit(room.inputs)] * (needs.inputs > room.inputs)
-        fixes += [self._rule_limit(room.rules)] * (needs.rules > room.rules)
+        fixes = ["learning=reinforcement"] * error.unsupervised
+        fixes += [self._input_limit(room.inputs)] * (needs.inputs > room.inputs)
+        # The other kind of learning has a usual size of its own.
+        if needs.rules > room.rules or error.unsupervised:
+            fixes.append(self._rule_limit(min(needs.rules, room.rules)))
         if needs.actions > room.actions:
             return error
-        return CapacityError(
-            f"{error} Or fit it to this device with {' and '.join(fixes)}.", needs, room
-        )
+        message = f"{error} Or fit it to this device with {' and '.join(fixes)}."
+        return CapacityError(message, needs, room, error.unsupervised)
 
     def _input_limit(self, inputs: int) -> str:
         return f"max_bits={inputs}"

@@ -15,6 +15,7 @@ from xcsfpga.reference.masks import draw_variation
 from xcsfpga.reference.matching import generate_action_set
 from xcsfpga.reference.memory import SWAP, Memory
 from xcsfpga.reference.population import Inheritance, queue_child, store_rule
+from xcsfpga.reference.update import log_inaccuracy
 
 NO_SLOT = -1
 
@@ -80,14 +81,21 @@ def apply_crossover_and_mutation(memory: Memory, first: int, second: int) -> Non
 
 
 @compiled
+def child_fitness(first: Any, second: Any) -> int:
+    fitness: int = first.fitness + second.fitness >> 1 + CHILD_FITNESS_SHIFT
+    return fitness
+
+
+@compiled
 def inherit(first: Any, second: Any, payoff: int, set_size: int) -> Inheritance:
     error = exp2(log2(first.error) + log2(second.error) >> 1)
-    return payoff, error, first.fitness + second.fitness >> 1 + CHILD_FITNESS_SHIFT, set_size
+    return payoff, error, child_fitness(first, second), set_size
 
 
 @compiled
 def could_subsume(registers: Any, rule: Any) -> bool:
-    accurate = log2(rule.error) < registers.log_epsilon_0
+    log_error = log_inaccuracy(rule.prediction) if registers.supervised else log2(rule.error)
+    accurate = log_error < registers.log_epsilon_0
     able: bool = accurate & (rule.experience > registers.theta_sub)
     return able
 
@@ -130,6 +138,22 @@ def find_duplicate(memory: Memory, count: int, child: Words) -> int:
 
 
 @compiled
+def store_children(
+    memory: Memory, count: int, situation: Words, action: int, inheritance: Inheritance
+) -> None:
+    """Queue both children. Each is a new rule, unless it equals the other or one in the set."""
+    masks, slot = memory.masks, NO_SLOT
+    for child in range(2):
+        is_new = False
+        if child == 0 or not is_same(masks[0], masks[1]):
+            slot = find_duplicate(memory, count, masks[child])
+            is_new = slot == NO_SLOT
+            if is_new:
+                slot = store_rule(memory, masks[child], situation, action, inheritance)
+        queue_child(memory, slot, is_new)
+
+
+@compiled
 def run_ga(
     memory: Memory,
     count: int,
@@ -151,12 +175,4 @@ def run_ga(
     else:
         count = generate_action_set(memory, child_action)
     inheritance = inherit(memory.rules[first], memory.rules[second], payoff, set_size)
-    slot = NO_SLOT
-    for child in range(2):
-        is_new = False
-        if child == 0 or not is_same(masks[0], masks[1]):
-            slot = find_duplicate(memory, count, masks[child])
-            is_new = slot == NO_SLOT
-            if is_new:
-                slot = store_rule(memory, masks[child], situation, child_action, inheritance)
-        queue_child(memory, slot, is_new)
+    store_children(memory, count, situation, child_action, inheritance)

@@ -23,12 +23,14 @@ def index_rule(memory: Memory, slot: int) -> None:
             row = memory.accepts[chunk * CHUNK_VALUES + inputs]
             row[page] = row[page] & ~bit | np.uint64(inputs & care == value) << lane
     memory.proposes[memory.rules[slot].action, page] |= bit
+    memory.proposes[len(memory.proposes) - 1, page] |= bit
 
 
 @compiled
 def unindex_rule(memory: Memory, slot: int) -> None:
     bit = np.uint64(1) << np.uint64(slot & 63)
     memory.proposes[memory.rules[slot].action, slot >> 6] &= ~bit
+    memory.proposes[len(memory.proposes) - 1, slot >> 6] &= ~bit
 
 
 @compiled
@@ -68,3 +70,9 @@ def generate_action_set(memory: Memory, action: int) -> int:
             count += 1
             hits &= hits - np.uint64(1)
     return count
+
+
+@compiled
+def list_match_set(memory: Memory) -> int:
+    """The same, whatever the rules' actions."""
+    return generate_action_set(memory, len(memory.proposes) - 1)

@@ -9,13 +9,17 @@ from numpy.typing import NDArray
 
 from xcsfpga import formats
 from xcsfpga.bits import Integers, Words, from_words, to_words, word_count
-from xcsfpga.state import RNGS, LearnerState, Rule, pending_children
+from xcsfpga.state import RNGS, LearnerState, Rule, guide_of, pending_children
 
 RULE = np.dtype([(field.name, np.int32) for field in formats.number_fields(formats.LARGEST)])
 REGISTERS = np.dtype(
     [
         (field.name, np.int64)
-        for field in formats.setting_fields(formats.LARGEST) + formats.state_fields(formats.LARGEST)
+        for field in (
+            *formats.setting_fields(formats.LARGEST),
+            *formats.state_fields(formats.LARGEST),
+            *formats.SUPERVISED_FIELDS,
+        )
     ]
 )
 PENDING = np.dtype([(field.name, np.int32) for field in formats.pending_fields(formats.LARGEST)])
@@ -36,15 +40,17 @@ class Memory(NamedTuple):
     micro_slots: Integers  # the slot of each micro-classifier
     free: Integers  # a stack of slots
     pending: NDArray[Any]  # a ring of PENDING records
+    guide: Integers  # [input]
     # The conditions again, with a bit for each slot, so that one AND tests 64 rules. A pending
     # rule is not among them.
     accepts: Words  # [chunk * CHUNK_VALUES + the chunk's inputs, page]
-    proposes: Words  # [action, page]
+    proposes: Words  # [action, page], and then a row for any action
     # Scratch space.
     hits: Words
     action_set: Integers
     penalties: Integers
     masks: Words
+    tests: Integers
 
 
 def from_state(state: LearnerState) -> Memory:
@@ -60,12 +66,14 @@ def from_state(state: LearnerState) -> Memory:
         micro_slots=np.zeros(slots, np.int32),
         free=np.zeros(slots, np.int32),
         pending=np.zeros(formats.PENDING_ENTRIES, PENDING),
+        guide=np.array(state.guide or [0] * state.inputs, np.int32),
         accepts=np.zeros((chunks * CHUNK_VALUES, pages), np.uint64),
-        proposes=np.zeros((state.actions, pages), np.uint64),
+        proposes=np.zeros((state.actions + 1, pages), np.uint64),
         hits=np.zeros(pages, np.uint64),
         action_set=np.zeros(slots, np.int32),
         penalties=np.zeros(slots, np.int32),
         masks=np.zeros((SWAP + 1, words), np.uint64),
+        tests=np.zeros(formats.MAX_TESTS, np.int32),
     )
     for name, value in state.learning_registers().items():
         memory.registers[name] = value
@@ -97,6 +105,7 @@ def to_state(memory: Memory, origin: LearnerState) -> LearnerState:
         rules={slot: rule_at(memory, slot) for slot in living},
         micro_slots=tuple(memory.micro_slots[: registers["size"]].tolist()),
         free=tuple(memory.free[: registers["free_count"]].tolist()),
+        guide=guide_of(memory.guide.tolist()),
         pending=pending_children(
             registers, [_as_dict(entry) for entry in memory.pending], partial(rule_at, memory)
         ),

@@ -4,6 +4,7 @@ from typing import Any
 
 from xcsfpga.bits import Words
 from xcsfpga.formats import (
+    BIRTH_EXPERIENCE,
     DELETION_WINDOW,
     FITNESS_BITS,
     LAG,
@@ -71,7 +72,7 @@ def store_rule(
     rule = memory.rules[slot]
     rule.action = action
     rule.prediction, rule.error, rule.fitness, rule.set_size = inheritance
-    rule.experience = 0
+    rule.experience = BIRTH_EXPERIENCE * registers.supervised
     rule.time_stamp = registers.time & TIME_STAMP_MASK
     return slot
 

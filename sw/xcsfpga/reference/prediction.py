@@ -13,9 +13,11 @@ from xcsfpga.reference.memory import Memory
 @compiled
 def predict_payoff(memory: Memory, count: int) -> int:
     """The fitness-weighted mean prediction of the action set."""
-    if count == 0:
+    # Supervised rules do not say where a class is wrong, so a class with little support must not
+    # score high. A payoff of 0 joins in, with a whole weight.
+    weighted, total = 0, FITNESS_MAX * memory.registers[0].supervised
+    if count == 0 and total == 0:
         return INITIAL_PREDICTION
-    weighted = total = 0
     for member in range(count):
         rule = memory.rules[memory.action_set[member]]
         weight = min(rule.fitness * rule.numerosity, FITNESS_MAX) | 1

@@ -2,9 +2,13 @@
 
 import numpy as np
 
+from xcsfpga import formats
 from xcsfpga.bits import Integers, Words
 from xcsfpga.reference.arithmetic import mask_up_to
 from xcsfpga.reference.compiled import compiled
+
+_OFFSET = np.uint64(formats.SCRAMBLE_OFFSET)
+_ROUNDS = tuple((np.uint64(shift), np.uint64(factor)) for shift, factor in formats.SCRAMBLE_ROUNDS)
 
 
 @compiled
@@ -20,10 +24,10 @@ def _draw(rng: Words) -> np.uint64:
 @compiled
 def _scramble(word: np.uint64) -> np.uint64:
     """SplitMix64. Plain xorshift would make each word a linear function of the one before."""
-    word += np.uint64(0x9E3779B97F4A7C15)
-    word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return word ^ word >> np.uint64(31)
+    word += _OFFSET
+    for shift, factor in _ROUNDS:
+        word = (word ^ word >> shift) * factor
+    return word ^ word >> np.uint64(formats.SCRAMBLE_FINAL_SHIFT)
 
 
 @compiled

@@ -12,6 +12,7 @@ from xcsfpga.formats import (
     FITNESS_MAX,
     LOG_FRACTION,
     LOG_ONE,
+    LOG_TOP,
     PENALTY_LIMIT,
     SET_SIZE_FRACTION,
     SET_SIZE_MAX,
@@ -24,9 +25,15 @@ _AVERAGING = np.array(formats.AVERAGING_RATES)
 
 
 @compiled
-def accuracy_penalty(registers: Any, error: int) -> int:
+def log_inaccuracy(prediction: int) -> int:
+    """What supervised learning has in place of the error's logarithm. It falls as lg p rises."""
+    return LOG_TOP - log2(prediction)
+
+
+@compiled
+def accuracy_penalty(registers: Any, log_error: int) -> int:
     """-32 log2 κ. It is 0 for an accurate rule."""
-    excess: int = log2(error) - registers.log_epsilon_0
+    excess: int = log_error - registers.log_epsilon_0
     return 0 if excess < 0 else registers.alpha_penalty + registers.nu * excess
 
 
@@ -43,7 +50,7 @@ def update_set(memory: Memory, count: int, reward: int) -> int:
         rule.experience = min(rule.experience + 1, EXPERIENCE_MAX)
         rule.error = approach(rule.error, abs(reward - rule.prediction), registers.beta)
         rule.prediction = approach(rule.prediction, reward, rate)
-        memory.penalties[member] = accuracy_penalty(registers, rule.error)
+        memory.penalties[member] = accuracy_penalty(registers, log2(rule.error))
         size += rule.numerosity
     return min(size, SET_SIZE_MAX) << SET_SIZE_FRACTION
 

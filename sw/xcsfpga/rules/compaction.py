@@ -48,7 +48,9 @@ def compact(population: RuleSet, samples: Samples, max_rules: int | None = None)
             break
     chosen.sort(key=lambda each: (-each.own, each.label, each.tests.tobytes()))
     rules = tuple(each.rule() for each in chosen)
-    return replace(population, rules=rules, voting=Voting.MEAN, support=(), of_its_class=())
+    return replace(
+        population, rules=rules, voting=Voting.MEAN, supervised=False, support=(), of_its_class=()
+    )
 
 
 class _Choice(NamedTuple):

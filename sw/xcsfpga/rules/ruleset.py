@@ -15,7 +15,6 @@ from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import InputError
 from xcsfpga.formats import EARLY_EXIT_SCORE, FITNESS_MAX, PAYOFF_MAX, Voting
 from xcsfpga.parameters import Parameters
-from xcsfpga.protocol import Needs
 from xcsfpga.rules.lines import Explanation, Label, Line, WeighedLine
 from xcsfpga.rules.listing import first_lines
 from xcsfpga.sources import Samples
@@ -54,6 +53,9 @@ class RuleSet:
     three_way: bool = False  # each rule's vote is a `Decision`
     unmatched: tuple[int, ...] = ()  # by class, the training rows that no rule matches
     class_counts: tuple[int, ...] = ()  # and all of them
+    supervised: bool = (
+        False  # with MEAN: a payoff of 0 joins each class's mean, with a whole weight
+    )
 
     def __post_init__(self) -> None:
         counted = {len(self.support), len(self.of_its_class)}
@@ -137,7 +139,8 @@ class RuleSet:
                 f"{formats.MAX_POPULATION:,}."
             )
         parameters = parameters or Parameters(
-            population_size=max(len(micro_slots), formats.MIN_POPULATION)
+            population_size=max(len(micro_slots), formats.MIN_POPULATION),
+            learning="supervised" if self.supervised else "reinforcement",
         )
         empty = LearnerState.empty(len(self.encoder.cuts), len(self.classes), parameters, seed)
         return replace(empty, rules=rules, micro_slots=micro_slots, voting=self.voting)
@@ -159,7 +162,7 @@ class RuleSet:
         self, situations: Words, device: str = "cpu", with_payoffs: bool = False
     ) -> Predictions:
         state = self.to_state()
-        with open_device(device, Needs(state.needs, self.voting)) as opened:
+        with open_device(device, state.device_needs()) as opened:
             predictions = opened.predict(state, situations, with_payoffs)
         if self.voting == Voting.MEAN:
             predictions.actions[~predictions.matched] = self.fallback
@@ -209,7 +212,7 @@ class RuleSet:
         support, agreeing = (
             (self.support[index], self.of_its_class[index]) if self.support else (0, 0)
         )
-        denies = self.voting == Voting.MEAN and is_denial(rule)
+        denies = self.voting == Voting.MEAN and not self.supervised and is_denial(rule)
         conclusion = self._conclusion(rule.action, denies)
         if self.voting == Voting.NEAREST:
             centre = describe_each(self.encoder, rule.care, rule.value)
@@ -254,6 +257,11 @@ class RuleSet:
                 "the one with most cuts to spare decides, or the first of equals; "
                 "a rule that names a member only votes"
             )
+        if self.supervised:
+            return (
+                "each class scores the sum of payoff times weight of those that name it, over 1 "
+                f"plus their weights, rounded down to a step of 1/{PAYOFF_MAX}; the highest wins"
+            ) + self._tie()
         return (
             mean_ruling("class", "payoff", f"{UNNAMED_PAYOFF:.5f}", f"1/{PAYOFF_MAX}") + self._tie()
         )

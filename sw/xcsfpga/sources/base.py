@@ -1,13 +1,14 @@
 """What every source of training samples can do."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from xcsfpga import formats
 from xcsfpga.bits import Integers, Words, word_count
-from xcsfpga.parameters import Parameters
+from xcsfpga.parameters import Learning, Parameters
 from xcsfpga.protocol import SourceKind
 from xcsfpga.state import seed_rng
 
@@ -24,12 +25,17 @@ class Samples(NamedTuple):
         return Samples(self.situations[rows], self.labels[rows])
 
 
+# Parameters, and a number of steps.
+Settings = tuple[Parameters, int]
+
+
 class Source(ABC):
     """An endless, repeatable sequence of labelled situations."""
 
     name: str
     inputs: int
     actions: int = 2
+    learning: Learning = "reinforcement"  # unless the user chooses
     kind: SourceKind | None = None  # if the chip has a feed of its own for it
     tabular = True  # whether a situation always has the same label
     size: int = 0  # the chip's `source_size` register
@@ -51,8 +57,17 @@ class Source(ABC):
         return self.name
 
     @abstractmethod
-    def usual_settings(self) -> tuple[Parameters, int]:
-        """Parameters, and a number of steps, that suit this source."""
+    def reinforcement_settings(self) -> Settings: ...
+
+    @abstractmethod
+    def supervised_settings(self) -> Settings: ...
+
+    def usual_settings(self, changes: Mapping[str, object] | None = None) -> Settings:
+        """Those that suit this source and the kind of learning, with a user's changes."""
+        changes = {"learning": self.learning, **(changes or {})}
+        supervised = Parameters(learning=changes["learning"]).supervised
+        usual, steps = self.supervised_settings() if supervised else self.reinforcement_settings()
+        return usual.updated(changes), steps
 
 
 class Problem(Source):
@@ -88,6 +103,24 @@ class Problem(Source):
     @property
     def tested_on(self) -> str:
         return "possible inputs" if self.inputs <= EXHAUSTIVE_INPUTS else "random inputs"
+
+    def supervised_settings(self) -> Settings:
+        """By default, reinforcement learning's sizes with few tests to spare."""
+        usual, steps = self.reinforcement_settings()
+        return Parameters(
+            learning="supervised",
+            population_size=usual.population_size,
+            theta_ga=usual.theta_ga,
+            nu=15,
+            max_tests=min(self.tests_needed + 1, formats.MAX_TESTS),
+            additions=1,
+            candidates=min(max(self.inputs // 4, 2), formats.MAX_CANDIDATES),
+        ), steps
+
+    @property
+    def tests_needed(self) -> int:
+        """The most tests that a rule needs in order to be always right."""
+        return self.inputs
 
     def optimal_rules(self) -> set[tuple[int, int, int]]:
         """The (care, value, action) of the most general accurate rules, if they are known."""

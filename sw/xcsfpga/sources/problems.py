@@ -9,9 +9,11 @@ from xcsfpga.bits import Integers, Words
 from xcsfpga.errors import InputError
 from xcsfpga.parameters import Parameters
 from xcsfpga.protocol import MULTIPLEXERS, SourceKind
-from xcsfpga.sources.base import Problem, Samples
+from xcsfpga.sources.base import Problem, Samples, Settings
 
 MAX_INPUTS = 64
+# Plain XCS solves the narrower ones, so they keep it and papers can be repeated.
+FIRST_SUPERVISED_MUX = 70
 NAMES = (
     "mux6, mux11, mux20, mux37, parity5, hidden-parity5-20, count-ones7-20, "
     "majority7 and mux6-noise10"
@@ -30,6 +32,7 @@ class Multiplexer(Problem):
         self.size = address_bits
         self.inputs = address_bits + (1 << address_bits)
         self.name = f"mux{self.inputs}"
+        self.learning = "supervised" if self.inputs >= FIRST_SUPERVISED_MUX else "reinforcement"
         self._positions = np.array([self._position(low) for low in range(1 << address_bits)])
 
     def _position(self, low_bits: int) -> int:
@@ -51,7 +54,7 @@ class Multiplexer(Problem):
             for action in (0, 1)
         }
 
-    def usual_settings(self) -> tuple[Parameters, int]:
+    def reinforcement_settings(self) -> Settings:
         rules, p_hash, mu, steps = {
             1: (400, 0.33, 0.04, 10_000),
             2: (400, 0.33, 0.04, 10_000),
@@ -60,6 +63,23 @@ class Multiplexer(Problem):
             5: (5000, 0.8, 0.01, 300_000),
         }.get(self.size, (20_000, round(1 - 8 / self.inputs, 2), 0.01, 1_000_000))
         return Parameters(population_size=rules, p_hash=p_hash, mu=mu), steps
+
+    def supervised_settings(self) -> Settings:
+        rules, theta_ga, steps = {
+            1: (400, 25, 10_000),
+            2: (400, 25, 10_000),
+            3: (800, 25, 10_000),
+            4: (1000, 25, 30_000),
+            5: (2000, 50, 100_000),
+            6: (4096, 200, 400_000),
+            7: (4096, 400, 2_000_000),
+        }.get(self.size, (16_000, 800, 8_000_000))
+        changes = {"population_size": rules, "theta_ga": theta_ga}
+        return super().supervised_settings()[0].updated(changes), steps
+
+    @property
+    def tests_needed(self) -> int:
+        return self.size + 1
 
 
 class Parity(Problem):
@@ -75,7 +95,7 @@ class Parity(Problem):
         labels: Integers = np.bitwise_count(situations).sum(axis=1, dtype=np.int32) & 1
         return labels
 
-    def usual_settings(self) -> tuple[Parameters, int]:
+    def reinforcement_settings(self) -> Settings:
         # No rule can generalise, so each input and action is a niche. A busy GA would evict some.
         rules = min(max(400, 25 << self.inputs >> 1), formats.MAX_POPULATION)
         theta_ga = min(12 << self.inputs, 4095)
@@ -93,11 +113,15 @@ class Counting(Problem):
         labels: Integers = (ones & 1 if self.parity else ones > self.relevant // 2).astype(np.int32)
         return labels
 
-    def usual_settings(self) -> tuple[Parameters, int]:
+    def reinforcement_settings(self) -> Settings:
         rules = min(max(800, (100 if self.parity else 30) << min(self.relevant, 16)), 20_000)
         return Parameters(
             population_size=rules, p_hash=round(1 - min(0.67, 5 / self.inputs), 2)
         ), 50 * rules
+
+    @property
+    def tests_needed(self) -> int:
+        return self.relevant
 
 
 class Noisy(Problem):
@@ -105,6 +129,7 @@ class Noisy(Problem):
 
     def __init__(self, clean: Problem, percent: int) -> None:
         self.clean, self.share, self.inputs = clean, percent / 100, clean.inputs
+        self.learning = clean.learning
         self.name, self.tabular = f"{clean.name}-noise{percent}", False
 
     def label(self, situations: Words) -> Integers:
@@ -124,13 +149,17 @@ class Noisy(Problem):
     def optimal_rules(self) -> set[tuple[int, int, int]]:
         return self.clean.optimal_rules()
 
-    def usual_settings(self) -> tuple[Parameters, int]:
+    def reinforcement_settings(self) -> Settings:
         # Even a right rule now errs, and must average over more samples.
-        parameters, steps = self.clean.usual_settings()
+        parameters, steps = self.clean.reinforcement_settings()
         unavoidable = 2 * self.share * (1 - self.share)
         return parameters.updated(
             {"beta": 0.05, "epsilon_0": max(round(unavoidable, 3), 0.01)}
         ), 3 * steps
+
+    def supervised_settings(self) -> Settings:
+        parameters, steps = self.clean.supervised_settings()
+        return parameters.updated({"beta": 0.05}), 3 * steps
 
 
 def find_problem(name: str) -> Problem | None:

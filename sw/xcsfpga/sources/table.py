@@ -4,15 +4,21 @@ import hashlib
 
 import numpy as np
 
+from xcsfpga.formats import EXPERIENCE_MAX
 from xcsfpga.parameters import Parameters
 from xcsfpga.protocol import SourceKind
-from xcsfpga.sources.base import Samples, Source
+from xcsfpga.sources.base import Samples, Settings, Source
+
+FEW_CUTS, SOME_CUTS, FEW_CLASSES, MANY_ROWS = 8, 40, 4, 6000
+# What the widest preset holds.
+WIDE_RULES = 4096
 
 
 class TableSource(Source):
     """Rows drawn uniformly, with replacement."""
 
     kind: SourceKind | None = SourceKind.TABLE
+    learning = "supervised"
 
     def __init__(self, name: str, inputs: int, actions: int, rows: Samples) -> None:
         self.name, self.inputs, self.actions, self.rows = name, inputs, actions, rows
@@ -32,13 +38,33 @@ class TableSource(Source):
     def digest(self) -> str:
         return hashlib.sha256(b"".join(part.tobytes() for part in self.rows)).hexdigest()
 
-    def usual_settings(self) -> tuple[Parameters, int]:
-        if self.inputs <= 8:
-            return Parameters(), 20_000
+    def reinforcement_settings(self) -> Settings:
+        # A step teaches one class, and most of what it teaches is where that class is wrong.
+        growth = max(self.actions // 2, 1)
+        if self.inputs <= FEW_CUTS:
+            return Parameters(population_size=min(400 * growth, WIDE_RULES)), 20_000 * growth
         p_hash = round(
             min(0.75, 1 - 6 / self.inputs) if self.inputs <= 32 else 1 - 8 / self.inputs, 2
         )
-        return Parameters(population_size=2000, p_hash=p_hash, mu=0.03), 100_000
+        rules = min(2000 * growth, WIDE_RULES)
+        return Parameters(population_size=rules, p_hash=p_hash, mu=0.03), 100_000 * growth
+
+    def supervised_settings(self) -> Settings:
+        usual, rows = Parameters(learning="supervised", nu=10, alpha=1, max_tests=12), self.size + 1
+        if self.inputs <= FEW_CUTS and self.actions <= FEW_CLASSES:
+            return usual.updated({"theta_ga": 100, "mu": 0.1}), 20_000
+        # Many varied rules vote better than a few general ones, so none subsumes another.
+        usual = usual.updated({"theta_sub": EXPERIENCE_MAX, "additions": 4, "mu": 0.2})
+        if self.inputs <= SOME_CUTS and self.actions <= FEW_CLASSES:
+            return usual.updated({"population_size": 2000, "theta_ga": 100}), 100_000
+        # More classes make more niches, and each waits longer for its GA. A stream of few classes
+        # can then follow a drift quickly.
+        theta_ga = min(50 * self.actions, 600)
+        usual = usual.updated({"population_size": WIDE_RULES, "theta_ga": theta_ga})
+        if rows > MANY_ROWS:
+            # Now the population is what is scarce, so less of it goes on wild children.
+            usual = usual.updated({"additions": 1.5, "mu": 0.07, "theta_ga": 2 * theta_ga})
+        return usual, min(max(100 * rows, 300_000), 1_200_000)
 
 
 class RowsInOrder(TableSource):

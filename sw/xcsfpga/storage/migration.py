@@ -18,6 +18,7 @@ def _model(model: Plain) -> Plain:
     learned = model["learned"]
     if model["algorithm"] == "xcs":
         learned = {"progress": _progress(learned)}
+        model = model | {"settings": model["settings"] | {"learning": "reinforcement"}}
     elif model["algorithm"] == "agent":
         learned = _agent(learned)
     upgraded: Plain = _with_columns(model | {"learned": learned}, model["named_columns"])

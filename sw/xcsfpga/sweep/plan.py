@@ -52,7 +52,6 @@ class Study:
         runs = seeds * math.prod(map(len, grid.values()))
         if not 1 <= runs <= MAX_RUNS:
             raise InputError(f"A sweep takes 1 to {MAX_RUNS:,} runs, not {runs:,}.")
-        usual, usual_steps = self.source.usual_settings()
         about = [
             self.source.digest(),
             documents.checksum([part.tolist() for part in self.test]),
@@ -62,10 +61,12 @@ class Study:
         for values in product(*grid.values()):
             point = dict(zip(grid, values, strict=True))
             settings = {**fixed, **point}
-            steps = settings.pop("n_steps", usual_steps)
+            changes = {name: value for name, value in settings.items() if name != "n_steps"}
+            parameters, usual_steps = self.source.usual_settings(changes)
+            parameters.warn_of_unused(changes)
+            steps = settings.get("n_steps", usual_steps)
             if type(steps) is not int:
                 raise InputError(f"n_steps must be a whole number, not {steps!r}.")
-            parameters = usual.updated(settings)
             for seed in range(seeds):
                 key = documents.checksum([about, hashed_parameters(parameters), steps, seed])[:20]
                 trials.append(

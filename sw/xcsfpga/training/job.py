@@ -38,7 +38,8 @@ class Job:
         feed: Feed | None = None,
     ) -> Self:
         """A job from an empty population. The source's usual settings fill in what is left out."""
-        usual, usual_steps = source.usual_settings()
+        chosen = {"learning": parameters.learning} if parameters else {}
+        usual, usual_steps = source.usual_settings(chosen)
         steps = usual_steps if steps is None else steps
         if steps < 1:
             raise InputError(f"The number of steps must be 1 or more, not {steps}.")

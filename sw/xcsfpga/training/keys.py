@@ -53,4 +53,6 @@ def job_key(job: Job) -> str:
     }
     if state.pending:
         start["pending"] = state.pending
+    if state.guide:
+        start["guide"] = state.guide
     return documents.checksum([start, job.sampler.rng, job.sampler.source.digest()])

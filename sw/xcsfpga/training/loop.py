@@ -10,7 +10,6 @@ import numpy as np
 
 from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Device, Learner
-from xcsfpga.protocol import Needs
 from xcsfpga.sources import Samples
 from xcsfpga.training.job import Job, Progress, Result
 
@@ -86,7 +85,7 @@ class Callback:
 
 def run(job: Job, device: str = "cpu", callbacks: Sequence[Callback] = ()) -> Result:
     """Train one job on the device of that name."""
-    with open_device(device, Needs(job.state.needs)) as opened:
+    with open_device(device, job.state.device_needs()) as opened:
         return next(train([job], opened, [_ReadResult(), *callbacks])).result
 
 

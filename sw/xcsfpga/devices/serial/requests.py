@@ -9,8 +9,9 @@ from xcsfpga import formats, protocol
 from xcsfpga.bits import Integers, Words, unpack_rows
 from xcsfpga.devices.serial.link import Request
 from xcsfpga.errors import InputError
+from xcsfpga.formats import Voting
 from xcsfpga.protocol import Features, Opcode
-from xcsfpga.state import NO_RULE, RNGS, LearnerState, Rule, pending_children
+from xcsfpga.state import NO_RULE, RNGS, LearnerState, Rule, guide_of, pending_children
 
 # Long enough to make the framing cheap, and short enough to survive a noisy line.
 PAYLOAD_BYTES = 240
@@ -46,12 +47,16 @@ def sample_requests(
 
 def row_count(registers: Mapping[str, int]) -> int:
     """The rows that hold a state with these registers."""
-    return max(registers["size"], registers["slots_used"], formats.PENDING_ENTRIES)
+    guide = registers["inputs"] * registers.get("supervised", 0)
+    return max(registers["size"], registers["slots_used"], formats.PENDING_ENTRIES, guide)
 
 
 def state_rows(state: LearnerState) -> Iterator[dict[str, int]]:
     """A state as the rows that a core holds."""
     rules, ring = state.rules | state.pending_rules, state.pending_ring()
+    if state.voting == Voting.NEAREST:
+        # These test every input, so a build with no memory for values can keep them there.
+        rules = {slot: rule._replace(care=rule.value, value=0) for slot, rule in rules.items()}
     below = dict(zip(state.free[1:], state.free, strict=False))
     no_child = {field.name: 0 for field in formats.pending_fields(state.needs)}
     for index in range(row_count(state.learning_registers())):
@@ -60,6 +65,7 @@ def state_rows(state: LearnerState) -> Iterator[dict[str, int]]:
             "occupied": index in rules,
             "micro_slot": state.micro_slots[index] if index < len(state.micro_slots) else 0,
             **(ring[index] if index < len(ring) else no_child),
+            "guide": state.guide[index] if index < len(state.guide) else 0,
         }
 
 
@@ -100,7 +106,10 @@ def parse_state(
         return rows[slot]
 
     def rule_at(slot: int) -> Rule:
-        return Rule(*(row(slot)[name] for name in Rule._fields))
+        rule = Rule(*(row(slot)[name] for name in Rule._fields))
+        if origin.voting == Voting.NEAREST:
+            return rule._replace(care=(1 << origin.inputs) - 1, value=rule.care)
+        return rule
 
     free = [registers["free_top"]]
     while len(free) < registers["free_count"]:
@@ -115,4 +124,7 @@ def parse_state(
         micro_slots=tuple(row(index)["micro_slot"] for index in range(registers["size"])),
         free=tuple(reversed(free[: registers["free_count"]])),
         pending=pending_children(registers, rows, rule_at),
+        guide=guide_of([row(index)["guide"] for index in range(origin.inputs)])
+        if origin.parameters.supervised
+        else origin.guide,
     )

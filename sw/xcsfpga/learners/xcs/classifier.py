@@ -39,12 +39,12 @@ from xcsfpga.tables.given_cuts import given_cuts, rows_that_show_kinds
 from xcsfpga.tables.plain_row import encode_plain_row
 from xcsfpga.tables.reading import as_sheet
 from xcsfpga.tables.sampling import SAMPLE_ROWS
-from xcsfpga.tables.selection import NARROW_BITS, choose_cuts, default_bits
+from xcsfpga.tables.selection import choose_cuts, default_bits
 from xcsfpga.tables.sheet import as_frame
 from xcsfpga.tables.table import Table
 from xcsfpga.training import Callback, Job, Progress, Result
 
-MOST_DEFAULT_BITS = NARROW_BITS
+MOST_DEFAULT_BITS, CUTS_FOR_A_CLASS = 128, 2
 
 
 @estimator
@@ -53,9 +53,10 @@ class XCSClassifier(RuleClassifier):
 
     Parameters
     ----------
+    learning : "supervised", or "reinforcement" for plain XCS.
     n_steps : learning steps in each `fit`, on rows drawn at random.
     population_size : N, the most micro-classifiers.
-    max_bits : the most cuts. By default 32, or all of a binary table of up to 40 columns.
+    max_bits : the most cuts. By default 32 to 128, as the table's size allows.
     cuts : {"column": [thresholds or categories]}, to use exactly these and no other column.
     compact : predict with a small choice of the population's rules.
     max_rules : compact to at most so many. By default 10 for each class, or 40 if that is more.
@@ -84,6 +85,11 @@ class XCSClassifier(RuleClassifier):
     class_weight: Any = "auto"
     warm_start: bool = False
     initial_rules: Any = None
+    learning: str | None = None
+    max_tests: int | None = None
+    additions: float | None = None
+    guidance: bool | None = None
+    candidates: int | None = None
     beta: float | None = None
     alpha: float | None = None
     epsilon_0: float | None = None
@@ -195,12 +201,15 @@ class XCSClassifier(RuleClassifier):
         self._check_max_bits()
         if self.cuts is not None and self.initial_rules is not None:
             raise InputError("initial_rules bring their own cuts. Leave out either them or cuts.")
-        self._parameters(Parameters())
+        given = self._given()
+        Parameters(**{"learning": TableSource.learning, **given}).warn_of_unused(given)
 
     def _choose_cuts(self, table: Table, labels: Integers, stream: bool = False) -> Encoder:
         if self.cuts is None:
             rows = SAMPLE_ROWS if stream else table.rows
             usual = default_bits(table.columns, rows, MOST_DEFAULT_BITS)
+            # However few the columns, every class must be parted from its neighbours.
+            usual = max(usual, min(CUTS_FOR_A_CLASS * len(self.classes_), MOST_DEFAULT_BITS))
             return choose_cuts(table, labels, self.max_bits or usual)
         # A stream's first row says nothing about which categories are to come.
         columns = [each.without_values() if stream else each for each in table.columns]
@@ -233,7 +242,7 @@ class XCSClassifier(RuleClassifier):
         self, encoder: Encoder, rows: Samples, learned: Learned | None, random_state: Any
     ) -> Job:
         source = TableSource("the table", len(encoder.cuts), len(self.classes_), rows)
-        usual = learned.progress.state.parameters if learned else source.usual_settings()[0]
+        usual = learned.live.parameters if learned else source.usual_settings(self._given())[0]
         steps = None if self.n_steps is None else int(self.n_steps)
         job = Job.new(source, self._parameters(usual), steps, checks.seed_from(random_state))
         if learned is None:
@@ -361,8 +370,11 @@ class XCSClassifier(RuleClassifier):
         return moved, Samples(situations, labels)
 
     def _parameters(self, usual: Parameters) -> Parameters:
-        given = {name: getattr(self, name) for name in Parameters.model_fields}
-        return usual.updated({name: value for name, value in given.items() if value is not None})
+        return usual.updated(self._given())
+
+    def _given(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in Parameters.model_fields}
+        return {name: value for name, value in values.items() if value is not None}
 
     def _input_limit(self, inputs: int) -> str:
         return super()._input_limit(inputs) if self.cuts is None else f"at most {inputs} cuts"

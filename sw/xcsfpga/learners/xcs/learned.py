@@ -115,9 +115,9 @@ class Learned:
         return old is not None and sum(self.seen.counts) < max(FEWEST_TO_JUDGE, *old.support, 0)
 
     def _choose_rules(self) -> RuleSet:
-        population = replace(
-            self.vocabulary, rules=best_first([*self.progress.state.rules.values()])
-        )
+        state = self.progress.state
+        rules, supervised = best_first([*state.rules.values()]), state.parameters.supervised
+        population = replace(self.vocabulary, rules=rules, supervised=supervised)
         if not self.compacting:
             return population
         if self.inherited is not None and self._inherits():

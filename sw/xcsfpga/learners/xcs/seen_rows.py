@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from xcsfpga.bits import word_count
 from xcsfpga.errors import InputError
+from xcsfpga.formats import SCRAMBLE_FINAL_SHIFT, SCRAMBLE_OFFSET, SCRAMBLE_ROUNDS
 from xcsfpga.sources import Samples
 
 SAMPLE_ROWS = 20_000
@@ -87,7 +88,7 @@ class SeenRows:
 
 def _lot(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """A row's place in the queue to be kept: SplitMix64's scrambling of its number."""
-    mixed = numbers + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+    mixed = numbers + np.uint64(SCRAMBLE_OFFSET)
+    for shift, factor in SCRAMBLE_ROUNDS:
         mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
-    return np.asarray(mixed ^ mixed >> np.uint64(31))
+    return np.asarray(mixed ^ mixed >> np.uint64(SCRAMBLE_FINAL_SHIFT))
