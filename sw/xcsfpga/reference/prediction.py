@@ -15,7 +15,8 @@ def predict_payoff(memory: Memory, count: int) -> int:
     """The fitness-weighted mean prediction of the action set."""
     # Supervised rules do not say where a class is wrong, so a class with little support must not
     # score high. A payoff of 0 joins in, with a whole weight.
-    weighted, total = 0, FITNESS_MAX * memory.registers[0].supervised
+    weighted = 0
+    total = FITNESS_MAX if memory.registers[0].supervised else 0
     if count == 0 and total == 0:
         return INITIAL_PREDICTION
     for member in range(count):
