@@ -106,7 +106,7 @@ class Ram(Elaboratable):
         lut_bits = width if self._has_lut_ram and depth <= DEEPEST_IN_LUTS else self._lut_bits
         in_blocks = step = width - lut_bits
         # Yosys would stack shallow blocks behind a multiplexer, and they may lie far apart.
-        if depth >= DEEPEST_STACK:
+        if depth >= DEEPEST_STACK and (self._lean or self._depth > DEEPEST_STACK):
             step = WIDE_BITS if self._lean else BLOCK_BITS >> (depth - 1).bit_length()
         spram = self._single_port and getattr(platform, "device", "") == "iCE40UP5K"
         style, step = "huge" if spram else "block", max(step, 1)

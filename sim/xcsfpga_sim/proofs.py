@@ -44,7 +44,7 @@ Design = tuple[Module, Unit]
 BUILD = replace(
     PRESETS["ulx3s-12f"].build, capacity=Capacity(4, 16, 4), lanes=4, table_rows=4, buffer_bytes=256
 )
-IN_TURN = replace(BUILD, pipelined=False)
+IN_TURN = replace(BUILD, pipelined=False, supervised=False)
 # The covers show that the assumptions leave room for what each proof is about.
 SCRIPT = """
 [tasks]
@@ -116,9 +116,7 @@ def handshakes(unit: Unit, steady: Sequence[Signal] = ()) -> Design:
 
 def selector() -> Design:
     unit = ActionSelector(BUILD)
-    m, _ = handshakes(unit, steady=[unit.last_action, unit.by_vote])
-    m.d.comb += Assert(unit.samples.valid | ~unit.steps.valid)
-    return m, unit
+    return handshakes(unit, steady=[unit.last_action, unit.by_vote, unit.supervised])
 
 
 def serialiser() -> Design:

@@ -69,7 +69,7 @@ class ActionSelector(Unit):
                 with m.If((drawn != action) & (drawn <= self.last_action)):
                     m.next = "OFFER"
             with m.State("OFFER"):
-                m.d.comb += self.steps.valid.eq(1)
+                m.d.comb += self.steps.valid.eq(self.samples.valid)
                 with m.If(self.steps.ready):
                     m.d.comb += self.samples.ready.eq(last)
                     m.d.sync += turn.eq(Mux(last, 0, turn + 1))
