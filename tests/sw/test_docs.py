@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from xcsfpga import formats, protocol
-from xcsfpga.parameters import Parameters, parameter_range
+from xcsfpga.parameters import Parameters, parameter_choices, parameter_range
 from xcsfpga.state import Rule
 from xcsfpga_boards.presets import PRESETS
 
@@ -18,10 +18,14 @@ def field_rows(fields):
     return "".join(f"| `{name}` | {bits} | {meaning} |\n" for name, bits, meaning in fields)
 
 
+def allowed(name):
+    choices = parameter_choices(name)
+    return (" or " if choices else " to ").join(map(str, choices or parameter_range(name)))
+
+
 def parameter_rows():
     return "".join(
-        f"| `{name}` | {field.default} | {' to '.join(map(str, parameter_range(name)))} "
-        f"| {field.description} |\n"
+        f"| `{name}` | {field.default} | {allowed(name)} | {field.description} |\n"
         for name, field in Parameters.model_fields.items()
     )
 

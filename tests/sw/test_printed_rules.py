@@ -24,6 +24,7 @@ STEPS = 32_767
 SMALL = {"n_steps": 4000, "population_size": 150, "max_bits": 14}
 WITH_CUTS = {
     "xcs": x.XCSClassifier(**SMALL),
+    "plain xcs": x.XCSClassifier(learning="reinforcement", **SMALL),
     "compact": x.XCSClassifier(compact=True, **SMALL),
     "tuned": x.RuleTuningClassifier(n_generations=40),
     "hamming": x.CoveringClassifier(encoding="binary", max_bits=14),
@@ -132,12 +133,15 @@ class Reader:
             return max(order, key=votes.__getitem__), None
         if not matching:
             return self.conclusion(otherwise)
+        votes = [(rule[1], *rule[3:]) for rule in matching]
+        order = [self.text(word) for word in ruling.rpartition("the first of ")[2].split(", ")]
+        if "over 1 plus their weights" in ruling:
+            return best(votes + [(label, 0, 1) for label in order], order, 0), None
         if "mean payoff" not in ruling:
             assert "the first decides" in ruling or len(matching) == 1
             return matching[0][1:3]
-        order = [self.text(word) for word in ruling.rpartition("the first of ")[2].split(", ")]
         unnamed = float(re.search(r"or (\S+) if none", ruling)[1])
-        return best([(rule[1], *rule[3:]) for rule in matching], order, unnamed), None
+        return best(votes, order, unnamed), None
 
 
 def best(votes, order, unnamed):

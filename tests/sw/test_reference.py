@@ -91,18 +91,15 @@ def test_264_inputs_learn_and_survive_a_reload():
     ).all()
 
 
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        (name, type(field.default)(field.default * 0.5))
-        for name, field in Parameters.model_fields.items()
-    ],
-)
-def test_every_parameter_has_an_effect(name, value):
-    usual, changed = (
-        Job.new(Multiplexer(3), Parameters(**given), 5000) for given in ({}, {name: value})
-    )
-    assert final_hash(usual) != final_hash(changed)
+@pytest.mark.parametrize("learning", ["reinforcement", "supervised"])
+def test_exactly_the_parameters_in_use_have_an_effect(learning):
+    usual = Parameters(learning=learning, candidates=4, max_tests=4)
+    values = usual.model_dump(exclude={"learning"})
+    halved = [usual.updated({name: type(value)(value / 2)}) for name, value in values.items()]
+    halved[list(values).index("guidance")] = usual.updated({"guidance": False})
+    first, *others = (final_hash(Job.new(Multiplexer(3), each, 5000)) for each in (usual, *halved))
+    effective = {name for name, other in zip(values, others, strict=True) if other != first}
+    assert effective == usual.in_use().keys() - {"learning"}
 
 
 def test_a_rule_counts_only_after_the_lag():

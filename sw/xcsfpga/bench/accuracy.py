@@ -1,18 +1,23 @@
-"""Cross-validated accuracy on a folder of tables: python -m xcsfpga.bench.accuracy FOLDER"""
+"""Accuracy on a folder of tables: python -m xcsfpga.bench.accuracy FOLDER"""
 
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import typer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import StratifiedKFold, cross_validate
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.tree import DecisionTreeClassifier
 
 import xcsfpga
 from xcsfpga.bench.report import markdown
+from xcsfpga.bench.rivals import Figs, Ripper
 from xcsfpga.errors import InputError, XcsfpgaError
 from xcsfpga.tables.files.options import ColumnOptions
 from xcsfpga.tables.reading import to_frame
@@ -20,6 +25,7 @@ from xcsfpga.tables.training_file import read_training_file
 
 Tables = dict[str, tuple[pd.DataFrame, Any]]
 SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".arff", ".dat")
+PEERS = {"FIGS": "imodels", "RIPPER": "wittgenstein"}
 
 
 def read_tables(folder: Path, target: str | None = None) -> Tables:
@@ -30,40 +36,119 @@ def read_tables(folder: Path, target: str | None = None) -> Tables:
     return {name: (to_frame(file.table), file.labels) for name, file in files.items()}
 
 
-def cross_validated(estimator: Any, X: pd.DataFrame, y: Any) -> tuple[float, float | None]:
-    """Mean accuracy over 5 folds, and the mean number of rules or leaves."""
-    ours = hasattr(estimator, "algorithm")
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    runs = cross_validate(
-        estimator,
-        X if ours else pd.get_dummies(X),
-        y,
-        cv=folds,
-        return_estimator=True,
-        error_score="raise",
-    )
-    size: Callable[[Any], int] = (
-        (lambda e: len(e.rules_)) if ours else DecisionTreeClassifier.get_n_leaves
-    )
-    countable = ours or isinstance(estimator, DecisionTreeClassifier)
-    return runs["test_score"].mean(), statistics.fmean(
-        map(size, runs["estimator"])
-    ) if countable else None
+class Score(NamedTuple):
+    accuracy: float
+    log_loss: float | None
+    rules: float | None
 
 
-def compare(estimators: Mapping[str, Any], tables: Tables) -> str:
-    """A table of accuracy, with the number of rules in brackets."""
-    columns = []
-    for estimator in estimators.values():
-        scores, sizes = zip(
-            *(cross_validated(estimator, *table) for table in tables.values()), strict=True
+class Split:
+    """A table's rows, parted for training and testing."""
+
+    def __init__(self, X: pd.DataFrame, y: Any, training: Any, test: Any) -> None:
+        self.X, self.y, self.training, self.test = X, np.asarray(y), training, test
+
+    def _columns_for(self, estimator: Any) -> pd.DataFrame:
+        reads_categories = hasattr(estimator, "algorithm") or isinstance(estimator, Ripper)
+        return self.X if reads_categories else pd.get_dummies(self.X)
+
+    def fit(self, estimator: Any) -> Any:
+        X = self._columns_for(estimator)
+        return estimator.fit(X.iloc[self.training], self.y[self.training])
+
+    @cached_property
+    def compact(self) -> Any:
+        return self.fit(xcsfpga.XCSClassifier(compact=True, random_state=0))
+
+    @property
+    def equal_size(self) -> int:
+        return max(len(self.compact.rules_), 2)
+
+    def score(self, model: Any) -> Score:
+        X, y = self._columns_for(model).iloc[self.test], self.y[self.test]
+        loss = None
+        if hasattr(model, "predict_proba"):
+            loss = log_loss(y, model.predict_proba(X), labels=model.classes_)
+        return Score(float(np.mean(model.predict(X) == y)), loss, _rules_in(model))
+
+
+def _rules_in(model: Any) -> int | None:
+    if isinstance(model, DecisionTreeClassifier):
+        return int(model.get_n_leaves())
+    return (
+        None if isinstance(model, RandomForestClassifier) else len(getattr(model, "rules_", model))
+    )
+
+
+def _seeded(kind: Callable[..., Any], **settings: Any) -> Callable[[Split], Any]:
+    return lambda split: split.fit(kind(random_state=0, **settings))
+
+
+LEARNERS: dict[str, Callable[[Split], Any]] = {
+    "Decision tree": _seeded(DecisionTreeClassifier),
+    "Tree of 20 leaves": _seeded(DecisionTreeClassifier, max_leaf_nodes=20),
+    "Tree of equal size": lambda split: split.fit(
+        DecisionTreeClassifier(max_leaf_nodes=split.equal_size, random_state=0)
+    ),
+    "Random forest": _seeded(RandomForestClassifier),
+    "FIGS": lambda split: split.fit(Figs(split.equal_size)),
+    "RIPPER": lambda split: split.fit(Ripper()),
+    "XCS": _seeded(xcsfpga.XCSClassifier),
+    "Compact XCS": lambda split: split.compact,
+    "XCS by reinforcement": _seeded(xcsfpga.XCSClassifier, learning="reinforcement"),
+    "Tuned rules": _seeded(xcsfpga.RuleTuningClassifier),
+    "Covering": _seeded(xcsfpga.CoveringClassifier),
+    "Boosted covering": _seeded(xcsfpga.BoostedCoveringClassifier),
+    "Binary covering": _seeded(xcsfpga.CoveringClassifier, encoding="binary"),
+    "Binary boosted covering": _seeded(xcsfpga.BoostedCoveringClassifier, encoding="binary"),
+    "Three-way, forced": _seeded(xcsfpga.ThreeWayClassifier),
+    "GEP": _seeded(xcsfpga.GEPClassifier),
+}
+
+
+def splits_of(X: pd.DataFrame, y: Any, holdout: float | None) -> list[Split]:
+    """Five stratified folds, or one split that holds out this share."""
+    if holdout is None:
+        parts = StratifiedKFold(5, shuffle=True, random_state=0).split(X, y)
+    else:
+        parts = [train_test_split(np.arange(len(y)), test_size=holdout, stratify=y, random_state=0)]
+    return [Split(X, y, *part) for part in parts]
+
+
+def _mean(scores: Sequence[Score], of_rules: Callable[[Any], float] = statistics.fmean) -> Score:
+    accuracies, losses, rules = zip(*scores, strict=True)
+    return Score(
+        statistics.fmean(accuracies),
+        None if None in losses else statistics.fmean(losses),
+        None if None in rules else of_rules(rules),
+    )
+
+
+def compare(learners: Sequence[str], tables: Tables, holdout: float | None) -> Iterator[str]:
+    """The lines of a table with a row for each learner."""
+    splits = [splits_of(X, y, holdout) for X, y in tables.values()]
+    yield markdown(["Learner", *tables, "Mean", "Log loss", "Rules"], [])
+    for name in learners:
+        scores = [_mean([each.score(LEARNERS[name](each)) for each in table]) for table in splits]
+        overall = _mean(scores, statistics.median)
+        cells = (
+            name,
+            *(f"{100 * score.accuracy:.1f}" for score in (*scores, overall)),
+            "–" if overall.log_loss is None else f"{overall.log_loss:.2f}",
+            "–" if overall.rules is None else f"{overall.rules:,.0f}",
         )
-        median = statistics.median(sizes) if all(sizes) else None
-        cells = zip((*scores, statistics.fmean(scores)), (*sizes, median), strict=True)
-        columns.append(
-            [f"{100 * score:.1f}" + (f" ({size:.0f})" if size else "") for score, size in cells]
+        yield f"| {' | '.join(cells)} |"
+
+
+def chosen_learners(names: Sequence[str]) -> list[str]:
+    available = [name for name in LEARNERS if name not in PEERS or find_spec(PEERS[name])]
+    known = {name.lower(): name for name in available}
+    if unknown := [name for name in names if name.lower() not in known]:
+        raise InputError(
+            f"There is no learner {unknown[0]!r}. Choose from: {'; '.join(available)}. "
+            f"{' and '.join(PEERS)} come with xcsfpga[peers]."
         )
-    return markdown(["Table", *estimators], zip([*tables, "Mean (median)"], *columns, strict=True))
+    return [known[name.lower()] for name in names] or available
 
 
 def main(
@@ -71,23 +156,18 @@ def main(
     target: Annotated[
         str | None, typer.Option(help="The label column.", show_default="the last")
     ] = None,
+    holdout: Annotated[
+        float | None,
+        typer.Option(min=0.01, max=0.99, help="Test on this share.", show_default="5 folds"),
+    ] = None,
+    learner: Annotated[
+        list[str] | None, typer.Option(help="A row's name. Repeat for more.", show_default="all")
+    ] = None,
 ) -> None:
-    """Compare our classifiers with a decision tree and a random forest, all with defaults."""
-    estimators = {
-        "Tree": DecisionTreeClassifier(random_state=0),
-        "Forest": RandomForestClassifier(random_state=0),
-        "XCS": xcsfpga.XCSClassifier(random_state=0),
-        "Compact XCS": xcsfpga.XCSClassifier(compact=True, random_state=0),
-        "Tuned rules": xcsfpga.RuleTuningClassifier(random_state=0),
-        "Covering": xcsfpga.CoveringClassifier(random_state=0),
-        "Boosted": xcsfpga.BoostedCoveringClassifier(random_state=0),
-        "Binary covering": xcsfpga.CoveringClassifier(encoding="binary", random_state=0),
-        "Binary boosted": xcsfpga.BoostedCoveringClassifier(encoding="binary", random_state=0),
-        "Three-way": xcsfpga.ThreeWayClassifier(random_state=0),
-        "GEP": xcsfpga.GEPClassifier(random_state=0),
-    }
+    """Compare our classifiers, with their defaults, with trees and other rule learners."""
     try:
-        print(compare(estimators, read_tables(folder, target)))
+        for line in compare(chosen_learners(learner or []), read_tables(folder, target), holdout):
+            print(line, flush=True)
     except XcsfpgaError as error:
         raise SystemExit(f"Error: {error}") from None
 

@@ -1,0 +1,85 @@
+"""Supervised learning, and the wide preset's own logic, give what `cpu` does."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris, make_classification
+
+import xcsfpga
+from xcsfpga.devices import open_board, open_device
+from xcsfpga.devices.base import Feed, Sampler
+from xcsfpga.devices.cpu import Cpu
+from xcsfpga.errors import CapacityError
+from xcsfpga.formats import Capacity
+from xcsfpga.reference.random_states import first_difference
+from xcsfpga.sources import Multiplexer
+from xcsfpga.training import Job, train
+from xcsfpga_boards.presets import PRESETS
+
+WIDE = PRESETS["ulx3s-85f-wide"].build
+# Few rules, so that it compiles quickly.
+SMALL_WIDE = replace(
+    WIDE, capacity=Capacity(136, 240, 32), lanes=16, table_rows=256, baud=WIDE.clock_hz // 8
+)
+
+
+def supervised_job(problem, steps, **changes):
+    parameters = problem.usual_settings({"learning": "supervised", **changes})[0]
+    return Job.new(problem, parameters, steps)
+
+
+def assert_equals_cpu(job, board):
+    chip, cpu = (next(train([job], device)).learner for device in (board, Cpu()))
+    assert first_difference(chip.state(), cpu.state()) is None
+    assert chip.rng_state() == cpu.rng_state()
+    situations = job.sampler.source.test_samples().situations[:20]
+    assert (chip.predict(situations, True).payoffs == cpu.predict(situations, True).payoffs).all()
+
+
+def test_a_supervised_run_moves_between_devices():
+    whole = supervised_job(Multiplexer(4), 6000)
+    state, rng = whole.state, whole.sampler.rng
+    for stop, name in (2000, "sim:ulx3s-12f"), (4000, "cpu"), (6000, "sim:ulx3s-12f"):
+        with open_device(name) as device:
+            job = Job(state, Sampler(whole.sampler.source, rng), stop)
+            learner = next(train([job], device)).learner
+            state, rng = learner.state(), learner.rng_state()
+    assert state.guide and state == next(train([whole], Cpu())).learner.state()
+
+
+def test_136_inputs_and_32_classes_equal_cpu(simulate):
+    X, y = make_classification(250, 40, n_informative=10, n_classes=32, random_state=0)
+    table = xcsfpga.XCSClassifier(max_bits=136, population_size=240, n_steps=1500, theta_ga=20)
+    mux135 = supervised_job(Multiplexer(7), 1500, population_size=240, theta_ga=5)
+    streamed = replace(mux135, sampler=replace(mux135.sampler, feed=Feed.STREAM), last_step=300)
+    plain = Multiplexer(7).usual_settings({"learning": "reinforcement", "population_size": 240})[0]
+    port = simulate(SMALL_WIDE).port
+    with open_board(port, SMALL_WIDE.baud, patience=300) as board:
+        for job in mux135, streamed, table.plan(X, y)[0], Job.new(Multiplexer(7), plain, 500):
+            assert_equals_cpu(job, board)
+
+
+def test_the_wide_core_runs_the_other_learners(simulate):
+    X, y = load_iris(return_X_y=True)
+    models = (
+        xcsfpga.BoostedCoveringClassifier(encoding="binary", n_estimators=3, random_state=0),
+        xcsfpga.RuleTuningClassifier(n_generations=20, random_state=0),
+    )
+    with open_board(simulate(SMALL_WIDE).port, SMALL_WIDE.baud, patience=300) as board:
+        for model in models:
+            rules = model.fit(X, y).rules_
+            situations = rules.encode(X[::5])
+            chip, cpu = (device.start(rules.to_state()) for device in (board, Cpu()))
+            assert np.array_equal(chip.predict(situations)[0], cpu.predict(situations)[0])
+
+
+def test_a_board_without_it_names_settings_that_fit():
+    X, y = load_iris(return_X_y=True)
+    model = xcsfpga.XCSClassifier(device="sim:icebreaker", n_steps=300)
+    with pytest.raises(CapacityError, match="learning=reinforcement") as refusal:
+        model.fit(X, y == 0)
+    advice = str(refusal.value).rpartition(" with ")[2].rstrip(".").split(" and ")
+    settings = dict(setting.split("=") for setting in advice)
+    model.set_params(**{k: int(v) if v.isdigit() else v for k, v in settings.items()})
+    assert model.fit(X, y == 0).state_.steps == 300
