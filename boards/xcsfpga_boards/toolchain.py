@@ -9,7 +9,7 @@ from typing import Any
 
 from xcsfpga.errors import ToolError
 from xcsfpga.storage.tools import run_tool
-from xcsfpga_boards import dsp_timing
+from xcsfpga_boards import dsp_timing, floorplan
 from xcsfpga_boards.platforms import is_ice40
 
 NAME = "top"
@@ -73,6 +73,10 @@ class Toolchain:
             synth = f"scratchpad -copy abc9.script.flow3 abc9.script; {synth}"
         script = [f"read_rtlil {NAME}.il", first, *RELAX_MEMORIES, f"{synth} -top {NAME}"]
         self._run(["yosys", "-p", "; ".join([*script, f"write_json {NAME}.json", last])])
+        if self.platform.device.endswith("-85F"):
+            netlist = json.loads((path := self.folder / f"{NAME}.json").read_text())
+            floorplan.place_blocks(netlist["modules"][NAME]["cells"])
+            path.write_text(json.dumps(netlist))
 
     def route(self, clock_hz: int, seed: int) -> Result:
         options = ["--freq", str(clock_hz / 1e6), "--seed", str(seed), "--report", "report.json"]
