@@ -60,7 +60,7 @@ def test_compact_mux6_has_eight_rules(run):
         ("train mux6 --device sim:big", "no preset 'big'"),
         ("train mux6 --device {here}/ttyUSB9", "no such port"),
         ("train mux11 --device sim:icebreaker", "The preset ulx3s-12f would fit"),
-        ("train mux70 --device sim", "No preset fits"),
+        ("train mux264 --device sim", "No preset fits"),
         ("train mux6 --device sim:icebreaker --feed generator", "Choose stream"),
         ("train mux6 --set beta=2", "beta must be a number from 0.001 to 1"),
         ("train mux6 --set beta=nan", "beta must be"),

@@ -87,7 +87,9 @@ def test_a_reducer_fits_a_wide_table_onto_a_small_chip():
     X, y = mux6_with_noise()
     pipeline = make_pipeline(
         MinCostReducer(random_state=0),
-        XCSClassifier(n_steps=5000, device="sim:icebreaker", random_state=0),
+        XCSClassifier(
+            learning="reinforcement", n_steps=5000, device="sim:icebreaker", random_state=0
+        ),
     )
     assert pipeline.fit(X, y).score(X, y) == 1 and "a > 0.5" in str(pipeline[-1].rules_)
 

@@ -252,7 +252,7 @@ def test_a_job_that_does_not_fit_names_the_settings_that_would():
 
 def test_sim_learns_and_predicts_as_cpu_does():
     cpu, sim = (
-        quick(n_steps=2000, population_size=300, device=device).fit(X, Y)
+        quick(n_steps=2000, population_size=300, max_bits=32, device=device).fit(X, Y)
         for device in ("cpu", "sim")
     )
     assert cpu.rules_ == sim.rules_

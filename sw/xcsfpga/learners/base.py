@@ -288,7 +288,7 @@ class RuleClassifier(_FittedRules, ClassifierMixin, Estimator):  # type: ignore[
     def _label_type(self) -> str:
         if not np.array_equal(np.array(self._class_labels(), self.classes_.dtype), self.classes_):
             raise InputError(
-                "Only labels that are numbers, text or dates can be saved. Use pickle."
+                "Only labels that are numbers, text or datetime64 can be saved. Use pickle."
             )
         return self.classes_.dtype.str
 

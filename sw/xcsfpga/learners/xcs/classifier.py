@@ -138,6 +138,10 @@ class XCSClassifier(RuleClassifier):
             self.learned_ = self._step_through(self.learned_, self._samples(X, y), self.device)
         elif not fitted and self.initial_rules is not None:
             learned, samples, _ = self._plan(X, y)
+            if classes is not None and set(classes) != set(self.classes_):
+                raise InputError(
+                    f"classes must be those of initial_rules: {self.classes_.tolist()}."
+                )
             self.learned_, self.held_ = self._step_through(learned, samples, self.device), None
         else:
             self._hold(X, y, classes)
