@@ -50,7 +50,9 @@ def held(port):
 
 
 def small_model(seed=0, **options):
-    return XCSClassifier(population_size=40, n_steps=200, random_state=seed, **options)
+    return XCSClassifier(
+        learning="reinforcement", population_size=40, n_steps=200, random_state=seed, **options
+    )
 
 
 def test_predict_puts_back_the_population(run, port, backup_folder):
