@@ -71,8 +71,8 @@ async def hard_cases_equal_the_reference(core: UnitDriver) -> None:
         await _walk(core, seen, _alike(core, tied, action), 2, burst=4)
     nearly_full = _alike(core, tied.updated({"population_size": 17}), 0, size=16)
     await _walk(core, seen, replace(nearly_full, pending=(Child(0, 0, 1), Child(1, 0, 2))), 1)
-    # With no GA a niche keeps its one rule, whose fitness then rises to the top.
-    await _walk(core, seen, empty(1, 2, eager.updated({"theta_ga": 4095, "beta": 1}), 4), 1, 30)
+    # A rule that is alone in its niche has its fitness rise to the top.
+    await _walk(core, seen, _alike(core, tied.updated({"beta": 1}), 0, size=1), 1, burst=8)
     # Mutating everything makes both children of a lone parent the same new rule.
     wild = eager.updated({"theta_ga": 0, "mu": 1, "p_hash": 0})
     await _walk(core, seen, empty(2, 2, wild, 5), 2, burst=15)
