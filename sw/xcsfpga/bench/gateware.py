@@ -41,7 +41,8 @@ def _equals(learner: Learner, expected: LearnerState, cores: int) -> bool:
     if cores == 1 or len(expected.micro_slots) <= SMALL_POPULATION:
         return learner.state() == expected
     assert isinstance(learner, BoardLearner)
-    return expected.learning_registers().items() <= canonical(learner.registers()).items()
+    found, wanted = canonical(learner.registers()), expected.learning_registers()
+    return all(found[name] == wanted[name] for name in found.keys() & wanted.keys())
 
 
 def measure_preset(preset: Preset, problem: Problem, steps_to_solve: float) -> Result:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from xcsfpga import formats
 from xcsfpga.errors import InputError
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
@@ -72,7 +73,10 @@ def _folder() -> Path:
 
 
 def _path(registers: Mapping[str, int]) -> Path:
-    return _folder() / f"{documents.checksum(registers)[:24]}.json"
+    """Named after the registers that every build has."""
+    fields = formats.setting_fields(formats.LARGEST) + formats.state_fields(formats.LARGEST)
+    common = {field.name: registers[field.name] for field in fields}
+    return _folder() / f"{documents.checksum(common)[:24]}.json"
 
 
 def _stamp(file: str) -> str:
