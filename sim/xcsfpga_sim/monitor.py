@@ -9,6 +9,7 @@ from amaranth.lib.wiring import Out
 
 from xcsfpga_hw.core.core import Core
 from xcsfpga_hw.core.population import read_latency
+from xcsfpga_hw.core.records import Hit
 from xcsfpga_hw.pipeline import Stage
 from xcsfpga_hw.ports import Flag, Port, Record, fields_of, fires
 from xcsfpga_hw.ram import memory
@@ -23,6 +24,7 @@ class Faults(Record):
 
     port_shared: Flag
     totals_late_or_lost: Flag
+    action_set_overwritten: Flag
     numerosity: Flag
     estimates: Flag
     time_stamp: Flag
@@ -177,10 +179,24 @@ class MonitoredCore(Core):
         late = self.fitness.rules.valid & ~totals.given.valid
         return {
             "port_shared": shared_port(self),
+            "action_set_overwritten": self._overwritten(m),
             "totals_late_or_lost": (late | totals.taken.valid & ~totals.taken.ready)
             & self.build.pipelined,
             **{name: self._out_of_order(m, *accesses) for name, accesses in banks.items()},
         }
+
+    def _overwritten(self, m: Module) -> Any:
+        """Whether the ring overflows, or plays back a set that is not in slot order."""
+        sets = self.action_sets
+        following = (sets.recorded.payload.stop + 1)[: len(sets.oldest)]
+        wrong = [sets.members.valid & ~sets.members.payload.end & (following == sets.oldest)]
+        ports: list[Port[Hit]] = [sets.shared, sets.searched]
+        for port in ports:
+            hit, lowest = port.payload, Signal(len(sets.oldest) + 1)
+            with m.If(port.valid):
+                m.d.sync += lowest.eq(Mux(hit.end, 0, hit.slot + 1))
+            wrong.append(port.valid & ~hit.end & (hit.slot < lowest))
+        return Cat(wrong).any()
 
     def _out_of_order(self, m: Module, reads: Sequence[Access], writes: Sequence[Access]) -> Any:
         """Whether a word is read and written at once, or not in the specification's order."""

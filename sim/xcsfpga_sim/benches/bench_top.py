@@ -16,9 +16,12 @@ from xcsfpga_sim.monitor import MonitoredCore
 FLAVOURS = {
     "shallow": replace(PRESETS["icebreaker"].build, poison_collisions=True),
     "deep": replace(PRESETS["ulx3s-85f"].build, poison_collisions=True, buffer_bytes=256),
-    # Small, so that its action sets can fill their ring.
+    # Small, so that its action sets can fill their ring, and narrow, so that a scan can stall.
     "lean": replace(
-        PRESETS["ulx3s-85f-x6"].build, capacity=Capacity(20, 240, 2), poison_collisions=True
+        PRESETS["ulx3s-85f-x6"].build,
+        capacity=Capacity(20, 240, 2),
+        lanes=8,
+        poison_collisions=True,
     ),
 }
 UNITS = catalogue.UNITS | {"core": MonitoredCore}

@@ -88,8 +88,10 @@ async def hard_cases_equal_the_reference(core: UnitDriver) -> None:
     await _walk(core, seen, _alike(core, large, 1), 1, burst=16)
 
     assert seen.reached == GOALS, f"never reached {GOALS - seen.reached}"
-    hazards = list(core.get("hazards").items())[: None if BUILD.lean else -1]
-    missed = [name for name, met in hazards[: None if BUILD.pipelined else 3] if not met]
+    hazards = list(core.get("hazards").items())[: None if BUILD.pipelined else 3]
+    # The deep build's ring and pages are too large for these populations to fill.
+    spared = () if BUILD.lean else ("update_waits_for_room", "second_query_waits_for_the_first")
+    missed = [name for name, met in hazards if not met and name not in spared]
     assert not missed, f"never reached {missed}"
 
 
