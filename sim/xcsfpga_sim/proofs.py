@@ -26,6 +26,7 @@ from xcsfpga_hw.core.action_selector import ActionSelector
 from xcsfpga_hw.core.agent import Agent
 from xcsfpga_hw.core.join import ROOMY_POPULATION, Join
 from xcsfpga_hw.core.population import read_latency
+from xcsfpga_hw.core.prediction import Prediction
 from xcsfpga_hw.core.scanner import Scanner
 from xcsfpga_hw.core.set_reader import SetReader
 from xcsfpga_hw.link.deframer import Deframer
@@ -119,6 +120,11 @@ def selector() -> Design:
     return handshakes(unit, steady=[unit.last_action, unit.by_vote, unit.supervised])
 
 
+def prediction() -> Design:
+    unit = Prediction(BUILD)
+    return handshakes(unit, steady=[unit.supervised])
+
+
 def serialiser() -> Design:
     unit = Serialiser(BUILD)
     m, _ = handshakes(unit)
@@ -126,21 +132,27 @@ def serialiser() -> Design:
     return m, unit
 
 
-def answered_late(unit: Unit, question: Port[Any], answer: Port[Any]) -> Design:
-    """For a unit that asks another, which does not answer while the question is still on offer."""
+def agent() -> Design:
+    """Its prediction is not answered while it is still on offer."""
+    unit = Agent(BUILD)
     m, _ = handshakes(unit)
-    m.d.comb += Assume(~(question.valid & answer.valid))
+    m.d.comb += Assume(~(unit.samples.valid & unit.forecasts.valid))
     return m, unit
 
 
-def agent() -> Design:
-    unit = Agent(BUILD)
-    return answered_late(unit, unit.samples, unit.forecasts)
-
-
 def dispatcher() -> Design:
+    """It keeps the stream rules, except that an identity's byte may follow `damaged` while it
+    waits. That does no harm, since `Framer` looks at a byte only as it takes it."""
     unit = Dispatcher(BUILD)
-    return answered_late(unit, unit.to_core[0], unit.from_core[0])
+    m, down, up = _well_fed(unit), unit.to_core[0], unit.from_core[0]
+    counted = unit.damaged != _past(m, unit.damaged)
+    m.d.comb += [
+        Assume(~(down.valid & up.valid)),
+        Assert(_held(m, down)),
+        Assert(_held(m, unit.replies) | counted & unit.replies.valid),
+        Cover(fires(up) & _past(m, _stalled(up))),
+    ]
+    return m, unit
 
 
 def scanner() -> Design:
@@ -249,7 +261,7 @@ def _unit(name: str) -> Design:
     return handshakes(UNITS[name](BUILD))
 
 
-PLAIN_UNITS = "match prediction feeder deserialiser framer command_handler"
+PLAIN_UNITS = "match feeder deserialiser framer command_handler"
 PROOFS: dict[str, Callable[[], Design]] = {
     "credits": credits,
     "register_slice": lambda: handshakes(Buffer(BUILD, RequestOctet, 1)),
@@ -259,6 +271,7 @@ PROOFS: dict[str, Callable[[], Design]] = {
     "join": partial(join, BUILD),
     "join_in_turn": partial(join, IN_TURN),
     "set_reader": set_reader,
+    "prediction": prediction,
     "serialiser": serialiser,
     "agent": agent,
     "dispatcher": dispatcher,
@@ -281,7 +294,8 @@ def prove(design: Design, folder: Path) -> None:
         find_tool("yosys-witness"),
     ]
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
-    run_tool([find_tool("sby"), *tools, "-f", "proof.sby"], folder, {"PATH": path})
+    for task in "prove", "cover":
+        run_tool([find_tool("sby"), *tools, "-f", "proof.sby", task], folder, {"PATH": path})
 
 
 if __name__ == "__main__":
