@@ -56,7 +56,9 @@ def test_sim_predicts_as_cpu_does(run, algorithm):
     facts = json.loads(
         run("train", "t.csv", "--algorithm", algorithm, *binary, "-o", "m.json", "--json").out
     )
-    assert facts["accuracy"] > 0.8 and "IF " in run("rules", "m.json").out
+    assert (
+        facts["accuracy"] > 2 * facts["majority_accuracy"] and "IF " in run("rules", "m.json").out
+    )
     cpu, sim = (
         run("predict", "m.json", "t.csv", "--device", device).out for device in ("cpu", "sim")
     )

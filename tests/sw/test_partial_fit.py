@@ -156,7 +156,7 @@ def test_threads_lose_no_step():
 
 
 def test_classes_must_be_those_of_the_initial_rules():
-    X, y = np.arange(40.0)[:, None], np.arange(40) // 20
+    X, y = np.arange(40.0)[:, None] ** 0.5, np.arange(40) // 20
     rules = XCSClassifier(n_steps=500, random_state=0).fit(X, y).rules_
     with pytest.raises(InputError, match=r"those of initial_rules: \[0, 1\]"):
         XCSClassifier(initial_rules=rules).partial_fit(X, y, classes=[0, 1, 2])

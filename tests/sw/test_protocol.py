@@ -13,7 +13,8 @@ from xcsfpga.parameters import Parameters
 from xcsfpga.reference.random_states import random_state
 from xcsfpga.state import LearnerState, Rule
 from xcsfpga_boards.presets import PRESETS
-from xcsfpga_hw.core import population
+from xcsfpga_hw.core import records
+from xcsfpga_hw.ports import layout
 
 bodies = st.lists(st.sampled_from(b"\xc0\xdb\xdc\xdd\x00a"), min_size=1).map(bytes) | st.binary(
     min_size=1
@@ -91,5 +92,6 @@ def test_a_state_fills_every_register_and_rows_have_one_order(name):
     state = LearnerState.empty(inputs=6, actions=2, parameters=Parameters(), seed=0)
     packed = protocol.pack(build.register_fields, state.registers())
     assert protocol.unpack(build.register_fields, packed).items() <= state.registers().items()
-    order = [*Rule._fields, "micro_slot", "free"]
-    assert [field.name for field in build.row_fields] == order == population.ROW.split()
+    order = tuple(field.name for field in build.row_fields)
+    assert order[: len(Rule._fields)] == Rule._fields
+    assert tuple(layout(build, records.Row).members) == order

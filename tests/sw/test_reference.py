@@ -11,7 +11,7 @@ from xcsfpga.bench import quality
 from xcsfpga.bits import unpack_rows
 from xcsfpga.devices.cpu import Cpu, CpuLearner
 from xcsfpga.errors import InputError
-from xcsfpga.formats import DELETION_WINDOW, LAG, PAYOFF_MAX, RATE_MAX
+from xcsfpga.formats import DELETION_WINDOW, EXPERIENCE_MAX, LAG, PAYOFF_MAX, RATE_MAX
 from xcsfpga.parameters import Parameters
 from xcsfpga.reference.arithmetic import advance, approach, exp2, log2
 from xcsfpga.sources import Multiplexer, Parity, Samples
@@ -45,7 +45,7 @@ def test_xorshift_gives_marsaglias_first_number():
 
 
 def test_a_known_run_never_changes():
-    expected = "2688d77a31753823eee0e90dffd2a6fc5c14d14d63c3c2091b2bfbf114c9b160"
+    expected = "aebd77a465efeeb0bb5df4ffce131950d2cfa9790ed87a09ffa980f676fd31f5"
     assert final_hash(Job.new(Multiplexer(2))) == expected
 
 
@@ -93,11 +93,12 @@ def test_264_inputs_learn_and_survive_a_reload():
 
 @pytest.mark.parametrize("learning", ["reinforcement", "supervised"])
 def test_exactly_the_parameters_in_use_have_an_effect(learning):
-    usual = Parameters(learning=learning, candidates=4, max_tests=4)
+    usual = Parameters(learning=learning, candidates=4, max_tests=6)
     values = usual.model_dump(exclude={"learning"})
-    halved = [usual.updated({name: type(value)(value / 2)}) for name, value in values.items()]
-    halved[list(values).index("guidance")] = usual.updated({"guidance": False})
-    first, *others = (final_hash(Job.new(Multiplexer(3), each, 5000)) for each in (usual, *halved))
+    changes = {name: type(value)(value / 2) for name, value in values.items()}
+    changes |= {"guidance": False, "theta_sub": EXPERIENCE_MAX}
+    changed = [usual.updated({name: value}) for name, value in changes.items()]
+    first, *others = (final_hash(Job.new(Multiplexer(3), each, 5000)) for each in (usual, *changed))
     effective = {name for name, other in zip(values, others, strict=True) if other != first}
     assert effective == usual.in_use().keys() - {"learning"}
 

@@ -129,9 +129,9 @@ def test_a_binary_table_is_kept_whole_and_learned():
     rows = np.array(list(itertools.product((0, 1), repeat=11)))
     labels = rows[np.arange(2048), 3 + rows[:, :3] @ [4, 2, 1]]
     assert XCSClassifier(random_state=0).fit(rows, labels).score(rows, labels) == 1
-    wide = np.random.RandomState(0).rand(50, 41) > 0.5
-    assert [len(quick().fit(w, wide[:, 0]).rules_.encoder.cuts) for w in (wide[:, :40], wide)] == [
-        40,
+    wide = np.random.RandomState(0).rand(50, 129) > 0.5
+    assert [len(quick().fit(w, wide[:, 0]).rules_.encoder.cuts) for w in (wide[:, :128], wide)] == [
+        128,
         32,
     ]
 
@@ -165,7 +165,7 @@ def test_missing_values_and_unseen_categories():
 
 def test_unmatched_rows_get_the_fallback():
     rows = [[0, 0], [1, 1], [1, 1]] * 4
-    model = quick(p_hash=0, mu=0).fit(rows, ["a", "b", "b"] * 4)
+    model = quick(learning="reinforcement", p_hash=0, mu=0).fit(rows, ["a", "b", "b"] * 4)
     assert model.unmatched([[0, 0], [0, 1]]).tolist() == [False, True]
     assert model.predict_proba([[0, 1]]).tolist() == [[1 / 3, 2 / 3]]
     assert "fallback, b" in str(model.explain([0, 1]))

@@ -146,7 +146,7 @@ class XCSAgent:
 
     def act(self, observation: Any) -> int:
         """The action with the best forecast. It is worked out on the host, and changes nothing."""
-        if not self.state_.rules:
+        if not (self.state_.rules or self.state_.pending):
             raise InputError("This agent has learned nothing yet. Call learn before act.")
         self._actor = actor = self._actor or CpuLearner(self.state_)  # type: ignore[assignment]
         return self.agent_state.first_action + int(
