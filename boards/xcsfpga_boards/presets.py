@@ -59,7 +59,7 @@ _QUAD = replace(
     table_rows=2048,
     lanes=64,
     cores=4,
-    clock_hz=90_000_000,
+    clock_hz=75_000_000,
     ensemble=False,
     multi_step=False,
     supervised=False,
@@ -108,7 +108,7 @@ PRESETS = {
             "ecpix5-85f",
             "amaranth_boards.ecpix5:ECPIX585Platform",
             "ecpix5",
-            replace(_LARGE, clock_hz=120_000_000),
+            replace(_LARGE, clock_hz=108_000_000),
         ),
     )
 }
