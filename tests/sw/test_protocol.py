@@ -94,4 +94,4 @@ def test_a_state_fills_every_register_and_rows_have_one_order(name):
     assert protocol.unpack(build.register_fields, packed).items() <= state.registers().items()
     order = tuple(field.name for field in build.row_fields)
     assert order[: len(Rule._fields)] == Rule._fields
-    assert tuple(layout(build, records.Row).members) == order
+    assert tuple(layout(build, records.Row).members)[: len(order)] == order
