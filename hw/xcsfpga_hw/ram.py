@@ -14,6 +14,7 @@ BLOCK_BITS = 1 << 14
 WIDE_BITS = 9
 DEEPEST_STACK = 4096
 DEEPEST_IN_LUTS = 64
+DEEPEST_READ_AT_ONCE = 256
 
 
 def memory(width: int, depth: int, style: str) -> Any:
@@ -90,14 +91,17 @@ class Ram(Elaboratable):
         width = self._tail_bits if first and self._tail_bits else self._width
         for low, high, style in self._slices(platform, width, depth):
             m.submodules[f"cells_{first}_{low}"] = cells = memory(high - low, depth, style)
-            reader, writer = cells.read_port(), cells.write_port()
+            # LUT RAM this deep is slow to read, so its register goes before it, on the address.
+            early = style == "distributed" and depth > DEEPEST_READ_AT_ONCE and self.latency == 2
+            reader, writer = cells.read_port(domain="comb" if early else "sync"), cells.write_port()
             m.d.comb += [writer.data.eq(write.data[low:high]), writer.en.eq(enable)]
             if self._single_port:
                 address = Mux(write.valid, write.address, self.address)
                 m.d.comb += [reader.addr.eq(address), writer.addr.eq(reader.addr)]
                 m.d.comb += reader.en.eq(~enable)
             else:
-                m.d.comb += [reader.addr.eq(self.address), writer.addr.eq(write.address)]
+                address = Stage(m, {}).then(at=self.address).at if early else self.address
+                m.d.comb += [reader.addr.eq(address), writer.addr.eq(write.address)]
             slices.append(reader.data)
         return Cat(slices)
 
