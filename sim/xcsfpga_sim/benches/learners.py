@@ -15,7 +15,13 @@ from xcsfpga_sim.benches import core_port
 from xcsfpga_sim.benches.unit_driver import BUILD, UnitDriver, bench
 
 LEARNERS: dict[str, Callable[[], Any]] = {
-    "xcs": lambda: xcsfpga.XCSClassifier(n_steps=3000, population_size=100, p_hash=0.1, max_bits=8),
+    "xcs": lambda: xcsfpga.XCSClassifier(
+        learning="supervised" if BUILD.supervised else "reinforcement",
+        n_steps=3000,
+        population_size=100,
+        p_hash=0.1,
+        max_bits=8,
+    ),
     "tuned_rules": lambda: xcsfpga.RuleTuningClassifier(n_generations=50),
     "covering": lambda: xcsfpga.CoveringClassifier(encoding="binary"),
     "boosted_covering": lambda: xcsfpga.BoostedCoveringClassifier(

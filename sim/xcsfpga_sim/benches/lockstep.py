@@ -119,6 +119,8 @@ async def supervised_steps_equal_the_reference(core: UnitDriver) -> None:
     wide = empty(ROOM.inputs, 3, eager.updated({"max_tests": 3, "candidates": 5, "mu": 0.05}), 2)
     guide = tuple(GUIDE_MAX - rng.randrange(3) for _ in range(ROOM.inputs))
     await _walk(core, seen, replace(wide, guide=guide), 1, burst=50)
+    # Every test is dropped, and none is added.
+    await _walk(core, seen, empty(4, 2, eager.updated({"mu": 1, "additions": 0}), 3), 1, burst=20)
     assert seen.reached == SUPERVISED_GOALS, f"never reached {SUPERVISED_GOALS - seen.reached}"
 
     for _ in range(6):

@@ -167,6 +167,7 @@ def _unpack(view: Any, packed: int) -> dict[str, int]:
 
 
 def as_set(members: Iterable[Item], **shared: int) -> list[Item]:
+    shared = {"wrong": 0, **shared}
     return [*({**member, **shared, "end": 0} for member in members), {**shared, "end": 1}]
 
 
