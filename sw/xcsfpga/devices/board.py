@@ -168,7 +168,7 @@ class BoardLearner(Learner):
     ) -> None:
         self._board, self.core = board, core
         self._link, self._features = board.link, board.features
-        self._steps_a_run = STEPS_A_RUN * min(board.cores, 2)
+        self._steps_a_run = STEPS_A_RUN * min(board.cores, 4)
         self._origin, self._sampler, self._steps = state, sampler, state.steps
         self._rng = sampler.rng if isinstance(sampler, Sampler) else 0
         registers, table = state.registers(), []
