@@ -71,7 +71,6 @@ _SIX = replace(
     stage_counters=False,
     cores=6,
     lean=True,
-    clock_hz=84_375_000,
     buffer_bytes=4096,
 )
 _WIDE = replace(

@@ -113,7 +113,8 @@ def test_mux20_equals_cpu_on_the_sliced_memories_of_the_85f(simulate):
 
 
 def test_mux20_is_solved_on_a_core_of_the_x6_as_on_cpu(simulate):
-    build = replace(PRESETS["ulx3s-85f-x6"].build, cores=1, baud=10_546_875)
+    build = PRESETS["ulx3s-85f-x6"].build
+    build = replace(build, cores=1, baud=build.clock_hz // 8)
     problem = Multiplexer(4)
     job = Job.new(problem, steps=40_000)
     with open_board(simulate(build).port, build.baud, patience=300) as board:
