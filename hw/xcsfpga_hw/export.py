@@ -1,4 +1,4 @@
-"""Verilog for the simulators. `xcsfpga.embedded.verilog` writes it for other people's designs."""
+"""Verilog for the simulators. `xcsfpga.export.verilog` writes it for other people's designs."""
 
 from amaranth.back import verilog
 from amaranth.lib import wiring

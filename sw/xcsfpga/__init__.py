@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from xcsfpga.episodes.agent import XCSAgent
     from xcsfpga.errors import DataWarning, XcsfpgaError
+    from xcsfpga.learners.agent.agent import XCSAgent
     from xcsfpga.learners.covering.classifier import BoostedCoveringClassifier, CoveringClassifier
     from xcsfpga.learners.gep.classifier import GEPClassifier
     from xcsfpga.learners.gep.regressor import GEPRegressor

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
-from xcsfpga.embedded.c_driver import write_driver
+from xcsfpga.export.c_driver import write_driver
 
 Result = enum.IntEnum(
     "Result",

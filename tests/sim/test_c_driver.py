@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from xcsfpga import embedded, protocol
+from xcsfpga import export, protocol
 from xcsfpga.devices import open_board
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.devices.serial import frames
-from xcsfpga.embedded.c_image import pack_image
-from xcsfpga.embedded.verilog import design_verilog
+from xcsfpga.export.c_image import pack_image
+from xcsfpga.export.verilog import design_verilog
 from xcsfpga.formats import Voting
 from xcsfpga.parameters import Parameters
 from xcsfpga.protocol import FlashStatus, Opcode, Status
@@ -240,7 +240,7 @@ def test_the_bus_with_a_public_model_of_it(program, tmp_path, monkeypatch):
     from wishbone_bench import BUILD
 
     monkeypatch.setenv("PATH", require_verilator().environment["PATH"])
-    runner, writers = get_runner("verilator"), Path(embedded.__file__).parent.glob("*verilog.py")
+    runner, writers = get_runner("verilator"), Path(export.__file__).parent.glob("*verilog.py")
     top = {"hdl_toplevel": "xcsfpga_wishbone"}
     with build_folder(writers, BUILD, metadata.version("cocotb"), sys.prefix) as folder:
         if not (folder / "xcsfpga_wishbone").exists():

@@ -9,8 +9,8 @@ from cocotbext.wishbone.driver import WBOp, WishboneMaster
 from driver_host import Host, Result
 
 from xcsfpga import protocol
-from xcsfpga.embedded.c_image import pack_image
-from xcsfpga.embedded.trials import trials
+from xcsfpga.export.c_image import pack_image
+from xcsfpga.export.trials import trials
 from xcsfpga.protocol import Opcode, Status
 from xcsfpga_boards.custom import custom_preset
 from xcsfpga_hw.wishbone import MAILBOX_BYTES, Register, StatusBit

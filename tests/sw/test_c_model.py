@@ -11,7 +11,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import xcsfpga
-from xcsfpga.embedded.c_model import export_model
+from xcsfpga.export.c_model import export_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::xcsfpga.errors.DataWarning")
 

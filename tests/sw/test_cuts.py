@@ -12,11 +12,11 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.tree import DecisionTreeClassifier
 
 from xcsfpga import XCSClassifier, load
+from xcsfpga.encoding import cut_search
+from xcsfpga.encoding.plain_row import encode_plain_row
+from xcsfpga.encoding.selection import WIDE_BITS, choose_cuts, default_bits
 from xcsfpga.errors import DataWarning, InputError
-from xcsfpga.tables import cut_search
-from xcsfpga.tables.plain_row import encode_plain_row
-from xcsfpga.tables.reading import read_table
-from xcsfpga.tables.selection import WIDE_BITS, choose_cuts, default_bits
+from xcsfpga.io.reading import read_table
 
 UNIFORM = np.random.default_rng(0).random((2000, 6))
 MIXED = pd.DataFrame(

@@ -11,12 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from xcsfpga.encoding.selection import between
 from xcsfpga.errors import InputError
-from xcsfpga.tables import limits
-from xcsfpga.tables.files.options import ColumnOptions, FileOptions
-from xcsfpga.tables.reading import to_frame
-from xcsfpga.tables.selection import between
-from xcsfpga.tables.training_file import read_training_file
+from xcsfpga.io import limits
+from xcsfpga.io.files.options import ColumnOptions, FileOptions
+from xcsfpga.io.reading import to_frame
+from xcsfpga.io.training_file import read_training_file
 
 CLEAN = "größe,colour,kind\n1.5,red,007\n-20,blue,NA\n,red,None\n1300.25,,007\n"
 FORMS = {

@@ -11,10 +11,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from xcsfpga import XCSClassifier, load
+from xcsfpga.encoding.encoder import Cut, Encoder
+from xcsfpga.encoding.wording import describe
 from xcsfpga.errors import CapacityError, InputError
-from xcsfpga.tables.column import Column
-from xcsfpga.tables.encoder import Cut, Encoder
-from xcsfpga.tables.wording import describe
+from xcsfpga.io.column import Column
 
 X, Y = load_iris(return_X_y=True, as_frame=True)
 

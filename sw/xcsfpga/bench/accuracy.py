@@ -19,9 +19,9 @@ import xcsfpga
 from xcsfpga.bench.report import markdown
 from xcsfpga.bench.rivals import Figs, Ripper
 from xcsfpga.errors import InputError, XcsfpgaError
-from xcsfpga.tables.files.options import ColumnOptions
-from xcsfpga.tables.reading import to_frame
-from xcsfpga.tables.training_file import read_training_file
+from xcsfpga.io.files.options import ColumnOptions
+from xcsfpga.io.reading import to_frame
+from xcsfpga.io.training_file import read_training_file
 
 Tables = dict[str, tuple[pd.DataFrame, Any]]
 SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".arff", ".dat")

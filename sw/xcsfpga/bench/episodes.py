@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import gymnasium
 
 from xcsfpga.bench.report import markdown
-from xcsfpga.episodes.agent import XCSAgent
-from xcsfpga.episodes.maze import Maze
-from xcsfpga.episodes.observations import ObservationEncoder
+from xcsfpga.learners.agent.agent import XCSAgent
+from xcsfpga.learners.agent.maze import Maze
+from xcsfpga.learners.agent.observations import ObservationEncoder
 
 SEEDS = 5
 # Far from the seeds of Q-learning's own episodes.

@@ -16,12 +16,12 @@ from sklearn.preprocessing import StandardScaler
 import xcsfpga
 from xcsfpga.bench.accuracy import Tables, read_tables
 from xcsfpga.bench.report import markdown
+from xcsfpga.io.reading import read_table
 from xcsfpga.learners.rough_sets.thresholds import OPTIMIZERS, ThresholdSearch, total_cost
 from xcsfpga.learners.tuning.classifier import default_sources
 from xcsfpga.learners.tuning.extraction import fit_source
 from xcsfpga.learners.tuning.intervals import Attributes
 from xcsfpga.rules.ruleset import Decision
-from xcsfpga.tables.reading import read_table
 
 SPLITS = 8
 

@@ -14,9 +14,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 from xcsfpga.bench.report import markdown
 from xcsfpga.errors import XcsfpgaError
+from xcsfpga.io.reading import to_frame
+from xcsfpga.io.training_file import read_training_file
 from xcsfpga.learners.xcs.regressor import XCSRegressor
-from xcsfpga.tables.reading import to_frame
-from xcsfpga.tables.training_file import read_training_file
 
 BUILT_IN: dict[str, Callable[[], tuple[Any, Any]]] = {
     "Friedman 1": lambda: make_friedman1(2500, noise=1, random_state=10),

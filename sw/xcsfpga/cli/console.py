@@ -12,8 +12,8 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from xcsfpga.encoding.wording import printable
 from xcsfpga.errors import DataWarning
-from xcsfpga.tables.wording import printable
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Force = Annotated[

@@ -18,7 +18,7 @@ CFile = Annotated[Path, typer.Option("-o", "--output", help="NAME.c. NAME.h is w
 
 def export(model: ModelPath, output: CFile, force: console.Force = False) -> None:
     """Write a classifier as C99, which needs no library and no heap."""
-    from xcsfpga.embedded.c_model import export_model
+    from xcsfpga.export.c_model import export_model
 
     name = export_model(load(model), output, force=force)
     console.note(f"Wrote {output} and {output.with_suffix('.h')}. Call {name}_predict.")
@@ -31,7 +31,7 @@ def driver(
     force: console.Force = False,
 ) -> None:
     """Write the C99 driver, with which a microcontroller talks to a UART or Wishbone build."""
-    from xcsfpga.embedded.c_driver import write_driver
+    from xcsfpga.export.c_driver import write_driver
 
     write_driver(folder, force=force)
     console.note(f"Wrote {folder / 'xcsfpga.c'} and {folder / 'xcsfpga.h'}.")
@@ -47,7 +47,7 @@ def image(
     force: console.Force = False,
 ) -> None:
     """Write what `push` would load as a C array, which the driver loads into this build."""
-    from xcsfpga.embedded.c_image import pack_image, write_image
+    from xcsfpga.export.c_image import pack_image, write_image
     from xcsfpga.learners.on_board import Pushable
 
     pushable = Pushable.read(model)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from xcsfpga import training
 from xcsfpga.cli import options
 from xcsfpga.cli.training_data import Split
+from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.errors import DataWarning, InputError
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.registry import LEARNERS, REGRESSORS
@@ -19,7 +20,6 @@ from xcsfpga.learners.xcs.learned import Learned
 from xcsfpga.parameters import Parameters
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Problem
-from xcsfpga.tables.encoder import Encoder
 from xcsfpga.training import Callback, Job, Result
 
 XCS_ALGORITHMS = ("xcs", REGRESSORS["xcs"])

@@ -168,8 +168,8 @@ def verilog(
     force: console.Force = False,
 ) -> None:
     """Export the bare core, with stream ports, as the module xcsfpga_core; and a testbench."""
-    from xcsfpga.embedded.testbench import testbench_verilog
-    from xcsfpga.embedded.verilog import DESIGNS, design_verilog
+    from xcsfpga.export.testbench import testbench_verilog
+    from xcsfpga.export.verilog import DESIGNS, design_verilog
 
     if uart and bus:
         raise InputError("Give either --uart or --bus.")

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from xcsfpga.cli import console, options
+from xcsfpga.encoding.wording import printable
 from xcsfpga.errors import InputError
 from xcsfpga.learners.registry import load
-from xcsfpga.tables.wording import printable
 
 ModelPath = Annotated[Path, typer.Argument(help="A file that `train -o` or `save` wrote.")]
 
@@ -35,9 +35,9 @@ def predict(
     sheet: options.SheetName = None,
 ) -> None:
     """Print a CSV with a prediction for each row of a table."""
+    from xcsfpga.io.files import read_file
+    from xcsfpga.io.sheet import some
     from xcsfpga.storage.spreadsheet import as_text, to_csv
-    from xcsfpga.tables.files import read_file
-    from xcsfpga.tables.sheet import some
 
     estimator = load(model)
     if not hasattr(estimator, "report"):

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 import typer
 
 from xcsfpga.errors import InputError
+from xcsfpga.io.files.options import ColumnOptions, FileOptions
 from xcsfpga.sources import Problem
 from xcsfpga.sources.custom import load_problem
 from xcsfpga.sources.problems import NAMES, find_problem
 from xcsfpga.sources.real_multiplexer import RealMultiplexer, find_real_multiplexer
-from xcsfpga.tables.files.options import ColumnOptions, FileOptions
 
 TABLE_PANEL = "Reading a table"
 Found = Problem | RealMultiplexer | Path

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from xcsfpga.cli.fitting import Outcome
-from xcsfpga.tables.wording import quoted
+from xcsfpga.encoding.wording import quoted
 
 TOP_RULES = 10
 MOST_CONFUSION_CLASSES = 12

@@ -7,8 +7,8 @@ import typer
 
 from xcsfpga.cli import console, options
 from xcsfpga.errors import InputError, XcsfpgaError
+from xcsfpga.io.files.options import ColumnOptions, FileOptions
 from xcsfpga.sources import Problem, Samples
-from xcsfpga.tables.files.options import ColumnOptions, FileOptions
 
 if TYPE_CHECKING:
     from xcsfpga.sweep.plan import Study

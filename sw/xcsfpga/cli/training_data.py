@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from xcsfpga.bits import unpack_rows
 from xcsfpga.cli.console import note
 from xcsfpga.cli.options import Found
+from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.errors import InputError
+from xcsfpga.io.column import Column
+from xcsfpga.io.files.options import ColumnOptions, FileOptions
+from xcsfpga.io.table import Table
 from xcsfpga.sources import Problem
-from xcsfpga.tables.column import Column
-from xcsfpga.tables.encoder import Encoder
-from xcsfpga.tables.files.options import ColumnOptions, FileOptions
-from xcsfpga.tables.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,7 +71,7 @@ def split_file(
     seed: int,
     numeric: bool | None,
 ) -> Split:
-    from xcsfpga.tables.training_file import read_training_file
+    from xcsfpga.io.training_file import read_training_file
 
     if not 0 <= holdout < 1:
         raise InputError(f"--holdout must be 0 or more and under 1, not {holdout:g}.")

@@ -14,8 +14,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from xcsfpga.bits import Integers
 from xcsfpga.devices.base import Predictions
+from xcsfpga.encoding.encoder import Encoder
+from xcsfpga.encoding.sampling import SAMPLE_ROWS
+from xcsfpga.encoding.selection import choose_cuts, default_bits
 from xcsfpga.errors import CapacityError, InputError
 from xcsfpga.formats import MAX_INPUTS, Voting
+from xcsfpga.io.column import Column, Values, as_written, show_value
+from xcsfpga.io.identifiers import find_identifiers, warn_of_identifiers
+from xcsfpga.io.labels import warn_of_odd_classes
+from xcsfpga.io.reading import read_table
+from xcsfpga.io.sheet import Sheet, as_frame
+from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.sample_weight import rows_to_fit, sorted_rows
@@ -25,15 +34,6 @@ from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples
 from xcsfpga.state import Rule
 from xcsfpga.storage.files import PathLike
-from xcsfpga.tables.column import Column, Values, as_written, show_value
-from xcsfpga.tables.encoder import Encoder
-from xcsfpga.tables.identifiers import find_identifiers, warn_of_identifiers
-from xcsfpga.tables.labels import warn_of_odd_classes
-from xcsfpga.tables.reading import read_table
-from xcsfpga.tables.sampling import SAMPLE_ROWS
-from xcsfpga.tables.selection import choose_cuts, default_bits
-from xcsfpga.tables.sheet import Sheet, as_frame
-from xcsfpga.tables.table import Table
 
 Kind = TypeVar("Kind")
 

@@ -27,7 +27,7 @@ LEARNERS = {
     "xcs-regressor": Entry("XCSRegressor", "learners.xcs.regressor", classifier=False),
     "gep-regressor": Entry("GEPRegressor", "learners.gep.regressor", classifier=False),
     "reducer": Entry("MinCostReducer", "learners.rough_sets.reducer", classifier=False),
-    "agent": Entry("XCSAgent", "episodes.agent", classifier=False),
+    "agent": Entry("XCSAgent", "learners.agent.agent", classifier=False),
 }
 CLASSIFIERS = [name for name, entry in LEARNERS.items() if entry.classifier]
 # What each of these algorithms stands for if the target is continuous.

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga.bits import Words
+from xcsfpga.encoding.sampling import SAMPLE_ROWS
 from xcsfpga.errors import InputError
+from xcsfpga.io.column import Categories, Values
 from xcsfpga.learners.xcs.weighting import PARTS, repeated_rows, roomy_length
-from xcsfpga.tables.column import Categories, Values
-from xcsfpga.tables.sampling import SAMPLE_ROWS
 
 HEAVIEST_IN_A_STREAM = 1000
 

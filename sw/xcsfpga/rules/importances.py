@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga.bits import Words, pack_rows
+from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.rules.ruleset import RuleSet
-from xcsfpga.tables.encoder import Encoder
 
 SHUFFLED_ROWS = 1000
 Predict = Callable[[Words], NDArray[Any]]

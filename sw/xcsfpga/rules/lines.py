@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from xcsfpga.tables.wording import quoted
+from xcsfpga.encoding.wording import quoted
 
 Label = bool | int | float | str
 SHOWN_CLASSES = 3

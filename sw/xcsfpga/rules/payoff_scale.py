@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from xcsfpga.bits import Integers
 from xcsfpga.errors import InputError
 from xcsfpga.formats import PAYOFF_MAX
-from xcsfpga.tables.column import show_number
+from xcsfpga.io.column import show_number
 
 Floats = NDArray[np.float64]
 # The scale reaches at most this many times the range of the middle targets beyond that range.

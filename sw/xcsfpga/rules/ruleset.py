@@ -13,6 +13,8 @@ from xcsfpga import formats
 from xcsfpga.bits import Words, from_words, to_words, word_count
 from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Predictions
+from xcsfpga.encoding.encoder import Encoder
+from xcsfpga.encoding.wording import describe, describe_each, quoted
 from xcsfpga.errors import InputError
 from xcsfpga.formats import EARLY_EXIT_SCORE, FITNESS_MAX, PAYOFF_MAX, Voting
 from xcsfpga.parameters import Parameters
@@ -22,8 +24,6 @@ from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState, Rule
 from xcsfpga.storage import spreadsheet
 from xcsfpga.storage.files import PathLike
-from xcsfpga.tables.encoder import Encoder
-from xcsfpga.tables.wording import describe, describe_each, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -187,14 +187,14 @@ class RuleSet:
             return opened.predict(state, situations, with_payoffs)
 
     def encode(self, X: Any) -> Words:
-        from xcsfpga.tables.reading import read_table
+        from xcsfpga.io.reading import read_table
 
         encoder = self.encoder
         return encoder.encode(read_table(X, encoder.columns, encoder.used_columns).values)
 
     def explain(self, row: Any) -> Explanation:
         """The rules behind the prediction for one row: a dict, a Series, or a list of values."""
-        from xcsfpga.tables.sheet import one_row
+        from xcsfpga.io.sheet import one_row
 
         situation = self.encode(one_row(row))
         actions, _, payoffs = self.run(situation, with_payoffs=True)

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga.bits import Integers, Words, to_words, word_count
+from xcsfpga.encoding.encoder import Encoder
+from xcsfpga.encoding.wording import describe, quoted
 from xcsfpga.errors import InputError
 from xcsfpga.formats import FITNESS_MAX, PAYOFF_MAX
 from xcsfpga.rules.importances import column_masks
@@ -20,8 +22,6 @@ from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState, Rule
 from xcsfpga.storage import spreadsheet
 from xcsfpga.storage.files import PathLike
-from xcsfpga.tables.encoder import Encoder
-from xcsfpga.tables.wording import describe, quoted
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,8 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga.bits import Integers, Words, from_words, pack_rows, unpack_rows
 from xcsfpga.devices.base import Predictions
+from xcsfpga.encoding.encoder import Encoder
+from xcsfpga.encoding.selection import choose_cuts, default_bits
+from xcsfpga.encoding.wording import quoted
 from xcsfpga.errors import InputError
 from xcsfpga.formats import EARLY_EXIT_SCORE, Voting
+from xcsfpga.io.column import Values, show_number
+from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import RuleClassifier, estimator, plain_predictions
 from xcsfpga.learners.covering import covers
@@ -25,11 +30,6 @@ from xcsfpga.rules.listing import Listing
 from xcsfpga.rules.probabilities import led_by
 from xcsfpga.state import Rule
 from xcsfpga.storage import documents
-from xcsfpga.tables.column import Values, show_number
-from xcsfpga.tables.encoder import Encoder
-from xcsfpga.tables.selection import choose_cuts, default_bits
-from xcsfpga.tables.table import Table
-from xcsfpga.tables.wording import quoted
 
 
 @dataclass(frozen=True)

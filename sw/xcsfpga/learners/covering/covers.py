@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga.bits import Integers
+from xcsfpga.encoding.sampling import FEWEST_OF_A_CLASS, SAMPLE_ROWS
 from xcsfpga.learners.covering import refinement
-from xcsfpga.tables.sampling import FEWEST_OF_A_CLASS, SAMPLE_ROWS
 
 Points = NDArray[np.float64]
 # Points this close, as a share of the squared radius, cannot be told apart.

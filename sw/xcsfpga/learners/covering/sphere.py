@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from xcsfpga.encoding.encoder import Encoder
+from xcsfpga.encoding.selection import fixed_cuts
+from xcsfpga.encoding.wording import describe, quoted
+from xcsfpga.io.column import Categories, Values, row_count, show_number, widened
+from xcsfpga.io.table import Table
 from xcsfpga.learners.covering.covers import Points
 from xcsfpga.learners.scales import origin
-from xcsfpga.tables.column import Categories, Values, row_count, show_number, widened
-from xcsfpga.tables.encoder import Encoder
-from xcsfpga.tables.selection import fixed_cuts
-from xcsfpga.tables.table import Table
-from xcsfpga.tables.wording import describe, quoted
 
 # A coordinate stops here, so that its square cannot overflow.
 FARTHEST = 1e100

@@ -9,6 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga.bits import pack_rows, unpack_rows
 from xcsfpga.devices.base import Predictions
+from xcsfpga.encoding.sampling import fair_sample
+from xcsfpga.encoding.wording import describe, possible
+from xcsfpga.io.column import Values
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import RankedRuleClassifier, estimator, plain_predictions
 from xcsfpga.learners.fitting import all_or_nothing
@@ -18,9 +21,6 @@ from xcsfpga.learners.gep.settings import Search, Settings
 from xcsfpga.learners.model_file import Model
 from xcsfpga.rules.ruleset import ranked_rule
 from xcsfpga.storage import documents
-from xcsfpga.tables.column import Values
-from xcsfpga.tables.sampling import fair_sample
-from xcsfpga.tables.wording import describe, possible
 
 FUNCTIONS = engine.NAMES[engine.AND :]
 

@@ -11,9 +11,9 @@ import numpy as np
 from xcsfpga.bits import Integers
 from xcsfpga.errors import InputError
 from xcsfpga.formats import MAX_POPULATION
+from xcsfpga.io.column import show_number
 from xcsfpga.learners.gep import engine
 from xcsfpga.learners.gep.engine import ARITIES, FIRST_TERMINAL, NAMES, TINY, Floats
-from xcsfpga.tables.column import show_number
 
 # A ternary condition: (care, value).
 Cube = tuple[int, int]

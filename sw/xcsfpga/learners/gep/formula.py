@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from xcsfpga.encoding.wording import in_quotes, quoted
+from xcsfpga.io.column import Column, show_number
 from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.engine import Floats
 from xcsfpga.learners.gep.expression import Node
 from xcsfpga.rules.listing import Listing
-from xcsfpga.tables.column import Column, show_number
-from xcsfpga.tables.wording import in_quotes, quoted
 
 
 @dataclass(frozen=True)

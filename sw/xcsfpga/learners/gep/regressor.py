@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga.errors import InputError
+from xcsfpga.io.column import Categories, Column, Values, widened
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import Estimator, estimator
 from xcsfpga.learners.fitting import all_or_nothing
@@ -19,7 +20,6 @@ from xcsfpga.learners.gep.settings import Search, Settings
 from xcsfpga.learners.gep.units import Regression
 from xcsfpga.learners.model_file import Model
 from xcsfpga.storage import documents
-from xcsfpga.tables.column import Categories, Column, Values, widened
 
 FUNCTIONS = engine.NAMES[: engine.AND]
 SAMPLE_ROWS = 2000

@@ -10,6 +10,10 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga.bits import Integers
+from xcsfpga.encoding.selection import choose_cuts
+from xcsfpga.io.column import Categories, Column
+from xcsfpga.io.sheet import Sheet
+from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import Estimator, estimator
 from xcsfpga.learners.fitting import all_or_nothing
@@ -17,10 +21,6 @@ from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.rough_sets import reducts
 from xcsfpga.learners.rough_sets.thresholds import Losses
 from xcsfpga.storage import documents
-from xcsfpga.tables.column import Categories, Column
-from xcsfpga.tables.selection import choose_cuts
-from xcsfpga.tables.sheet import Sheet
-from xcsfpga.tables.table import Table
 
 # A column with more values than this is first cut into ranges. Else it could tell every row apart.
 MOST_VALUES = 10

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from xcsfpga.bits import Words, from_words, unpack_rows
 from xcsfpga.devices.base import Predictions
+from xcsfpga.encoding.encoder import Cut, Encoder
+from xcsfpga.encoding.sampling import fair_sample
+from xcsfpga.io.column import Values
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import RankedRuleClassifier, estimator
 from xcsfpga.learners.fitting import all_or_nothing
@@ -19,9 +22,6 @@ from xcsfpga.rules.probabilities import led_by
 from xcsfpga.rules.ruleset import Decision, ranked_rule
 from xcsfpga.sources import Samples
 from xcsfpga.storage import documents
-from xcsfpga.tables.column import Values
-from xcsfpga.tables.encoder import Cut, Encoder
-from xcsfpga.tables.sampling import fair_sample
 
 WORDS = np.array(["", *(decision.name.lower() for decision in Decision)])
 # In rows: a cut must gain more than noise would.

@@ -11,7 +11,10 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from xcsfpga.devices.base import Predictions
+from xcsfpga.encoding.sampling import fair_sample
+from xcsfpga.encoding.wording import describe
 from xcsfpga.errors import InputError
+from xcsfpga.io.column import Values
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import RankedRuleClassifier, estimator, plain_predictions
 from xcsfpga.learners.fitting import all_or_nothing
@@ -21,9 +24,6 @@ from xcsfpga.learners.tuning.extraction import extract_rules, fit_source
 from xcsfpga.learners.tuning.intervals import Attributes, IntervalRule
 from xcsfpga.rules.ruleset import ranked_rule
 from xcsfpga.storage import documents
-from xcsfpga.tables.column import Values
-from xcsfpga.tables.sampling import fair_sample
-from xcsfpga.tables.wording import describe
 
 
 @dataclass(frozen=True)

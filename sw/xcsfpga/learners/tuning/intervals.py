@@ -10,8 +10,8 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from xcsfpga.tables.column import Values
-from xcsfpga.tables.encoder import Encoder
+from xcsfpga.encoding.encoder import Encoder
+from xcsfpga.io.column import Values
 
 Levels = NDArray[np.int16]
 

@@ -10,7 +10,13 @@ import pandas as pd
 from xcsfpga import training
 from xcsfpga.bits import Words
 from xcsfpga.devices.base import Sampler
+from xcsfpga.encoding.encoder import Encoder
+from xcsfpga.encoding.given_cuts import given_cuts
+from xcsfpga.encoding.plain_row import encode_plain_row
 from xcsfpga.errors import CapacityError, DataWarning
+from xcsfpga.io.column import Column
+from xcsfpga.io.sheet import Sheet
+from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import RuleEstimator, estimator
 from xcsfpga.learners.xcs.held_rows import HeldRows
@@ -22,12 +28,6 @@ from xcsfpga.rules.population_frame import population_frame
 from xcsfpga.sources import RowsInOrder, Samples, Source
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
-from xcsfpga.tables.column import Column
-from xcsfpga.tables.encoder import Encoder
-from xcsfpga.tables.given_cuts import given_cuts
-from xcsfpga.tables.plain_row import encode_plain_row
-from xcsfpga.tables.sheet import Sheet
-from xcsfpga.tables.table import Table
 from xcsfpga.training import Callback, Job, Result
 
 

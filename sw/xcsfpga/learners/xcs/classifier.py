@@ -14,7 +14,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga.bits import Integers
 from xcsfpga.devices.base import Predictions
+from xcsfpga.encoding.encoder import Encoder
+from xcsfpga.encoding.given_cuts import rows_that_show_kinds
+from xcsfpga.encoding.sampling import SAMPLE_ROWS
+from xcsfpga.encoding.selection import choose_cuts, default_bits
 from xcsfpga.errors import InputError
+from xcsfpga.io.column import Values
+from xcsfpga.io.reading import as_sheet
+from xcsfpga.io.sheet import as_frame
+from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import RuleClassifier, estimator
 from xcsfpga.learners.fitting import all_or_nothing
@@ -31,14 +39,6 @@ from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples, TableSource
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
-from xcsfpga.tables.column import Values
-from xcsfpga.tables.encoder import Encoder
-from xcsfpga.tables.given_cuts import rows_that_show_kinds
-from xcsfpga.tables.reading import as_sheet
-from xcsfpga.tables.sampling import SAMPLE_ROWS
-from xcsfpga.tables.selection import choose_cuts, default_bits
-from xcsfpga.tables.sheet import as_frame
-from xcsfpga.tables.table import Table
 from xcsfpga.training import Callback, Job, Progress
 
 MOST_DEFAULT_BITS, CUTS_FOR_A_CLASS = 128, 2

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga.bits import Integers
+from xcsfpga.encoding.encoder import Encoder
+from xcsfpga.io.cells import Plain, from_objects
+from xcsfpga.io.column import Column
+from xcsfpga.io.reading import describe_column, describe_sheet
+from xcsfpga.io.sheet import DoubtError, Sheet
+from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
 from xcsfpga.learners.xcs.learned import Learned
 from xcsfpga.rules.lines import Label
-from xcsfpga.tables.cells import Plain, from_objects
-from xcsfpga.tables.column import Column
-from xcsfpga.tables.encoder import Encoder
-from xcsfpga.tables.reading import describe_column, describe_sheet
-from xcsfpga.tables.sheet import DoubtError, Sheet
-from xcsfpga.tables.table import Table
 
 # The cuts come from the first of these numbers of rows in which every class has enough.
 ENOUGH_ROWS = (250, 500, 1000, 2000, 4000)

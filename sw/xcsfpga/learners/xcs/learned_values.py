@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from xcsfpga.bits import Words, word_count
+from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.errors import InputError
 from xcsfpga.learners.xcs.live import LiveProgress
 from xcsfpga.learners.xcs.noise import allowed_epsilon_0, fitting_epsilon_0
@@ -16,7 +17,6 @@ from xcsfpga.rules.value_rules import ValueRules, Values
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState, Rule
 from xcsfpga.storage import documents
-from xcsfpga.tables.encoder import Encoder
 from xcsfpga.training import Progress
 
 

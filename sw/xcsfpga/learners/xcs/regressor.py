@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from xcsfpga.encoding.encoder import Encoder
+from xcsfpga.encoding.sampling import SAMPLE_ROWS
+from xcsfpga.encoding.selection import default_bits
+from xcsfpga.encoding.target_cuts import choose_target_cuts
 from xcsfpga.errors import CapacityError, DataWarning
+from xcsfpga.io.reading import as_sheet
+from xcsfpga.io.sheet import as_frame
+from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import estimator
 from xcsfpga.learners.fitting import all_or_nothing
@@ -29,13 +36,6 @@ from xcsfpga.rules.value_rules import ValueRules, Values
 from xcsfpga.sources import TargetSource
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
-from xcsfpga.tables.encoder import Encoder
-from xcsfpga.tables.reading import as_sheet
-from xcsfpga.tables.sampling import SAMPLE_ROWS
-from xcsfpga.tables.selection import default_bits
-from xcsfpga.tables.sheet import as_frame
-from xcsfpga.tables.table import Table
-from xcsfpga.tables.target_cuts import choose_target_cuts
 from xcsfpga.training import Callback, Job
 
 # With a payoff beside them, so many fill a row of the widest preset's table.

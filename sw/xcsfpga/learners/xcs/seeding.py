@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.errors import InputError
 from xcsfpga.formats import FITNESS_MAX, PAYOFF_MAX, Voting
+from xcsfpga.io.column import Column
+from xcsfpga.io.sheet import Sheet
 from xcsfpga.rules.lines import Label
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
-from xcsfpga.tables.column import Column
-from xcsfpga.tables.encoder import Encoder
-from xcsfpga.tables.sheet import Sheet
 
 # Enough that XCS neither averages a rule's record away nor takes it for proven.
 EXPERIENCE = 10

@@ -1,0 +1,91 @@
+"""Named cuts: the yes-or-no questions that turn a row into the inputs of a rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xcsfpga.bits import Words, word_count
+from xcsfpga.errors import InputError
+from xcsfpga.io.column import Categories, Column, Values, as_written, gaps, row_count
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A missing value fails `>` and `=`, and an unseen category fails `=`.
+
+    `unlisted` passes a category outside the column's spellings, and a gap if training had none.
+    """
+
+    column: int
+    test: Literal[">", "=", "missing", "unlisted"]
+    value: float | str | None = None
+
+
+@dataclass(frozen=True)
+class Encoder:
+    columns: tuple[Column, ...]
+    cuts: tuple[Cut, ...]
+
+    def __post_init__(self) -> None:
+        for cut in self.cuts:
+            if not 0 <= cut.column < len(self.columns) or not _suits(cut, self.columns[cut.column]):
+                raise InputError(f"The cut {cut} does not suit its column.")
+
+    @classmethod
+    def of_bits(cls, inputs: int) -> Self:
+        """For a built-in problem: columns x0, x1, ... of 0 and 1."""
+        columns = tuple(Column(f"x{i}", "bit", required=True) for i in range(inputs))
+        return cls(columns, tuple(Cut(i, ">", 0.5) for i in range(inputs)))
+
+    @classmethod
+    def testing(cls, columns: Sequence[Column], cuts: Sequence[Cut]) -> Self:
+        """An encoder that holds no values of the columns that it never tests."""
+        used = {cut.column for cut in cuts}
+        kept = (each if i in used else each.without_values() for i, each in enumerate(columns))
+        return cls(tuple(kept), tuple(cuts))
+
+    @property
+    def used_columns(self) -> list[int]:
+        return sorted({cut.column for cut in self.cuts})
+
+    def encode(self, table: Sequence[Values]) -> Words:
+        situations = np.zeros((row_count(table[0]), word_count(len(self.cuts))), np.uint64)
+        for bit, cut in enumerate(self.cuts):
+            situations[:, bit // 64] |= self.passes(cut, table[cut.column]) * np.uint64(
+                1 << bit % 64
+            )
+        return situations
+
+    def passes(self, cut: Cut, values: Values) -> NDArray[np.bool_]:
+        """The one meaning of a cut. Its wording is derived from this."""
+        if cut.test == "missing":
+            return gaps(values)
+        if not isinstance(values, Categories):
+            return _above(values, float(cut.value or 0))
+        if cut.test == "=":
+            code = values.names.index(cut.value) if cut.value in values.names else len(values.names)
+            equal: NDArray[np.bool_] = values.codes == code
+            return equal
+        column = self.columns[cut.column]
+        unlisted = [name not in column.spellings for name in values.names]
+        return np.take([*unlisted, not column.has_gaps], values.codes)
+
+
+def _suits(cut: Cut, column: Column) -> bool:
+    if cut.test == ">":
+        return column.ordered and isinstance(cut.value, float)
+    if cut.test == "=":
+        return not column.ordered and cut.value in column.spellings
+    return cut.value is None and (cut.test == "missing" or not column.ordered)
+
+
+def _above(values: NDArray[np.floating], threshold: float) -> NDArray[np.bool_]:
+    """A narrow float is compared as it is written, without a wide copy of its column."""
+    if values.dtype == np.float64:
+        return values > threshold
+    with np.errstate(over="ignore"):
+        nearest = values.dtype.type(threshold)
+    return values >= nearest if as_written(nearest) > threshold else values > nearest

@@ -1,1 +1,0 @@
-"""From files and data frames to columns, and from columns to bits."""
