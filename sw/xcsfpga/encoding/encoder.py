@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from xcsfpga.bits import Words, word_count
 from xcsfpga.errors import InputError
-from xcsfpga.io.column import Categories, Column, Values, as_written, gaps, row_count
+from xcsfpga.io.column import Categories, Column, Values, as_written, is_missing, row_count
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Encoder:
     def passes(self, cut: Cut, values: Values) -> NDArray[np.bool_]:
         """The one meaning of a cut. Its wording is derived from this."""
         if cut.test == "missing":
-            return gaps(values)
+            return is_missing(values)
         if not isinstance(values, Categories):
             return _above(values, float(cut.value or 0))
         if cut.test == "=":

@@ -12,7 +12,7 @@ from xcsfpga.encoding.encoder import Cut, Encoder
 from xcsfpga.encoding.selection import in_order
 from xcsfpga.errors import DataWarning, InputError
 from xcsfpga.formats import MAX_INPUTS
-from xcsfpga.io.column import Categories, Column, as_written, gaps
+from xcsfpga.io.column import Categories, Column, as_written, is_missing
 from xcsfpga.io.reading import describe_column, read_column
 from xcsfpga.io.sheet import Sheet
 from xcsfpga.io.table import Table
@@ -54,7 +54,7 @@ def rows_that_show_kinds(table: Table, given: Any) -> int | None:
     """
     rows = 0
     for index, listed in _by_position(given, [column.name for column in table.columns]).items():
-        column, known = table.columns[index], ~gaps(table.values[index])
+        column, known = table.columns[index], ~is_missing(table.values[index])
         try:
             kind = describe_column(_as_sheet(column, listed), 0)[0].kind
         except InputError:
@@ -72,7 +72,7 @@ def _as_sheet(column: Column, listed: list[Any]) -> Sheet:
 
 def _read_cuts(index: int, column: Column, listed: list[Any]) -> tuple[Column, list[Cut]]:
     values = read_column(_as_sheet(column, listed), 0, replace(column, digests=None))
-    cuts = [Cut(index, "missing")] * bool(gaps(values).any())
+    cuts = [Cut(index, "missing")] * bool(is_missing(values).any())
     if not isinstance(values, Categories):
         return column, cuts + [Cut(index, ">", as_written(at)) for at in values[~np.isnan(values)]]
     unlisted = tuple(name for name in values.names if name not in column.spellings)

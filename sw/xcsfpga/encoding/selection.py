@@ -11,7 +11,7 @@ from xcsfpga.bits import Integers
 from xcsfpga.encoding.cut_search import Candidates, search
 from xcsfpga.encoding.encoder import Cut, Encoder
 from xcsfpga.encoding.sampling import even_sample
-from xcsfpga.io.column import Categories, Column, Kind, Values, as_written, gaps, take
+from xcsfpga.io.column import Categories, Column, Kind, Values, as_written, is_missing, take
 from xcsfpga.io.table import Table
 
 NARROW_BITS, WIDE_BITS = 32, 128
@@ -75,7 +75,7 @@ def in_order(columns: Sequence[Column], cuts: Iterable[Cut]) -> Encoder:
 
 def fixed_cuts(index: int, column: Column, values: Values) -> list[Cut]:
     """The cuts that need no threshold to be searched for."""
-    cuts = [Cut(index, "missing")] if column.has_gaps and not gaps(values).all() else []
+    cuts = [Cut(index, "missing")] if column.has_gaps and not is_missing(values).all() else []
     if isinstance(values, Categories):
         cuts += [Cut(index, "=", name) for name in column.spellings[bool(column.pair) :]]
     elif len(column.pair) == 2:

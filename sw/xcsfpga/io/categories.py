@@ -23,7 +23,7 @@ def holds_booleans(cells: Cells) -> bool:
         return cells.kind == "boolean"
 
     def words(part: Cells) -> set[str]:
-        return {fold_case(spelling_of(text)) for text in part.without_gap_words().distinct()[1]}
+        return {fold_case(spelling_of(text)) for text in part.without_missing_words().distinct()[1]}
 
     allowed = {"false", "true", "0", "1"}
     if not words(cells.take(slice(HEAD_ROWS))) <= allowed:
@@ -33,7 +33,7 @@ def holds_booleans(cells: Cells) -> bool:
 
 
 def read_booleans(sheet: Sheet, index: int) -> Categories:
-    codes, texts = sheet.without_gap_words(index).distinct()
+    codes, texts = sheet.without_missing_words(index).distinct()
     truths = [TRUTH.get(fold_case(spelling_of(text))) for text in texts]
     sheet.refuse(
         index,

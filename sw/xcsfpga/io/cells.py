@@ -17,8 +17,8 @@ from xcsfpga.io.column import UTC, Kind, as_written, show_value
 
 Plain = bool | int | float | str | None
 Mask = NDArray[np.bool_]
-# Among numbers, dates and Booleans these mean a gap. In a column of text they are categories.
-GAP_WORDS = pa.array(
+# Among numbers, dates and Booleans these mean a missing value. Among text they are categories.
+MISSING_WORDS = pa.array(
     [
         *[
             "na",
@@ -65,7 +65,7 @@ class Cells:
     @classmethod
     def of_text(cls, text: Any) -> Self:
         text = pc.utf8_trim_whitespace(text)
-        return cls(_with_gaps(text, mask(pc.equal(text, ""))))
+        return cls(_blanked(text, mask(pc.equal(text, ""))))
 
     def __len__(self) -> int:
         return len(self.text if self.typed is None else self.typed)
@@ -83,7 +83,7 @@ class Cells:
         return ~self.is_typed & (True if self.text is None else mask(pc.is_null(self.text)))
 
     def take(self, rows: Any) -> Self:
-        """By a slice, or by row numbers of which -1 gives a gap."""
+        """By a slice, or by row numbers of which -1 gives a missing value."""
         text, typed = self.text, None if self.typed is None else self.typed[rows]
         if isinstance(rows, slice):
             return replace(self, text=None if text is None else text[rows], typed=typed)
@@ -92,11 +92,11 @@ class Cells:
         text = None if text is None else text.take(pa.array(rows, mask=rows < 0))
         return replace(self, text=text, typed=typed)
 
-    def without_gap_words(self) -> Self:
+    def without_missing_words(self) -> Self:
         if not self.has_text:
             return self
-        gap = mask(pc.is_in(pc.ascii_lower(self.text), GAP_WORDS))
-        return replace(self, text=_with_gaps(self.text, gap)) if gap.any() else self
+        missing = mask(pc.is_in(pc.ascii_lower(self.text), MISSING_WORDS))
+        return replace(self, text=_blanked(self.text, missing)) if missing.any() else self
 
     def distinct_text(self) -> tuple[NDArray[np.integer], Any]:
         """Each row's index among the different texts, or -1, and those texts."""
@@ -136,13 +136,13 @@ def mask(flags: Any) -> Mask:
     return found
 
 
-def _with_gaps(text: Any, gaps: Mask) -> Any:
+def _blanked(text: Any, missing: Mask) -> Any:
     # In some versions of Arrow, if_else garbles a slice of text.
-    return text.take(pa.array(np.arange(len(gaps)), mask=gaps)) if gaps.any() else text
+    return text.take(pa.array(np.arange(len(missing)), mask=missing)) if missing.any() else text
 
 
 def by_row(flags: Mask, codes: NDArray[np.integer]) -> Mask:
-    """From a flag for each different text to one for each row. A gap's is False."""
+    """From a flag for each different text to one for each row. A missing value gets False."""
     rows: Mask = np.append(flags, False)[codes]
     return rows
 

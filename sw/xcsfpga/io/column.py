@@ -35,7 +35,7 @@ class Column:
     name: str
     kind: Kind
     named: bool = True  # False if the name only gives its position in an array
-    required: bool = False  # a gap is refused
+    required: bool = False  # a missing value is refused
 
     # How training wrote its values.
     unit: str = ""  # for a date, UTC if it had a time zone
@@ -57,7 +57,7 @@ class Column:
 
     def observing(self, values: Values) -> Self:
         """With what these training rows show."""
-        has_gaps = bool(gaps(values).any())
+        has_gaps = bool(is_missing(values).any())
         if not isinstance(values, Categories):
             present = values[~np.isnan(values)] if has_gaps else values
             ends = np.unique([present.min(), present.max()]) if len(present) else present
@@ -141,7 +141,7 @@ def row_count(values: Values) -> int:
     return len(values.codes if isinstance(values, Categories) else values)
 
 
-def gaps(values: Values) -> NDArray[np.bool_]:
+def is_missing(values: Values) -> NDArray[np.bool_]:
     return values.codes == MISSING if isinstance(values, Categories) else np.isnan(values)
 
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from xcsfpga.errors import InputError
 from xcsfpga.io.cells import Cells, by_row, matches
 from xcsfpga.io.column import UTC, Column, Kind
-from xcsfpga.io.numbers import HEAD_ROWS, MOST_SLIPS, Floats
-from xcsfpga.io.sheet import DoubtError, Sheet
+from xcsfpga.io.numbers import HEAD_ROWS, MOST_TYPOS, Floats
+from xcsfpga.io.sheet import AmbiguousValueError, Sheet
 
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?"
 _ZONE = r" ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)"
@@ -49,7 +49,7 @@ def temporal_kind(cells: Cells) -> Kind | None:
         return typed_kind
     head = cells.text[:HEAD_ROWS]
     head = Cells(head if head.null_count < len(head) else cells.text.drop_null()[:HEAD_ROWS])
-    text = head.without_gap_words().text.drop_null()
+    text = head.without_missing_words().text.drop_null()
     if not matches(text, _MAY_BE_TEMPORAL).any():
         words = len(cells) - cells.text.null_count if len(text) else 0
         return typed_kind if typed >= words else None
@@ -58,7 +58,7 @@ def temporal_kind(cells: Cells) -> Kind | None:
     words = len(cells) - cells.text.null_count
     for kind, share in shares.items():
         count = typed * (kind == typed_kind) + words * share
-        if count >= (typed + words) * (0.5 if typed else 1 - MOST_SLIPS):
+        if count >= (typed + words) * (0.5 if typed else 1 - MOST_TYPOS):
             return kind
     return None
 
@@ -66,7 +66,7 @@ def temporal_kind(cells: Cells) -> Kind | None:
 def read_temporal(
     sheet: Sheet, index: int, column: Column, training: bool
 ) -> tuple[Column, Floats]:
-    cells = sheet.without_gap_words(index)
+    cells = sheet.without_missing_words(index)
     advice = f"Write a {column.kind} such as {EXAMPLES[column.kind]}, or leave the cell empty."
     reason = (
         f"The column is otherwise {column.kind}s. {advice} {sheet.if_categories(index)}"
@@ -106,21 +106,21 @@ def _day_first(
     first, second = np.zeros((2, len(texts)), int)
     parts = pc.filter(texts, either).to_pandas().str.extract(_PARTS).astype(int)
     first[either], second[either] = parts[0], parts[1]
-    proofs = {True: (first > 12) & (second <= 12), False: (second > 12) & (first <= 12)}
-    shown = {order for order, found in proofs.items() if found.any()}
+    evidence = {True: (first > 12) & (second <= 12), False: (second > 12) & (first <= 12)}
+    shown = {order for order, found in evidence.items() if found.any()}
     if len(shown) == 2:
-        day, month = (sheet.cell(index, by_row(found, codes)) for found in proofs.values())
+        day, month = (sheet.cell(index, by_row(found, codes)) for found in evidence.values())
         raise InputError(f"{sheet} mixes two orders of day and month: {day}, but {month}. Use one.")
-    doubtful = (np.maximum(first, second) <= 12) & (first != second)
-    if doubtful.any() and column.day_first is not None:
+    ambiguous = (np.maximum(first, second) <= 12) & (first != second)
+    if ambiguous.any() and column.day_first is not None:
         shown.add(column.day_first)
     if len(shown) != 1:
         flag = ", or add --dates day-first or --dates month-first" if sheet.path else ""
         sheet.refuse(
             index,
-            by_row(doubtful, codes),
+            by_row(ambiguous, codes),
             f"Its day and month are in doubt. Write dates such as 2024-01-31{flag}.",
-            DoubtError,
+            AmbiguousValueError,
         )
     return next(iter(shown), None)
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
 from xcsfpga.errors import DataWarning
-from xcsfpga.io.column import Categories, Column, Values, gaps, row_count
+from xcsfpga.io.column import Categories, Column, Values, is_missing, row_count
 from xcsfpga.io.table import Table
 
 FEWEST_ROWS = 12
@@ -75,7 +75,7 @@ def _suspect(column: Column, values: Values) -> Suspect | None:
         return Suspect("a row counter", named) if named or int(values.min()) not in YEARS else None
     if not named:
         return None
-    present = values[~gaps(values)]
+    present = values[~is_missing(values)]
     distinct = not (present % 1).any() and len(np.unique(present)) >= rows * LEAST_DISTINCT
     return Suspect("an identifier", True) if distinct else None
 

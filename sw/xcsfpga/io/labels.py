@@ -1,4 +1,4 @@
-"""Labels: reading them from a file, and noticing classes that look like slips."""
+"""Labels: reading them from a file, and noticing classes that look like typos."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ import pandas as pd
 
 from xcsfpga.errors import DataWarning, InputError
 from xcsfpga.formats import MAX_ACTIONS
-from xcsfpga.io.column import fold_case, gaps, show_number, widened
+from xcsfpga.io.column import fold_case, is_missing, show_number, widened
 from xcsfpga.io.numbers import plain_number
 from xcsfpga.io.reading import describe_column
 from xcsfpga.io.sheet import Sheet, some
@@ -67,7 +67,7 @@ def _read_targets(sheet: Sheet, index: int) -> "pd.Series[Any]":
         raise InputError(
             f"{column.name!r} in {sheet} must hold only numbers, to be a regressor's target."
         )
-    if (missing := gaps(values)).any():
+    if (missing := is_missing(values)).any():
         raise InputError(
             f"Row {sheet.row_numbers[int(missing.argmax())]} of {sheet} has no number for "
             f"{column.name!r}. Fill it in, or remove the row."
@@ -86,7 +86,7 @@ def warn_of_odd_classes(classes: Sequence[Any], counts: Sequence[int]) -> None:
     """Name a class of one row, such as a line of totals, and classes spelled nearly alike."""
     lone = [repr(label) for label, count in zip(classes, counts, strict=True) if count == 1]
     if lone and sum(counts) >= FEWEST_ROWS:
-        _warn(f"Only one row has the class {some(lone, 5)}. If it is a total or a slip, remove it.")
+        _warn(f"Only one row has the class {some(lone, 5)}. If it is a total or a typo, remove it.")
     for label, count in zip(classes, counts, strict=True):
         if count and str(label).lower() in NO_LABEL:
             _warn(

@@ -12,22 +12,22 @@ from numpy.typing import NDArray
 from xcsfpga.errors import InputError
 from xcsfpga.io.cells import Cells, Mask, by_row, mask, matches
 from xcsfpga.io.column import Column, fold_name
-from xcsfpga.io.sheet import DoubtError, Sheet, some
+from xcsfpga.io.sheet import AmbiguousValueError, Sheet, some
 
 Floats = NDArray[np.floating]
 
 SPACES = " '\u2019"
 _UNIT = r" ?[\p{Sc}%‰°\pL][\pL/]{0,7}[23]?"
 # What may stand around a number: brackets or a sign for minus, and a currency or a unit.
-DRESSED = (
+WITH_UNIT = (
     r"^(?P<open>\(?)(?P<sign>[-+]?)(?P<currency>\p{Sc}?) ?(?P<inner>[-+]?)"
     rf"(?P<digits>[.,]?\d(?:[\d.,{SPACES}]*\d)?\.?(?:[eE][-+]?\d+)?)"
     rf"(?P<trailing>-?)(?P<unit>(?:{_UNIT})?)(?P<close>\)?)$"
 )
 BOUND = r"^([<>≤≥~]|[<>]=) ?[-+]?[.,]?\d"
 INFINITY = r"(?i)^[-+]?(inf|infinity|∞)$"
-# More text than this can make a column text. Less is taken for slips among numbers.
-MOST_SLIPS = 0.2
+# More text than this can make a column text. Less is taken for typos among numbers.
+MOST_TYPOS = 0.2
 # A column with fewer different numbers may be codes, such as 2, 4 and "more".
 FEWEST_MEASURES = 7
 # With one of these throughout, even a few numbers are measures.
@@ -60,16 +60,16 @@ class Numerals:
         self.digits, self.units = self.texts, np.full(len(self.texts), "", object)
         self._match()
         if not self.number.all():
-            self._undress()
+            self.strip_units()
             self._match()
 
     def _match(self) -> None:
         self.reads = {mark: matches(self.digits, pattern(mark)) for mark in ".,"}
         self.number = self.reads["."] | self.reads[","]
 
-    def _undress(self) -> None:
+    def strip_units(self) -> None:
         text = pc.replace_substring(pc.utf8_normalize(self.texts, "NFKC"), "\u2212", "-")
-        found = pc.extract_regex(text, DRESSED)
+        found = pc.extract_regex(text, WITH_UNIT)
         part = {each.name: pc.struct_field(found, each.name).fill_null("") for each in found.type}
         signs = _joined(*(part[name] for name in ("open", "sign", "inner", "trailing", "close")))
         negative, positive = (pc.is_in(signs, pa.array(s)) for s in (["-", "()"], ["", "+"]))
@@ -81,12 +81,12 @@ class Numerals:
     def rows(self, texts: Mask) -> Mask:
         return by_row(texts, self.codes)
 
-    def proofs(self) -> dict[str, Mask]:
+    def evidence(self) -> dict[str, Mask]:
         """For each decimal mark, the texts that can be read with no other."""
         only = {mark: self.reads[mark] & ~self.reads[other] for mark, other in (".,", ",.")}
         return {mark: texts for mark, texts in only.items() if texts.any()}
 
-    def doubtful(self, mark: str) -> Mask:
+    def ambiguous(self, mark: str) -> Mask:
         """The texts such as 2.500, in which this mark may be decimal or may group thousands."""
         return self.reads["."] & self.reads[","] & mask(pc.match_substring(self.digits, mark))
 
@@ -96,7 +96,7 @@ class Numerals:
         if self._units_are_codes(typed):
             number &= self.units == ""
         words, numbers = self.counts[~number].sum(), self.counts[number].sum() + len(typed)
-        few_words = words <= MOST_SLIPS * (words + numbers)
+        few_words = words <= MOST_TYPOS * (words + numbers)
         if np.count_nonzero(number) + len(np.unique(typed)) < FEWEST_MEASURES:
             # A word that keeps coming back among a few codes is a code too.
             return bool(numbers and few_words and words <= 2)
@@ -136,7 +136,7 @@ def read_numbers(
     values = _typed(cells, column)
     if cells.has_text:
         if (read := _read_plain(sheet, cells, column)) is None:
-            cells = sheet.without_gap_words(index)
+            cells = sheet.without_missing_words(index)
             read = _read_plain(sheet, cells, column)
         if not cells.has_text and training and not cells.is_typed.any():
             return None
@@ -200,7 +200,7 @@ def _read_any(
         + sheet.if_categories(index)
         if training
         else "The column was numeric in training: write a number, or leave the cell empty.",
-        DoubtError if training and numerals.are_few(typed) else InputError,
+        AmbiguousValueError if training and numerals.are_few(typed) else InputError,
     )
     decimal = _decimal_mark(sheet, index, numerals, column)
     sheet.refuse(
@@ -226,10 +226,10 @@ def _unit(sheet: Sheet, index: int, numerals: Numerals, bare: Mask) -> str:
     if units:
         commonest = max(units, key=lambda unit: numerals.counts[numerals.units == unit].sum())
         others = bare | numerals.rows(~np.isin(numerals.units, ["", commonest]))
-        dressed = numerals.rows(numerals.units != "")
+        with_unit = numerals.rows(numerals.units != "")
         sheet.refuse(
             index,
-            dressed if bare.sum() > dressed.sum() else others,
+            with_unit if bare.sum() > with_unit.sum() else others,
             f"The column has the unit {some(units, 4)}, but not one unit throughout. "
             f"Write every number in the same one. {sheet.if_categories(index)}",
         )
@@ -256,14 +256,14 @@ def _decimal_mark(sheet: Sheet, index: int, numerals: Numerals, column: Column) 
     """The mark that the user gave, or that the values or training show. Empty if none is needed."""
     if sheet.decimal:
         return sheet.decimal
-    proofs = numerals.proofs()
-    if len(proofs) == 2:
-        point, comma = (sheet.cell(index, numerals.rows(proofs[mark])) for mark in ".,")
+    evidence = numerals.evidence()
+    if len(evidence) == 2:
+        point, comma = (sheet.cell(index, numerals.rows(evidence[mark])) for mark in ".,")
         raise InputError(f"{sheet} mixes decimal marks: {point}, but {comma}. Use one.")
-    points, commas = numerals.doubtful("."), numerals.doubtful(",")
+    points, commas = numerals.ambiguous("."), numerals.ambiguous(",")
     if not (points | commas).any():
-        return next(iter(proofs), "")
-    shown = set(proofs) or _other_columns_marks(sheet)
+        return next(iter(evidence), "")
+    shown = set(evidence) or _other_columns_marks(sheet)
     dollars_or_pounds = set(numerals.units[commas]) <= set("$£")
     if not shown and sheet.separator == "," and dollars_or_pounds:
         shown = {"."}
@@ -283,7 +283,7 @@ def _decimal_mark(sheet: Sheet, index: int, numerals: Numerals, column: Column) 
             index,
             numerals.rows(points | commas),
             f"Its mark may be a decimal one, or may group thousands. {fix}",
-            DoubtError,
+            AmbiguousValueError,
         )
     return shown.pop()
 
@@ -292,7 +292,7 @@ def _other_columns_marks(sheet: Sheet) -> set[str]:
     if sheet.shown_marks is None:
         heads = (sheet.cells(index).take(slice(HEAD_ROWS)) for index in range(len(sheet.names)))
         columns = (
-            Numerals(c.without_gap_words()) for c in heads if c.has_text and not c.categorical
+            Numerals(c.without_missing_words()) for c in heads if c.has_text and not c.categorical
         )
-        sheet.shown_marks = {m for each in columns if each.number.all() for m in each.proofs()}
+        sheet.shown_marks = {m for each in columns if each.number.all() for m in each.evidence()}
     return set(sheet.shown_marks)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from xcsfpga.io import categories, dates, numbers
 from xcsfpga.io.cells import Cells
-from xcsfpga.io.column import MISSING, UTC, Categories, Column, Values, gaps
+from xcsfpga.io.column import MISSING, UTC, Categories, Column, Values, is_missing
 from xcsfpga.io.sheet import Sheet
 from xcsfpga.io.table import Table
 
@@ -102,7 +102,7 @@ def read_column(sheet: Sheet, index: int, column: Column) -> Values:
         if column.kind == "bit":
             sheet.refuse(index, ~np.isin(values, (0, 1)), "This input must be 0 or 1.")
     if column.required:
-        sheet.refuse(index, gaps(values), "This column needs a value in every row.")
+        sheet.refuse(index, is_missing(values), "This column needs a value in every row.")
     return values
 
 

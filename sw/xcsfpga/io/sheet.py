@@ -17,7 +17,7 @@ from xcsfpga.io.limits import check_shape
 LISTED = 20
 
 
-class DoubtError(InputError):
+class AmbiguousValueError(InputError):
     """A column could be read in two ways, and more rows might show which."""
 
 
@@ -120,10 +120,10 @@ class Sheet:
         if where.any():
             raise error(f"In {self}, {self.cell(index, where)}. {reason}")
 
-    def without_gap_words(self, index: int) -> Cells:
-        """The column's cells, with a remark if a word such as NA became a gap."""
+    def without_missing_words(self, index: int) -> Cells:
+        """The column's cells, with a remark if a word such as NA became a missing value."""
         given = self.cells(index)
-        cells = given.without_gap_words()
+        cells = given.without_missing_words()
         if cells is not given:
             word = given.text[int((cells.blank & ~given.blank).argmax())].as_py()
             self.remark(index, f"{word!r} read as missing")

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from xcsfpga.errors import InputError
-from xcsfpga.io.cells import GAP_WORDS, Cells, mask
+from xcsfpga.io.cells import MISSING_WORDS, Cells, mask
 from xcsfpga.io.column import fold_name
 from xcsfpga.io.limits import check_shape
 from xcsfpga.io.numbers import plain_number
@@ -17,7 +17,7 @@ from xcsfpga.io.sheet import Sheet, some
 
 HEAD_ROWS = 200
 Rows = Sequence[Sequence[str]]
-_GAPS = {"", *GAP_WORDS.to_pylist()}
+_MISSING = {"", *MISSING_WORDS.to_pylist()}
 
 
 def find_header(path: Path, head: Rows, expected: Collection[str], header: bool | None) -> int:
@@ -25,12 +25,12 @@ def find_header(path: Path, head: Rows, expected: Collection[str], header: bool 
     filled = [[cell for cell in row if cell.strip()] for row in head]
     if not any(filled):
         raise InputError(f"{path} is empty.")
-    usual = int(np.median([len(cells) for cells in filled if cells]) + 0.5)
+    typical = int(np.median([len(cells) for cells in filled if cells]) + 0.5)
     width = statistics.mode(len(row) for row, cells in zip(head, filled, strict=True) if cells)
     if header is False:
         return next(i for i, row in enumerate(head) if filled[i] and len(row) >= width)
     wanted = set(map(fold_name, expected))
-    named = [len(wanted & set(map(fold_name, row))) * (2 * len(row) > usual) for row in filled]
+    named = [len(wanted & set(map(fold_name, row))) * (2 * len(row) > typical) for row in filled]
     if max(named):
         first = named.index(max(named))
     else:
@@ -38,8 +38,8 @@ def find_header(path: Path, head: Rows, expected: Collection[str], header: bool 
         first = next(
             index
             for index, cells in enumerate(filled)
-            if (len(cells) >= max(usual - 1, min(usual, 2)) and len(head[index]) >= width)
-            or len(cells) >= usual
+            if (len(cells) >= max(typical - 1, min(typical, 2)) and len(head[index]) >= width)
+            or len(cells) >= typical
             or lacks_row_label(head[index], head[index + 1 :])
         )
     below = [row for row in head[first:] if row != head[first]]
@@ -73,8 +73,8 @@ def _is_data(first: Sequence[str], rest: Rows) -> bool:
     like = unlike = 0
     for index, cell in enumerate(each.strip() for each in first[:HEAD_ROWS]):
         below = [row[index].strip() for row in rest if index < len(row)]
-        below = [each for each in below if each.lower() not in _GAPS]
-        if not below or cell.lower() in _GAPS:
+        below = [each for each in below if each.lower() not in _MISSING]
+        if not below or cell.lower() in _MISSING:
             continue
         if all(map(_is_figure, below[:20])):
             if not _is_figure(cell):

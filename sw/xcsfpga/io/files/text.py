@@ -209,7 +209,7 @@ def _check_quotes(
     cells = pc.take(text, broken).to_pylist()
     suspects = [(row, cell) for row, cell in zip(broken, cells, strict=True) if holds_rows(cell)]
     for row, cell in suspects:
-        # Where cells of several lines are usual, a short one may look like rows by chance.
+        # Where cells of several lines are typical, a short one may look like rows by chance.
         if (lines := len(cell.splitlines())) > 4 or 2 * len(suspects) > len(broken):
             raise InputError(
                 f"A quotation mark in row {numbers[row]} of {path} makes one cell of what "

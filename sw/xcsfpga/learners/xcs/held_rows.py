@@ -12,7 +12,7 @@ from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.io.cells import Plain, from_objects
 from xcsfpga.io.column import Column
 from xcsfpga.io.reading import describe_column, describe_sheet
-from xcsfpga.io.sheet import DoubtError, Sheet
+from xcsfpga.io.sheet import AmbiguousValueError, Sheet
 from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
 from xcsfpga.learners.xcs.learned import Learned
@@ -63,14 +63,14 @@ class HeldRows:
         sheet = Sheet(list(self.names), cells, range(len(self.labels)), named=self.named)
         try:
             return describe_sheet(replace(sheet, given=list(cells)))
-        except DoubtError:
+        except AmbiguousValueError:
             if len(self.labels) >= ENOUGH_ROWS[0]:
                 raise
         # Later rows may show what 01/02/2024 means. Until then, it is a category.
         for index in range(len(cells)):
             try:
                 describe_column(sheet, index)
-            except DoubtError:
+            except AmbiguousValueError:
                 cells[index] = replace(cells[index], categorical=True)
         return describe_sheet(sheet)
 
