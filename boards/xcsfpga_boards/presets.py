@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from xcsfpga.errors import CapacityError, InputError
 from xcsfpga.formats import Capacity
 from xcsfpga.protocol import Features, Needs
-from xcsfpga_hw.build import Build
+from xcsfpga_hw.build import Build, Family
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ _SMALL = Build(
     persistent=False,
     lanes=8,
     chunk_bits=3,
-    pipelined=False,
+    family=Family.ICE40,
     clock_hz=24_000_000,
     buffer_bytes=1024,
 )
@@ -46,7 +46,7 @@ _LARGE = Build(
     persistent=True,
     lanes=128,
     chunk_bits=3,
-    pipelined=True,
+    family=Family.ECP5,
     clock_hz=84_375_000,
     buffer_bytes=8192,
 )

@@ -15,7 +15,7 @@ from xcsfpga_boards.platforms import open_platform
 from xcsfpga_boards.presets import Preset
 from xcsfpga_boards.toolchain import NAME, Toolchain
 from xcsfpga_hw.catalogue import UNITS
-from xcsfpga_hw.ports import wires
+from xcsfpga_hw.lib.ports import wires
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The sizes that are fixed when gateware is built. None of them changes what is learned."""
 
+import enum
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -12,11 +13,16 @@ MIN_BIT_CYCLES = 8
 MAX_BAUD_ERROR = 0.02
 
 
+class Family(enum.StrEnum):
+    ICE40 = "iCE40"
+    ECP5 = "ECP5"
+
+
 @dataclass(frozen=True)
 class Build(Features):
     lanes: int  # rules matched each cycle
     chunk_bits: int  # inputs that address one memory of the match index
-    pipelined: bool  # more pipeline registers: a faster clock for more area and latency
+    family: Family
     clock_hz: int
     buffer_bytes: int
     cores: int = 1
@@ -40,18 +46,19 @@ class Build(Features):
         longest = protocol.byte_count(self.row_fields) + protocol.HEADER_BYTES + protocol.CRC_BYTES
         if longest > self.buffer_bytes:
             raise InputError(f"A buffer of {self.buffer_bytes} bytes cannot hold a rule this wide.")
-        if self.supervised and (not self.pipelined or self.capacity.slots < self.capacity.inputs):
+        ice40 = self.family == Family.ICE40
+        if self.supervised and (ice40 or self.capacity.slots < self.capacity.inputs):
             raise InputError("Supervised learning needs an ECP5, and more rules than inputs.")
-        if self.roulette and not self.pipelined:
+        if self.roulette and ice40:
             raise InputError("Roulette selection needs an ECP5.")
-        if self.persistent and (self.cores > 1 or not self.pipelined):
+        if self.persistent and (self.cores > 1 or ice40):
             raise InputError("A persistent build must be for an ECP5, and have one core.")
         if self.persistent and self.image_bytes > protocol.FLASH_SLOT_BYTES:
             raise InputError(
                 f"A state this large ({self.image_bytes:,} bytes) does not fit its place in the "
                 f"flash ({protocol.FLASH_SLOT_BYTES:,}). Add --no-persistent."
             )
-        if self.lean and not self.pipelined:
+        if self.lean and ice40:
             raise InputError("A lean build must be for an ECP5.")
         _check_range("baud", self.baud, 9600, self.clock_hz // MIN_BIT_CYCLES)
         if abs(self.clock_hz / self.bit_cycles / self.baud - 1) > MAX_BAUD_ERROR:
@@ -67,6 +74,28 @@ class Build(Features):
     @property
     def bit_cycles(self) -> int:
         return round(self.clock_hz / self.baud)
+
+    @property
+    def pipelined(self) -> bool:
+        """Whether units have more registers: a faster clock, for more area and latency."""
+        return self.family == Family.ECP5
+
+    @property
+    def overlapped(self) -> bool:
+        """Whether each stage works on a step of its own. If not, they work on one, in turn."""
+        return self.family == Family.ECP5
+
+    @property
+    def has_lut_ram(self) -> bool:
+        return self.family == Family.ECP5
+
+    @property
+    def has_spare_multipliers(self) -> bool:
+        return self.family == Family.ECP5
+
+    @property
+    def has_single_port_ram(self) -> bool:
+        return self.family == Family.ICE40
 
     @property
     def ram_latency(self) -> int:

@@ -3,34 +3,35 @@
 from collections.abc import Callable
 
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.core.accuracy_sum import AccuracySum
-from xcsfpga_hw.core.action_selector import ActionSelector
-from xcsfpga_hw.core.action_sets import ActionSets
-from xcsfpga_hw.core.agent import Agent
-from xcsfpga_hw.core.breeder import Breeder
 from xcsfpga_hw.core.core import Core
 from xcsfpga_hw.core.counters import Counters
-from xcsfpga_hw.core.deletion_selector import DeletionSelector
-from xcsfpga_hw.core.ensemble_vote import EnsembleVote
-from xcsfpga_hw.core.feeder import Feeder
-from xcsfpga_hw.core.fitness_reader import FitnessReader
-from xcsfpga_hw.core.ga_trigger import GaTrigger
-from xcsfpga_hw.core.insertion import Insertion
-from xcsfpga_hw.core.join import Join
-from xcsfpga_hw.core.masks import Masks
-from xcsfpga_hw.core.match import Match
-from xcsfpga_hw.core.micro_table import MicroTable
-from xcsfpga_hw.core.pending import Pending
-from xcsfpga_hw.core.population import Population
-from xcsfpga_hw.core.prediction import Prediction
-from xcsfpga_hw.core.scanner import Scanner
-from xcsfpga_hw.core.set_reader import SetReader, SetSummary
-from xcsfpga_hw.core.tournament import Tournament
-from xcsfpga_hw.core.update_fitness import UpdateFitness
-from xcsfpga_hw.core.update_set import UpdateSet
-from xcsfpga_hw.core.variation import Variation
-from xcsfpga_hw.core.window_reader import WindowReader
+from xcsfpga_hw.core.discovery.breeder import Breeder
+from xcsfpga_hw.core.discovery.commit_offspring import CommitOffspring
+from xcsfpga_hw.core.discovery.deletion_pass import DeletionPass
+from xcsfpga_hw.core.discovery.deletion_selector import DeletionSelector
+from xcsfpga_hw.core.discovery.insertion import Insertion
+from xcsfpga_hw.core.discovery.masks import Masks
+from xcsfpga_hw.core.discovery.tournament import Tournament
+from xcsfpga_hw.core.discovery.variation import Variation
+from xcsfpga_hw.core.feed.action_selector import ActionSelector
+from xcsfpga_hw.core.feed.agent import Agent
+from xcsfpga_hw.core.feed.feeder import Feeder
+from xcsfpga_hw.core.match.match import Match
+from xcsfpga_hw.core.match.scanner import Scanner
+from xcsfpga_hw.core.memory.action_sets import ActionSets
+from xcsfpga_hw.core.memory.micro_table import MicroTable
+from xcsfpga_hw.core.memory.pending import Pending
+from xcsfpga_hw.core.memory.population import Population
+from xcsfpga_hw.core.predict.ensemble_vote import EnsembleVote
+from xcsfpga_hw.core.predict.prediction import Prediction
+from xcsfpga_hw.core.update.accuracy_sum import AccuracySum
+from xcsfpga_hw.core.update.fitness_pass import FitnessPass
+from xcsfpga_hw.core.update.ga_trigger import GaTrigger
+from xcsfpga_hw.core.update.update_fitness import UpdateFitness
+from xcsfpga_hw.core.update.update_pass import SetSummary, UpdatePass
+from xcsfpga_hw.core.update.update_set import UpdateSet
 from xcsfpga_hw.flash.storage import Storage
+from xcsfpga_hw.lib.ports import Unit
 from xcsfpga_hw.link.command_handler import CommandHandler
 from xcsfpga_hw.link.deframer import Deframer
 from xcsfpga_hw.link.deserialiser import Deserialiser
@@ -38,23 +39,22 @@ from xcsfpga_hw.link.dispatcher import Dispatcher
 from xcsfpga_hw.link.framer import Framer
 from xcsfpga_hw.link.serialiser import Serialiser
 from xcsfpga_hw.link.uart import UartReceiver, UartTransmitter
-from xcsfpga_hw.ports import Unit
 
 UNITS: dict[str, Callable[[Build], Unit]] = {
     "selector": ActionSelector,
     "scanner": Scanner,
     "match": Match,
-    "join": Join,
-    "set_reader": SetReader,
+    "join": CommitOffspring,
+    "set_reader": UpdatePass,
     "summary": SetSummary,
     "update": UpdateSet,
     "trigger": GaTrigger,
     "accuracy": AccuracySum,
     "action_sets": ActionSets,
-    "fitness_reader": FitnessReader,
+    "fitness_reader": FitnessPass,
     "fitness": UpdateFitness,
     "tournament": Tournament,
-    "window_reader": WindowReader,
+    "window_reader": DeletionPass,
     "deletion": DeletionSelector,
     "masks": Masks,
     "breeder": Breeder,

@@ -7,10 +7,10 @@ from amaranth import Cat, Module, Signal
 from xcsfpga_hw.flash.save_timer import SaveTimer
 from xcsfpga_hw.flash.spi import FlashPins
 from xcsfpga_hw.flash.storage import Storage
+from xcsfpga_hw.lib.ports import FlagOut, Input, Sink, Source, connect, merge
 from xcsfpga_hw.link.command_handler import CommandHandler
 from xcsfpga_hw.link.dispatcher import Dispatcher
 from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
-from xcsfpga_hw.ports import FlagOut, Input, Sink, Source, connect, merge
 
 
 class Learners(FlashPins):

@@ -8,11 +8,7 @@ from xcsfpga import protocol
 from xcsfpga.errors import InputError
 from xcsfpga.state import LearnerState
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import (
-    FlagOut,
-    Output,
-    Unit,
-)
+from xcsfpga_hw.lib.ports import FlagOut, Output, Unit
 
 
 class Starter(Unit):

@@ -4,14 +4,14 @@ from typing import Any
 
 from amaranth import Module, Signal
 
-from xcsfpga_hw.buffer import Buffer
 from xcsfpga_hw.flash.spi import FlashPins
 from xcsfpga_hw.learners import Learners
+from xcsfpga_hw.lib.buffer import Buffer
+from xcsfpga_hw.lib.ports import FlagOut, LineIn, LineOut, connect, feed
 from xcsfpga_hw.link.deframer import Deframer
 from xcsfpga_hw.link.framer import Framer
 from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
 from xcsfpga_hw.link.uart import UartReceiver, UartTransmitter
-from xcsfpga_hw.ports import FlagOut, LineIn, LineOut, connect, feed
 
 
 class Top(FlashPins):

@@ -7,13 +7,13 @@ from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from xcsfpga import protocol
-from xcsfpga_hw.buffer import Buffer
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.flash.spi import FlashPins
 from xcsfpga_hw.learners import Learners
+from xcsfpga_hw.lib.buffer import Buffer
+from xcsfpga_hw.lib.ports import FlagIn, FlagOut, connect, fill, fires, wire
+from xcsfpga_hw.lib.ram import memory
 from xcsfpga_hw.link.records import RequestOctet
-from xcsfpga_hw.ports import FlagIn, FlagOut, connect, fill, fires, wire
-from xcsfpga_hw.ram import memory
 
 # It holds a row of the widest build.
 MAILBOX_BYTES = 512

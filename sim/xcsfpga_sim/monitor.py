@@ -8,11 +8,11 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import Out
 
 from xcsfpga_hw.core.core import Core
-from xcsfpga_hw.core.population import read_latency
+from xcsfpga_hw.core.memory.population import read_latency
 from xcsfpga_hw.core.records import Hit
-from xcsfpga_hw.pipeline import Stage
-from xcsfpga_hw.ports import Flag, Port, Record, fields_of, fires
-from xcsfpga_hw.ram import memory
+from xcsfpga_hw.lib.pipeline import Stage
+from xcsfpga_hw.lib.ports import Flag, Port, Record, fields_of, fires
+from xcsfpga_hw.lib.ram import memory
 
 STEP_BITS = 24
 # The parts of a step, in the specification's order.
@@ -68,7 +68,7 @@ def shared_port(core: Core) -> Any:
         [population.read_fitness.valid, population.read_vote.valid, predicting],
         [population.read_condition.valid, fires(population.read_link), predicting],
     ]
-    if not core.build.pipelined:
+    if not core.build.overlapped:
         writers = population.write_numerosity, population.write_estimates, population.write_share
         groups += [[port.valid, storing] for port in (*writers, population.write_stamp)]
         groups += [[micro_table.write.valid, micro_table.read.valid, micro_table.read_window.valid]]
@@ -113,8 +113,8 @@ class MonitoredCore(Core):
         def earlier(step: Any, cycles: int) -> Any:
             return Stage(m, {"step": step}).after(cycles).step
 
-        joining = count(fires(self.join.steps) & ~self.join.steps.payload.predict)
-        selecting = earlier(count(fires(self.window_reader.steps)), self.build.ram_latency)
+        joining = count(fires(self.commit.steps) & ~self.commit.steps.payload.predict)
+        selecting = earlier(count(fires(self.deletion_pass.steps)), self.build.ram_latency)
         updating, storing = count(ends(self.update.accuracies)), count(fires(self.insertion.steps))
         rule, new = population.for_update, population.write_slot
         answering = earlier(joining, latency)
@@ -181,7 +181,7 @@ class MonitoredCore(Core):
             "port_shared": shared_port(self),
             "action_set_overwritten": self._overwritten(m),
             "totals_late_or_lost": (late | totals.taken.valid & ~totals.taken.ready)
-            & self.build.pipelined,
+            & self.build.overlapped,
             **{name: self._out_of_order(m, *accesses) for name, accesses in banks.items()},
         }
 
@@ -223,7 +223,7 @@ class MonitoredCore(Core):
             m.d.sync += so_far.eq(Mux(condition, so_far + (so_far != cycles), 0))
             return so_far == cycles
 
-        reader, scanner, population = self.set_reader, self.scanner, self.population
+        reader, scanner, population = self.update_pass, self.scanner, self.population
         asked = Stage(m, {"valid": reader.to_update.valid}).after(read_latency(self.build)).valid
         buffers = self.scanned, self.read, self.updated, self.shared, self.selected, self.masked
         hit = reader.hits.payload
@@ -240,9 +240,9 @@ class MonitoredCore(Core):
                 scanner.steps.valid & ~scanner.query.valid & ~scanner.scanned.valid, 2
             ),
             "join_waits_for_windows": lasts(
-                self.join.steps.valid & ~self.join.busy & ~self.join.joined.valid, 2
+                self.commit.steps.valid & ~self.commit.busy & ~self.commit.committed.valid, 2
             ),
-            "window_waits_for_a_join": stalled(self.window_reader.read),
+            "window_waits_for_a_join": stalled(self.deletion_pass.read),
             "update_waits_for_stamps": stalled(reader.hits)
             & too_early
             & Stage(m, {"valid": reader.to_update.valid}).then().valid,

@@ -19,21 +19,21 @@ from xcsfpga.protocol import CRC_BYTES, END, ESCAPE, FlashStatus
 from xcsfpga.storage.tools import run_tool
 from xcsfpga_boards.presets import PRESETS
 from xcsfpga_boards.toolchain import find_tool
-from xcsfpga_hw.buffer import Buffer
-from xcsfpga_hw.build import Build
+from xcsfpga_hw.build import Build, Family
 from xcsfpga_hw.catalogue import UNITS
-from xcsfpga_hw.core.action_selector import ActionSelector
-from xcsfpga_hw.core.agent import Agent
-from xcsfpga_hw.core.join import ROOMY_POPULATION, Join
-from xcsfpga_hw.core.population import read_latency
-from xcsfpga_hw.core.scanner import Scanner
-from xcsfpga_hw.core.set_reader import SetReader
+from xcsfpga_hw.core.discovery.commit_offspring import ROOMY_POPULATION, CommitOffspring
+from xcsfpga_hw.core.feed.action_selector import ActionSelector
+from xcsfpga_hw.core.feed.agent import Agent
+from xcsfpga_hw.core.match.scanner import Scanner
+from xcsfpga_hw.core.memory.population import read_latency
+from xcsfpga_hw.core.update.update_pass import UpdatePass
+from xcsfpga_hw.lib.buffer import Buffer
+from xcsfpga_hw.lib.pipeline import Stage
+from xcsfpga_hw.lib.ports import Port, Unit, bits_of, fires, wires
 from xcsfpga_hw.link.deframer import Deframer
 from xcsfpga_hw.link.dispatcher import Dispatcher
 from xcsfpga_hw.link.records import RequestOctet
 from xcsfpga_hw.link.serialiser import Serialiser
-from xcsfpga_hw.pipeline import Stage
-from xcsfpga_hw.ports import Port, Unit, bits_of, fires, wires
 
 # The stubs wrongly demand a message.
 Assert: Any = hdl.Assert
@@ -44,7 +44,7 @@ Design = tuple[Module, Unit]
 BUILD = replace(
     PRESETS["ulx3s-12f"].build, capacity=Capacity(4, 16, 4), lanes=4, table_rows=4, buffer_bytes=256
 )
-IN_TURN = replace(BUILD, pipelined=False, supervised=False, roulette=False, persistent=False)
+IN_TURN = replace(BUILD, family=Family.ICE40, supervised=False, roulette=False, persistent=False)
 # The covers show that the assumptions leave room for what each proof is about.
 SCRIPT = """
 [tasks]
@@ -172,10 +172,10 @@ def scanner() -> Design:
     return m, unit
 
 
-def join(build: Build) -> Design:
+def commit(build: Build) -> Design:
     """It reads a numerosity only when it has written back the last child's, and it neither reads
-    nor writes one while it offers a step. With `set_reader`, the two never meet at that bank."""
-    unit = Join(build)
+    nor writes one while it offers a step. With `update_pass`, the two never meet at that bank."""
+    unit = CommitOffspring(build)
     m, start, read = _well_fed(unit), unit.read_micro.valid, unit.read_numerosity
     span = build.ram_latency + read_latency(build)
     answer = Stage(m, {"valid": read.valid, "joining": read.payload.joining})
@@ -186,21 +186,21 @@ def join(build: Build) -> Design:
         Assume(unit.counted.valid == answer.valid),
         Assume(unit.counted.payload.joining == answer.joining),
         Assert(~(start & lately.any())),
-        Assert(~(unit.joined.valid & (read.valid | unit.write_numerosity.valid))),
+        Assert(~(unit.committed.valid & (read.valid | unit.write_numerosity.valid))),
         Assert(~start | unit.windows_read | _past(m, unit.population_size >= ROOMY_POPULATION)),
-        Cover(fires(unit.joined) & (unit.joined.payload.freed == 2)),
+        Cover(fires(unit.committed) & (unit.committed.payload.freed == 2)),
         # These make it inductive.
         Assert(unit.busy == (start | lately.any())),
         Assert(unit.steps.valid | ~unit.busy),
-        Assert(~(unit.joined.valid & unit.busy)),
+        Assert(~(unit.committed.valid & unit.busy)),
     ]
     return m, unit
 
 
-def set_reader() -> Design:
+def update_pass() -> Design:
     """It reads only while it holds a step, only once the steps before have made way, and never
     ahead of the time stamps that the step before is still writing."""
-    unit = SetReader(BUILD)
+    unit = UpdatePass(BUILD)
     m, _ = handshakes(unit)
     step, hit = unit.steps.payload, unit.hits.payload
     reads = unit.to_update.valid | unit.to_predict.valid
@@ -265,9 +265,9 @@ PROOFS: dict[str, Callable[[], Design]] = {
     "queue": lambda: handshakes(Buffer(BUILD, RequestOctet, 4)),
     "selector": selector,
     "scanner": scanner,
-    "join": partial(join, BUILD),
-    "join_in_turn": partial(join, IN_TURN),
-    "set_reader": set_reader,
+    "commit": partial(commit, BUILD),
+    "commit_in_turn": partial(commit, IN_TURN),
+    "update_pass": update_pass,
     "serialiser": serialiser,
     "agent": agent,
     "dispatcher": dispatcher,

@@ -4,7 +4,7 @@ from xcsfpga_sim.benches.running import BENCHES, run_bench
 
 # The lean flavour has only the whole core.
 RUNS = [
-    *((flavour, bench) for bench in BENCHES for flavour in ("shallow", "deep")),
+    *((flavour, bench) for bench in BENCHES for flavour in ("ice40", "ecp5")),
     ("lean", "lockstep"),
 ]
 

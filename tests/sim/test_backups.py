@@ -15,7 +15,8 @@ from xcsfpga.bits import unpack_rows
 from xcsfpga.cli import selftest
 from xcsfpga.devices import backups, open_board, open_device
 from xcsfpga.devices.backups import Backup
-from xcsfpga.devices.board import Board, BoardLearner
+from xcsfpga.devices.board_learner import BoardLearner
+from xcsfpga.devices.connection import Connection
 from xcsfpga.devices.serial.link import Link
 from xcsfpga.devices.serial.port import Port
 from xcsfpga.errors import InputError, LinkError
@@ -39,13 +40,13 @@ def own_receipts(monkeypatch, tmp_path):
 def port(simulate):
     """A board with a population that no other program has read."""
     port = simulate().port
-    with open_board(port, patience=30) as board:
+    with open_board(port, timeout=30) as board:
         next(train([Job.new(Parity(4), Parameters(population_size=60), 300)], board))
     return port
 
 
 def held(port):
-    with open_board(port, patience=30) as board:
+    with open_board(port, timeout=30) as board:
         return Backup.parse(port, 0, board.features, board.dump(0))
 
 
@@ -130,7 +131,7 @@ def test_learning_saves_it_first_and_says_how_to_put_it_back(run, port, backup_f
 
 def test_a_backup_fits_another_build(port):
     backup = held(port)
-    with open_board(port, patience=30) as board:
+    with open_board(port, timeout=30) as board:
         other = replace(
             board.features, capacity=Capacity(40, 5000, 16), table_rows=8, ensemble=True
         )
@@ -143,7 +144,7 @@ def test_a_population_in_a_file_is_not_read_or_saved_again(
 ):
     on_board = *TRAIN, "--device", simulate().port
     with monkeypatch.context() as patch:
-        patch.delattr(Board, "dump")
+        patch.delattr(Connection, "dump")
         for seed in range(3):
             run(*on_board, "--seed", seed, "-o", "model.json")
     assert not any(backup_folder.iterdir())

@@ -79,7 +79,7 @@ def test_one_damaged_byte_in_a_thousand(simulate, seed):
     job = Job.new(Multiplexer(2), seed=seed)
     with (
         closing(Proxy(simulate().port, 0.001, seed)) as proxy,
-        open_board(proxy.port, patience=10) as board,
+        open_board(proxy.port, timeout=10) as board,
     ):
         assert final_state(job, board) == final_state(job, Cpu())
         assert board.link.retries > 0
@@ -87,7 +87,7 @@ def test_one_damaged_byte_in_a_thousand(simulate, seed):
 
 @pytest.mark.parametrize("line", [{"baud_error": 0.02}, {"baud_error": -0.02}, {"latency": 0.016}])
 def test_baud_error_and_latency(simulate, line):
-    with open_board(simulate(**line).port, patience=30) as board:
+    with open_board(simulate(**line).port, timeout=30) as board:
         assert final_state(JOB, board) == final_state(JOB, Cpu())
         assert board.link.damaged_replies == board.link.identify()["damaged_frames"] == 0
 
@@ -97,12 +97,12 @@ def test_a_silent_port_names_the_likely_causes():
         closing(Proxy()) as proxy,
         pytest.raises(LinkError, match=r"does not answer.*xcsfpga flash"),
     ):
-        open_board(proxy.port, patience=0.3).__enter__()
+        open_board(proxy.port, timeout=0.3).__enter__()
 
 
 def test_a_wrong_baud_rate_is_not_taken_for_a_board(simulate):
     with pytest.raises(LinkError, match="baud"):
-        open_board(simulate(baud_error=-0.4).port, patience=0.5).__enter__()
+        open_board(simulate(baud_error=-0.4).port, timeout=0.5).__enter__()
 
 
 def test_a_bitstream_of_another_protocol_is_to_be_flashed_again(simulate, monkeypatch):
@@ -113,7 +113,7 @@ def test_a_bitstream_of_another_protocol_is_to_be_flashed_again(simulate, monkey
 
 
 def test_a_reset_is_noticed(simulate):
-    with closing(Proxy(simulate().port)) as proxy, open_board(proxy.port, patience=30) as board:
+    with closing(Proxy(simulate().port)) as proxy, open_board(proxy.port, timeout=30) as board:
         learner = next(train([JOB], board)).learner
         proxy.connect(simulate().port)
         with pytest.raises(LinkError, match="was reset"):
@@ -122,33 +122,33 @@ def test_a_reset_is_noticed(simulate):
 
 def test_two_programs_cannot_share_a_port(simulate):
     port = simulate().port
-    with open_board(port, patience=30), pytest.raises(LinkError, match="another program"):
+    with open_board(port, timeout=30), pytest.raises(LinkError, match="another program"):
         open_board(port).__enter__()
 
 
 def test_the_next_host_carries_on_after_half_a_frame(simulate):
     port = simulate().port
-    with open_board(port, patience=30) as board:
+    with open_board(port, timeout=30) as board:
         final_state(JOB, board)
         before, sequence = board.dump(0), board.link.identify()["next_sequence"]
         unread = Request(Opcode.READ_ROWS, count=200).frame(sequence)
         board.link.port.write(
             unread + Request(Opcode.LEARN, count=8, payload=bytes(7)).frame(sequence + 1)[:-3]
         )
-    with open_board(port, patience=30) as board:
+    with open_board(port, timeout=30) as board:
         assert board.dump(0) == before
         assert final_state(JOB, board) == final_state(JOB, Cpu())
 
 
 def test_random_bytes_change_nothing(simulate):
     port = simulate().port
-    with open_board(port, patience=30) as board:
+    with open_board(port, timeout=30) as board:
         final_state(JOB, board)
         before = board.dump(0)
     noise = random.Random(0).randbytes(int(os.environ.get("XCSFPGA_FUZZ_BYTES", 50_000)))
     with os.fdopen(os.open(port, os.O_WRONLY | os.O_NOCTTY), "wb") as line:
         line.write(noise)
-    with open_board(port, patience=60) as board:
+    with open_board(port, timeout=60) as board:
         assert board.link.identity["damaged_frames"] > 0
         assert board.dump(0) == before
 
@@ -165,17 +165,17 @@ def test_random_bytes_change_nothing(simulate):
 )
 def test_a_malformed_request_is_refused_and_the_board_lives_on(simulate, request_):
     port = simulate().port
-    with open_board(port, patience=30) as board:
+    with open_board(port, timeout=30) as board:
         board.start(JOB.state)
         with pytest.raises(LinkError, match="refused"):
             board.link.call(request_)
-    with open_board(port, patience=30) as board:
+    with open_board(port, timeout=30) as board:
         assert final_state(JOB, board) == final_state(JOB, Cpu())
 
 
 def test_a_repeated_frame_is_not_learned_twice(simulate):
     port = simulate().port
-    with open_board(port, patience=30) as board:
+    with open_board(port, timeout=30) as board:
         board.start(JOB.state)
         frame = Request(Opcode.LEARN, count=1, payload=b"\x54").frame(
             board.link.identify()["next_sequence"]
@@ -228,7 +228,7 @@ def test_a_host_that_stalls_loses_no_reply(simulate, monkeypatch, capped):
             cycles.append(simulated.cycles())
         return read(port)
 
-    with open_board(simulated.port, patience=14) as board:
+    with open_board(simulated.port, timeout=14) as board:
         final_state(JOB, board)
         expected = board.dump(0)[1]
         # The credit of a large board. These requests are short enough for this one's buffer.

@@ -88,7 +88,7 @@ def test_it_learns_and_predicts_as_the_python_driver_does(simulate, connect, dam
         host("learn", situation.tobytes(), label)
     assert host("identify").retries >= 10 * bool(damage)
 
-    with open_board(port, SMALL.baud, patience=100) as board:
+    with open_board(port, SMALL.baud, timeout=100) as board:
         reached, learner, expected = board.held_state(start), board.start(start), []
         for row in range(len(SAMPLES.labels)):
             sample = SAMPLES.take(slice(row, row + 1))
@@ -128,7 +128,7 @@ def test_no_sample_is_lost_while_the_chip_saves_unasked(simulate, connect):
     host("load", pack_image(SMALL, start, save_every=7))
     teach(host, slice(20))
     learner.learn(SAMPLES.take(slice(20)))
-    with open_board(port, SMALL.baud, patience=100) as board:
+    with open_board(port, SMALL.baud, timeout=100) as board:
         assert board.flash_status == FlashStatus.SAVED
         assert board.held_state(start) == learner.state()
 

@@ -95,7 +95,7 @@ def test_jobs_spread_over_the_cores_of_an_odd_build(simulate):
         Job.new(source, Parameters(population_size=90 - n, p_hash=0.9), 300 + 50 * n, n)
         for n, source in enumerate(sources)
     ]
-    with open_board(simulate(ODD).port, patience=300) as board:
+    with open_board(simulate(ODD).port, timeout=300) as board:
         states = {run.index: run.learner.state() for run in train(jobs, board)}
     assert [first_difference(states[n], finish(job, Cpu())[0]) for n, job in enumerate(jobs)] == [
         None
@@ -106,7 +106,7 @@ def test_mux20_equals_cpu_on_the_sliced_memories_of_the_85f(simulate):
     """With N 5,000 the run reaches both parts of each memory."""
     build = PRESETS["ulx3s-85f"].build.with_fastest_uart()
     job = Job.new(Multiplexer(4), Parameters(population_size=5000, p_hash=0.5, mu=0.1), 6000)
-    with open_board(simulate(build).port, build.baud, patience=300) as board:
+    with open_board(simulate(build).port, build.baud, timeout=300) as board:
         state, rng = finish(job, board)
     assert (state, rng) == finish(job, Cpu())
     assert state.slots_used > 4096 and len(state.micro_slots) == 5000
@@ -116,7 +116,7 @@ def test_mux20_is_solved_on_a_core_of_the_x6_as_on_cpu(simulate):
     build = replace(PRESETS["ulx3s-85f-x6"].build.with_fastest_uart(), cores=1)
     problem = Multiplexer(4)
     job = Job.new(problem, steps=40_000)
-    with open_board(simulate(build).port, build.baud, patience=300) as board:
+    with open_board(simulate(build).port, build.baud, timeout=300) as board:
         state, rng = finish(job, board)
     assert (state, rng) == finish(job, Cpu())
     assert accuracy(CpuLearner(state), problem.test_samples()) >= problem.solved_at
@@ -125,7 +125,7 @@ def test_mux20_is_solved_on_a_core_of_the_x6_as_on_cpu(simulate):
 def test_the_cycle_counter_agrees_with_the_harness(simulate):
     simulated = simulate(PRESETS["ulx3s-12f"].build.with_fastest_uart())
     job = Job.new(Multiplexer(3), steps=40_000)
-    with open_board(simulated.port, patience=300) as board:
+    with open_board(simulated.port, timeout=300) as board:
         learner = board.start(job.state, job.sampler)
         before = simulated.cycles()
         board.advance({learner: job.last_step}, lambda steps: None)

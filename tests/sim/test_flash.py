@@ -39,7 +39,7 @@ def power_on(flash):
     def power_on(**options):
         with (
             SimulatedBoard(program, SMALL, flash=flash, **options) as simulated,
-            open_board(simulated.port, SMALL.baud, patience=300) as board,
+            open_board(simulated.port, SMALL.baud, timeout=300) as board,
         ):
             yield board
 

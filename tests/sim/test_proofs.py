@@ -2,7 +2,7 @@ import pytest
 from amaranth import Module
 
 from xcsfpga.errors import ToolError
-from xcsfpga_hw.buffer import Buffer
+from xcsfpga_hw.lib.buffer import Buffer
 from xcsfpga_hw.link.records import Octet
 from xcsfpga_sim.proofs import BUILD, PROOFS, Assume, credits, handshakes, prove
 
@@ -31,6 +31,6 @@ def test_a_proof_whose_assumptions_leave_nothing_to_prove_fails(tmp_path):
         prove((m, unit), tmp_path)
 
 
-@pytest.mark.parametrize("name", ["scanner", "join", "set_reader"])
+@pytest.mark.parametrize("name", ["scanner", "commit", "update_pass"])
 def test_an_interlock_is_proved(name, tmp_path):
     prove(PROOFS[name](), tmp_path)

@@ -35,7 +35,7 @@ def power_on(simulate, tmp_path):
 
 def ask(port, opcode, state, situations, labels=None):
     """As a microcontroller would, with no state loaded first."""
-    with open_board(port, patience=300) as board:
+    with open_board(port, timeout=300) as board:
         replies = labels is None
         return board.link.call(
             *requests.sample_requests(opcode, 0, state, situations, labels, replies)

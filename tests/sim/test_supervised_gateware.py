@@ -55,7 +55,7 @@ def test_136_inputs_and_32_classes_equal_cpu(simulate):
     streamed = replace(mux135, sampler=replace(mux135.sampler, feed=Feed.STREAM), last_step=300)
     plain = Multiplexer(7).usual_settings({"learning": "reinforcement", "population_size": 240})[0]
     port = simulate(SMALL_WIDE).port
-    with open_board(port, SMALL_WIDE.baud, patience=300) as board:
+    with open_board(port, SMALL_WIDE.baud, timeout=300) as board:
         for job in mux135, streamed, table.plan(X, y)[0], Job.new(Multiplexer(7), plain, 500):
             assert_equals_cpu(job, board)
 
@@ -66,7 +66,7 @@ def test_the_wide_core_runs_the_other_learners(simulate):
         xcsfpga.BoostedCoveringClassifier(encoding="binary", n_estimators=3, random_state=0),
         xcsfpga.RuleTuningClassifier(n_generations=20, random_state=0),
     )
-    with open_board(simulate(SMALL_WIDE).port, SMALL_WIDE.baud, patience=300) as board:
+    with open_board(simulate(SMALL_WIDE).port, SMALL_WIDE.baud, timeout=300) as board:
         for model in models:
             rules = model.fit(X, y).rules_
             situations = rules.encode(X[::5])

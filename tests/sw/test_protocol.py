@@ -14,7 +14,7 @@ from xcsfpga.reference.random_states import random_state
 from xcsfpga.state import LearnerState, Rule
 from xcsfpga_boards.presets import PRESETS
 from xcsfpga_hw.core import records
-from xcsfpga_hw.ports import layout
+from xcsfpga_hw.lib.ports import layout
 
 bodies = st.lists(st.sampled_from(b"\xc0\xdb\xdc\xdd\x00a"), min_size=1).map(bytes) | st.binary(
     min_size=1

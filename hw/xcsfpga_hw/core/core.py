@@ -6,38 +6,38 @@ from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib.wiring import Out
 
 from xcsfpga.formats import PENDING_ENTRIES, Voting
-from xcsfpga_hw.buffer import Buffer
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.core import records
-from xcsfpga_hw.core.accuracy_sum import AccuracySum
-from xcsfpga_hw.core.action_selector import ActionSelector
-from xcsfpga_hw.core.action_sets import ActionSets
-from xcsfpga_hw.core.agent import Agent
-from xcsfpga_hw.core.breeder import Breeder
 from xcsfpga_hw.core.counters import Counters
-from xcsfpga_hw.core.deletion_selector import DeletionSelector
-from xcsfpga_hw.core.ensemble_vote import EnsembleVote
-from xcsfpga_hw.core.feeder import Feeder
-from xcsfpga_hw.core.fitness_reader import FitnessReader
-from xcsfpga_hw.core.ga_trigger import GaTrigger
-from xcsfpga_hw.core.insertion import Insertion
-from xcsfpga_hw.core.join import Join
-from xcsfpga_hw.core.masks import Masks
-from xcsfpga_hw.core.match import Match
-from xcsfpga_hw.core.micro_table import MicroTable
-from xcsfpga_hw.core.pending import Pending
-from xcsfpga_hw.core.population import Population, read_latency
-from xcsfpga_hw.core.prediction import Prediction
+from xcsfpga_hw.core.discovery.breeder import Breeder
+from xcsfpga_hw.core.discovery.commit_offspring import CommitOffspring
+from xcsfpga_hw.core.discovery.deletion_pass import DeletionPass
+from xcsfpga_hw.core.discovery.deletion_selector import DeletionSelector
+from xcsfpga_hw.core.discovery.insertion import Insertion
+from xcsfpga_hw.core.discovery.masks import Masks
+from xcsfpga_hw.core.discovery.tournament import Tournament
+from xcsfpga_hw.core.discovery.variation import Variation
+from xcsfpga_hw.core.feed.action_selector import ActionSelector
+from xcsfpga_hw.core.feed.agent import Agent
+from xcsfpga_hw.core.feed.feeder import Feeder
+from xcsfpga_hw.core.match.match import Match
+from xcsfpga_hw.core.match.scanner import Scanner
+from xcsfpga_hw.core.memory.action_sets import ActionSets
+from xcsfpga_hw.core.memory.micro_table import MicroTable
+from xcsfpga_hw.core.memory.pending import Pending
+from xcsfpga_hw.core.memory.population import Population, read_latency
+from xcsfpga_hw.core.predict.ensemble_vote import EnsembleVote
+from xcsfpga_hw.core.predict.prediction import Prediction
 from xcsfpga_hw.core.registers import chain_registers
-from xcsfpga_hw.core.scanner import Scanner
-from xcsfpga_hw.core.set_reader import SetReader, SetSummary
-from xcsfpga_hw.core.tournament import Tournament
-from xcsfpga_hw.core.update_fitness import UpdateFitness
-from xcsfpga_hw.core.update_set import UpdateSet
-from xcsfpga_hw.core.variation import Variation
-from xcsfpga_hw.core.window_reader import WindowReader
-from xcsfpga_hw.pipeline import Stage, pipeline
-from xcsfpga_hw.ports import (
+from xcsfpga_hw.core.update.accuracy_sum import AccuracySum
+from xcsfpga_hw.core.update.fitness_pass import FitnessPass
+from xcsfpga_hw.core.update.ga_trigger import GaTrigger
+from xcsfpga_hw.core.update.update_fitness import UpdateFitness
+from xcsfpga_hw.core.update.update_pass import SetSummary, UpdatePass
+from xcsfpga_hw.core.update.update_set import UpdateSet
+from xcsfpga_hw.lib.buffer import Buffer
+from xcsfpga_hw.lib.pipeline import Stage, pipeline
+from xcsfpga_hw.lib.ports import (
     FlagIn,
     FlagOut,
     Input,
@@ -97,21 +97,21 @@ class Core(Unit):
 
     def __init__(self, build: Build) -> None:
         super().__init__(build)
-        # The stages, in a step's order, and the buffer after each. Unless the build is pipelined
+        # The stages, in a step's order, and the buffer after each. Unless the build is overlapped
         # most buffers are wires, and those stages work in turn.
-        overlap = build.pipelined
+        overlap = build.overlapped
         self.sampled = Buffer(build, records.Sample, overlap)
         self.selector = ActionSelector(build)
         self.scanner = Scanner(build)
         self.scanned = Buffer(build, records.Step, 4 if overlap else 1)
-        self.join = Join(build)
-        self.set_reader = SetReader(build)
-        self.read = Buffer(build, records.JoinedStep, overlap)
+        self.commit = CommitOffspring(build)
+        self.update_pass = UpdatePass(build)
+        self.read = Buffer(build, records.CommittedStep, overlap)
         self.summary = SetSummary(build)
         self.updated = Buffer(build, records.UpdatedStep, overlap)
-        self.fitness_reader = FitnessReader(build)
+        self.fitness_pass = FitnessPass(build)
         self.shared = Buffer(build, records.UpdatedStep, overlap)
-        self.window_reader = WindowReader(build)
+        self.deletion_pass = DeletionPass(build)
         self.selected = Buffer(build, records.SelectedStep, 4 * overlap)
         self.masks = Masks(build)
         self.masked = Buffer(build, records.MaskedStep, overlap)
@@ -157,7 +157,7 @@ class Core(Unit):
         self._wire_sources(m)
         self._wire_stages(m)
         self._wire_interlocks(m)
-        self._wire_join(m)
+        self._wire_commit(m)
         self._wire_updates(m)
         self._wire_discovery(m)
         self._wire_prediction(m)
@@ -182,12 +182,12 @@ class Core(Unit):
 
     def _wire_stages(self, m: Module) -> None:
         connect(m, self.selector.steps, self.scanner.steps)
-        self.scanned.between(m, self.scanner.scanned, self.join.steps)
-        connect(m, self.join.joined, self.set_reader.steps)
-        self.read.between(m, self.set_reader.read, self.summary.steps)
-        self.updated.between(m, self.summary.updated, self.fitness_reader.steps)
-        self.shared.between(m, self.fitness_reader.read, self.window_reader.steps)
-        self.selected.between(m, self.window_reader.selected, self.masks.steps)
+        self.scanned.between(m, self.scanner.scanned, self.commit.steps)
+        connect(m, self.commit.committed, self.update_pass.steps)
+        self.read.between(m, self.update_pass.read, self.summary.steps)
+        self.updated.between(m, self.summary.updated, self.fitness_pass.steps)
+        self.shared.between(m, self.fitness_pass.read, self.deletion_pass.steps)
+        self.selected.between(m, self.deletion_pass.selected, self.masks.steps)
         self.masked.between(m, self.masks.masked, self.breeder.steps)
         self.bred.between(m, self.breeder.bred, self.insertion.steps)
 
@@ -197,44 +197,42 @@ class Core(Unit):
         after_windows = Cat(self.selected.occupied, self.masked.occupied, self.bred.occupied)
         m.d.comb += [
             self.scanner.retired.eq(fires(self.insertion.steps)),
-            self.join.windows_read.eq(~before_windows.any()),
-            self.set_reader.ended.eq(~self.read.occupied),
-            self.set_reader.stamping.eq(self.fitness_reader.stamping),
-            self.set_reader.stamped_action.eq(self.fitness_reader.steps.payload.action),
-            self.set_reader.stamped_below.eq(self.fitness_reader.stamped_below),
-            self.set_reader.drained.eq(~Cat(before_windows, after_windows).any()),
-            self.set_reader.room.eq(self.action_sets.room),
+            self.commit.windows_read.eq(~before_windows.any()),
+            self.update_pass.ended.eq(~self.read.occupied),
+            self.update_pass.stamping.eq(self.fitness_pass.stamping),
+            self.update_pass.stamped_action.eq(self.fitness_pass.steps.payload.action),
+            self.update_pass.stamped_below.eq(self.fitness_pass.stamped_below),
+            self.update_pass.drained.eq(~Cat(before_windows, after_windows).any()),
+            self.update_pass.room.eq(self.action_sets.room),
             self.action_sets.oldest.eq(self.breeder.oldest),
-            self.fitness_reader.windows_read.eq(
-                ~self.shared.occupied | self.window_reader.finishing
-            ),
-            self.window_reader.settling.eq(self.fitness.settling),
-            self.set_reader.pause.eq(self.insertion.pause),
+            self.fitness_pass.windows_read.eq(~self.shared.occupied | self.deletion_pass.finishing),
+            self.deletion_pass.settling.eq(self.fitness.settling),
+            self.update_pass.pause.eq(self.insertion.pause),
             self.action_sets.pause.eq(self.insertion.pause),
         ]
 
-    def _wire_join(self, m: Module) -> None:
-        join, population, micro_table = self.join, self.population, self.micro_table
-        connect(m, self.pending.oldest, join.children)
-        feed(m, join.read_micro, micro_table.read)
-        feed(m, micro_table.replaced, join.replaced)
-        feed(m, join.write_micro, micro_table.write)
-        feed(m, join.read_numerosity, population.read_numerosity)
-        feed(m, population.for_numerosity, join.counted)
-        feed(m, join.write_numerosity, population.write_numerosity)
+    def _wire_commit(self, m: Module) -> None:
+        commit, population, micro_table = self.commit, self.population, self.micro_table
+        connect(m, self.pending.oldest, commit.children)
+        feed(m, commit.read_micro, micro_table.read)
+        feed(m, micro_table.replaced, commit.replaced)
+        feed(m, commit.write_micro, micro_table.write)
+        feed(m, commit.read_numerosity, population.read_numerosity)
+        feed(m, population.for_numerosity, commit.counted)
+        feed(m, commit.write_numerosity, population.write_numerosity)
 
     def _wire_updates(self, m: Module) -> None:
         population, action_sets = self.population, self.action_sets
         connect(m, self.scanner.query, self.match.query)
-        self.hits.between(m, self.match.hits, self.set_reader.hits)
-        feed(m, self.set_reader.to_update, population.read_update)
+        self.hits.between(m, self.match.hits, self.update_pass.hits)
+        feed(m, self.update_pass.to_update, population.read_update)
         feed(m, population.for_update, self.update.rules, self.trigger.rules)
         feed(m, self.update.updated, population.write_estimates)
         feed(m, self.update.accuracies, self.accuracy.accuracies)
         feed(m, self.update.members, action_sets.members)
         feed(m, action_sets.recorded, self.summary.recorded)
         # A set's last rule comes back from its read a cycle after the step has moved on.
-        step = Stage(m, fields_of(self.set_reader.steps.payload)).then(self.build.pipelined)
+        step = Stage(m, fields_of(self.update_pass.steps.payload)).then(self.build.pipelined)
         m.d.comb += [
             self.update.reward.eq(step.reward),
             population.label.eq(step.action),
@@ -245,19 +243,19 @@ class Core(Unit):
 
         feed(m, self.accuracy.totals, self.totals.taken)
         connect(m, self.totals.given, self.fitness.totals)
-        connect(m, self.fitness_reader.span, action_sets.to_share)
+        connect(m, self.fitness_pass.span, action_sets.to_share)
         feed(m, action_sets.shared, population.read_fitness, self.fitness.members)
-        feed(m, action_sets.shared, self.fitness_reader.members)
-        feed(m, self.fitness_reader.stamp, population.write_stamp)
+        feed(m, action_sets.shared, self.fitness_pass.members)
+        feed(m, self.fitness_pass.stamp, population.write_stamp)
         feed(m, population.for_fitness, self.fitness.rules)
         feed(m, self.fitness.updated, population.write_share)
 
     def _wire_discovery(self, m: Module) -> None:
         population, breeder, insertion = self.population, self.breeder, self.insertion
         feed(m, self.fitness.candidates, self.tournament.candidates)
-        m.d.comb += copy(self.tournament.parents, self.window_reader.parents)
+        m.d.comb += copy(self.tournament.parents, self.deletion_pass.parents)
         m.d.comb += self.update.drawn_elsewhere.eq(self.tournament.drawing)
-        connect(m, self.window_reader.read, self.micro_table.read_window)
+        connect(m, self.deletion_pass.read, self.micro_table.read_window)
         feed(m, self.micro_table.window, population.read_vote)
         feed(m, population.for_vote, self.deletion.rules)
         feed(m, self.deletion.picks, self.pending.picks)
@@ -282,7 +280,7 @@ class Core(Unit):
 
     def _wire_prediction(self, m: Module) -> None:
         population, prediction = self.population, self.prediction
-        feed(m, self.set_reader.to_predict, population.read_prediction)
+        feed(m, self.update_pass.to_predict, population.read_prediction)
         feed(m, population.for_prediction, prediction.rules)
         predictors, answered = [prediction.forecasts], fires(prediction.forecasts)
         if ensemble := self.ensemble:
@@ -293,11 +291,11 @@ class Core(Unit):
                 self.selector.by_vote.eq(by_vote),
                 prediction.rules.valid.eq(population.for_prediction.valid & ~by_vote),
                 ensemble.rules.valid.eq(population.for_prediction.valid & by_vote),
-                ensemble.situation.eq(self.set_reader.steps.payload.situation),
+                ensemble.situation.eq(self.update_pass.steps.payload.situation),
             ]
             predictors.append(ensemble.forecasts)
             answered |= fires(ensemble.forecasts) & ensemble.forecasts.payload.last
-        m.d.comb += self.set_reader.answered.eq(answered)
+        m.d.comb += self.update_pass.answered.eq(answered)
         merge(m, predictors, self.forecasts)
         if agent := self.agent:
             offered = Cat(each.valid for each in predictors).any()
@@ -377,10 +375,10 @@ class Core(Unit):
             self.busy.eq(working | lately),
             events.cycles.eq(working),
             events.scan_cycles.eq(self.match.busy & ~self.hosted),
-            events.join_cycles.eq(self.join.busy),
-            events.update_cycles.eq(self.set_reader.busy),
+            events.join_cycles.eq(self.commit.busy),
+            events.update_cycles.eq(self.update_pass.busy),
             events.fitness_cycles.eq(self.action_sets.shared.valid),
-            events.deletion_cycles.eq(self.window_reader.read.valid),
+            events.deletion_cycles.eq(self.deletion_pass.read.valid),
             events.mask_cycles.eq(self.masks.busy),
             events.breeding_cycles.eq(self.breeder.busy),
             events.insertion_cycles.eq(self.insertion.busy),

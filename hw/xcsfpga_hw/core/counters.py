@@ -6,7 +6,7 @@ from amaranth import Module, Signal
 from amaranth.lib.wiring import In
 
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Csr, Flag, Record, Unit, count_up, fields_of, member
+from xcsfpga_hw.lib.ports import Csr, Flag, Record, Unit, count_up, fields_of, member
 
 
 class Events(Record):

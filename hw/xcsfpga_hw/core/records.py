@@ -4,7 +4,7 @@ A set of rules travels as one item for each rule and then one with `end` set, wh
 mean nothing unless its record says so.
 """
 
-from xcsfpga_hw.ports import Flag, Number, Record
+from xcsfpga_hw.lib.ports import Flag, Number, Record
 
 # The core's own ports.
 
@@ -115,7 +115,7 @@ class Step(Query):
     last: Flag
 
 
-class JoinedStep(Step):
+class CommittedStep(Step):
     time_stamp: Number
     full: Flag
     freed: Number  # how many slots the step's deletions have emptied
@@ -136,7 +136,7 @@ class Verdict(Record):
     set_size: Number
 
 
-class UpdatedStep(Verdict, Span, JoinedStep): ...
+class UpdatedStep(Verdict, Span, CommittedStep): ...
 
 
 class Parents(Record):

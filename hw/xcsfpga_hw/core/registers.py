@@ -7,7 +7,7 @@ from amaranth import Cat, Module, Signal
 
 from xcsfpga import protocol
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import Unit
+from xcsfpga_hw.lib.ports import Unit
 
 
 def chain_registers(

@@ -12,8 +12,7 @@ from xcsfpga.protocol import CRC_BYTES, HEADER_BYTES, IMAGE_HEADER_FIELDS, Opcod
 from xcsfpga.state import LearnerState
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.flash.slots import SlotOctet
-from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
-from xcsfpga_hw.ports import (
+from xcsfpga_hw.lib.ports import (
     Flag,
     FlagOut,
     Input,
@@ -25,6 +24,7 @@ from xcsfpga_hw.ports import (
     Unit,
     fill,
 )
+from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
 
 
 class Move(enum.IntEnum):

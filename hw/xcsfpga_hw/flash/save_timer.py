@@ -4,7 +4,7 @@ from typing import Any
 
 from amaranth import Module, Signal
 
-from xcsfpga_hw.ports import FlagIn, FlagOut, Input, Unit
+from xcsfpga_hw.lib.ports import FlagIn, FlagOut, Input, Unit
 
 
 class SaveTimer(Unit):

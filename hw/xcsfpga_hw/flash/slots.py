@@ -6,7 +6,7 @@ from amaranth import Cat, Const, Module, Mux, Signal
 
 from xcsfpga.protocol import FLASH_BLOCK_BYTES, FLASH_PAGE_BYTES, FLASH_SLOT_BYTES, FLASH_START
 from xcsfpga_hw.flash.spi import FlashPins, Spi, SpiOctet
-from xcsfpga_hw.ports import Flag, Output, Sink
+from xcsfpga_hw.lib.ports import Flag, Output, Sink
 
 # The commands that ISSI's, Winbond's and Infineon's parts share.
 PROGRAM_PAGE, READ, READ_STATUS, ENABLE_WRITE, ERASE_BLOCK = 0x02, 0x03, 0x05, 0x06, 0xD8

@@ -4,7 +4,7 @@ from typing import Any
 
 from amaranth import Cat, Module, Signal
 
-from xcsfpga_hw.ports import Flag, FlagIn, FlagOut, LineOut, Number, Output, Record, Sink, Unit
+from xcsfpga_hw.lib.ports import Flag, FlagIn, FlagOut, LineOut, Number, Output, Record, Sink, Unit
 
 
 class SpiOctet(Record):

@@ -8,8 +8,8 @@ from xcsfpga.protocol import FlashStatus
 from xcsfpga_hw.flash.image_mover import ImageMover, Move
 from xcsfpga_hw.flash.slots import Slots
 from xcsfpga_hw.flash.spi import FlashPins
+from xcsfpga_hw.lib.ports import FlagIn, FlagOut, Input, Output, Sink, Source, connect, fill, merge
 from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
-from xcsfpga_hw.ports import FlagIn, FlagOut, Input, Output, Sink, Source, connect, fill, merge
 
 
 class Storage(FlashPins):

@@ -6,12 +6,9 @@ from amaranth import Cat, Module, Mux, Signal
 
 from xcsfpga.formats import Phase
 from xcsfpga.protocol import Opcode, Status, byte_count
-from xcsfpga_hw.buffer import Buffer
 from xcsfpga_hw.core.core import Core, row_latency
-from xcsfpga_hw.link.deserialiser import Deserialiser
-from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
-from xcsfpga_hw.link.serialiser import Serialiser
-from xcsfpga_hw.ports import (
+from xcsfpga_hw.lib.buffer import Buffer
+from xcsfpga_hw.lib.ports import (
     FlagOut,
     Output,
     Sink,
@@ -24,6 +21,9 @@ from xcsfpga_hw.ports import (
     merge,
     wire,
 )
+from xcsfpga_hw.link.deserialiser import Deserialiser
+from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
+from xcsfpga_hw.link.serialiser import Serialiser
 
 
 class CommandHandler(Unit):

@@ -7,18 +7,9 @@ from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 
 from xcsfpga.protocol import CRC_BYTES, END, ESCAPE, ESCAPED_END, HEADER_BYTES
 from xcsfpga_hw.build import Build
+from xcsfpga_hw.lib.ports import FlagOut, FlowIn, Output, Source, Unit, copy, fires, layout
+from xcsfpga_hw.lib.ram import Ram
 from xcsfpga_hw.link.records import Octet, RequestOctet
-from xcsfpga_hw.ports import (
-    FlagOut,
-    FlowIn,
-    Output,
-    Source,
-    Unit,
-    copy,
-    fires,
-    layout,
-)
-from xcsfpga_hw.ram import Ram
 
 SHORTEST = HEADER_BYTES + CRC_BYTES
 

@@ -5,15 +5,8 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal
 
 from xcsfpga_hw.core.records import Example
+from xcsfpga_hw.lib.ports import FlagIn, Setting, Sink, Source, Unit, fires
 from xcsfpga_hw.link.records import Octet
-from xcsfpga_hw.ports import (
-    FlagIn,
-    Setting,
-    Sink,
-    Source,
-    Unit,
-    fires,
-)
 
 
 class Deserialiser(Unit):

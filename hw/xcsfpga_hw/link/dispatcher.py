@@ -6,17 +6,8 @@ from amaranth import Cat, Const, Module, Signal, Value
 
 from xcsfpga import protocol
 from xcsfpga.protocol import IDENTITY_FIELDS, FlashStatus, Opcode, Status
+from xcsfpga_hw.lib.ports import FlagOut, Input, Sink, Source, Unit, fill, fires, wire
 from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
-from xcsfpga_hw.ports import (
-    FlagOut,
-    Input,
-    Sink,
-    Source,
-    Unit,
-    fill,
-    fires,
-    wire,
-)
 
 
 class Dispatcher(Unit):

@@ -6,13 +6,8 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 
 from xcsfpga.protocol import CRC_BYTES, END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE
+from xcsfpga_hw.lib.ports import Sink, Source, Unit, wire
 from xcsfpga_hw.link.records import Octet, ReplyOctet
-from xcsfpga_hw.ports import (
-    Sink,
-    Source,
-    Unit,
-    wire,
-)
 
 
 class Framer(Unit):

@@ -1,6 +1,6 @@
 """What the link's units pass to each other."""
 
-from xcsfpga_hw.ports import Flag, Number, Record
+from xcsfpga_hw.lib.ports import Flag, Number, Record
 
 
 class Octet(Record):

@@ -6,13 +6,8 @@ from amaranth import Module, Mux
 
 from xcsfpga.protocol import UNMATCHED
 from xcsfpga_hw.core.records import Forecast
+from xcsfpga_hw.lib.ports import FlagIn, Sink, Source, Unit
 from xcsfpga_hw.link.records import Octet
-from xcsfpga_hw.ports import (
-    FlagIn,
-    Sink,
-    Source,
-    Unit,
-)
 
 
 class Serialiser(Unit):

@@ -5,15 +5,8 @@ from typing import Any
 from amaranth import Cat, Module, Signal
 from amaranth.lib.cdc import FFSynchronizer
 
+from xcsfpga_hw.lib.ports import FlowOut, LineIn, LineOut, Sink, Unit, fires
 from xcsfpga_hw.link.records import Octet
-from xcsfpga_hw.ports import (
-    FlowOut,
-    LineIn,
-    LineOut,
-    Sink,
-    Unit,
-    fires,
-)
 
 FRAME_BITS = 10
 

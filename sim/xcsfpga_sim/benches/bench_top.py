@@ -10,12 +10,12 @@ from xcsfpga.formats import Capacity
 from xcsfpga_boards.presets import PRESETS
 from xcsfpga_hw import catalogue
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.ports import wires
+from xcsfpga_hw.lib.ports import wires
 from xcsfpga_sim.monitor import MonitoredCore
 
 FLAVOURS = {
-    "shallow": replace(PRESETS["icebreaker"].build, poison_collisions=True),
-    "deep": replace(PRESETS["ulx3s-85f"].build, poison_collisions=True, buffer_bytes=256),
+    "ice40": replace(PRESETS["icebreaker"].build, poison_collisions=True),
+    "ecp5": replace(PRESETS["ulx3s-85f"].build, poison_collisions=True, buffer_bytes=256),
     # Small, so that its action sets can fill their ring, and narrow, so that a scan can stall.
     "lean": replace(
         PRESETS["ulx3s-85f-x6"].build,

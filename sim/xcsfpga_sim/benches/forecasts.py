@@ -8,7 +8,7 @@ from xcsfpga.devices.base import Policy
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.formats import EARLY_EXIT_SCORE, PAYOFF_MAX, RATE_BITS, Phase, Voting
 from xcsfpga.reference import episode, prediction
-from xcsfpga.reference.random_states import edgy
+from xcsfpga.reference.random_states import corner_value
 from xcsfpga_sim.benches.cases import case_of, random_case
 from xcsfpga_sim.benches.core_port import observation
 from xcsfpga_sim.benches.unit_driver import BUILD, UnitDriver, as_set, bench, picked
@@ -74,11 +74,13 @@ async def agent_pays_the_previous_action(dut: UnitDriver) -> None:
     rng, previous = dut.rng, (0, 0)
     for number in range(120):
         phase = Phase(rng.randrange(4) if number else 0)
-        policy = Policy(edgy(rng, RATE_BITS), rng.choice((0, 2048, 4096)), rng.getrandbits(32) | 1)
+        policy = Policy(
+            corner_value(rng, RATE_BITS), rng.choice((0, 2048, 4096)), rng.getrandbits(32) | 1
+        )
         situation, reward, best, greedy = (
             rng.getrandbits(ROOM.inputs),
-            edgy(rng, 15) - rng.choice((0, 1 << 15)),
-            edgy(rng, 15),
+            corner_value(rng, 15) - rng.choice((0, 1 << 15)),
+            corner_value(rng, 15),
             rng.randrange(5),
         )
         await dut.configure({"last_action": 4, **vars(policy)})

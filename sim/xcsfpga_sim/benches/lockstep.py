@@ -9,7 +9,12 @@ from xcsfpga.devices.base import Policy
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.formats import GUIDE_BITS, GUIDE_MAX, Phase
 from xcsfpga.parameters import Parameters
-from xcsfpga.reference.random_states import edgy, first_difference, random_state, with_pending
+from xcsfpga.reference.random_states import (
+    corner_value,
+    first_difference,
+    random_state,
+    with_pending,
+)
 from xcsfpga.sources import Samples
 from xcsfpga.state import Child, LearnerState, guide_of
 from xcsfpga_sim.benches import core_port
@@ -88,8 +93,8 @@ async def hard_cases_equal_the_reference(core: UnitDriver) -> None:
     await _walk(core, seen, _alike(core, large, 1), 1, burst=16)
 
     assert seen.reached == GOALS, f"never reached {GOALS - seen.reached}"
-    hazards = list(core.get("hazards").items())[: None if BUILD.pipelined else 3]
-    # The deep build's ring and pages are too large for these populations to fill.
+    hazards = list(core.get("hazards").items())[: None if BUILD.overlapped else 3]
+    # The ecp5 flavour's ring and pages are too large for these populations to fill.
     spared = () if BUILD.lean else ("update_waits_for_room", "second_query_waits_for_the_first")
     missed = [name for name, met in hazards if not met and name not in spared]
     assert not missed, f"never reached {missed}"
@@ -115,7 +120,10 @@ async def roulette_and_regression_equal_the_reference(core: UnitDriver) -> None:
     rng, parameters = core.rng, Parameters(population_size=64, theta_ga=1, selection="roulette")
     await _walk(core, Coverage(), LearnerState.empty(5, 2, parameters, 1), 1, burst=100)
     origin = LearnerState.empty(5, 1, parameters.updated({"mu": 0.3}), 2)
-    reference, rows = CpuLearner(origin), [(rng.getrandbits(5), edgy(rng, 15)) for _ in range(60)]
+    reference, rows = (
+        CpuLearner(origin),
+        [(rng.getrandbits(5), corner_value(rng, 15)) for _ in range(60)],
+    )
     await core_port.load(core, origin)
     reference.learn(Samples(np.array(rows, np.uint64)[:, :1], np.array(rows, np.int32)[:, 1]))
     learning = {"predict": 0, "directed": 0}
@@ -145,7 +153,7 @@ async def supervised_steps_equal_the_reference(core: UnitDriver) -> None:
         slots = rng.randint(1, size - 3)
         state = empty(inputs, rng.randint(2, 5), parameters, 0)
         state = with_pending(rng, random_state(rng, state, size, slots, slots // 3))
-        guide = guide_of([edgy(rng, GUIDE_BITS) for _ in range(inputs)])
+        guide = guide_of([corner_value(rng, GUIDE_BITS) for _ in range(inputs)])
         await _walk(core, seen, replace(state, guide=guide), 1, burst=10)
 
 
@@ -163,7 +171,7 @@ async def episodes_equal_the_reference(core: UnitDriver) -> None:
             *[Phase.CONTINUE] * rng.randrange(5),
             rng.choice((Phase.TERMINATE, Phase.TRUNCATE)),
         ):
-            situation, reward = rng.getrandbits(4), edgy(rng, 15) * rng.choice((1, -1))
+            situation, reward = rng.getrandbits(4), corner_value(rng, 15) * rng.choice((1, -1))
             seen.append(core_port.observation(situation, reward, phase))
             action = reference.observe(phase, to_words(situation, 4), reward)
         # Sent at once, an episode's last two steps follow each other with no prediction between.

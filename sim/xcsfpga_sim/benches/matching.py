@@ -85,8 +85,8 @@ async def match_finds_the_action_set_after_edits(dut: UnitDriver) -> None:
 
 @bench("match")
 async def match_set_can_be_the_whole_population(dut: UnitDriver) -> None:
-    # On the pipelined build, more pages than the queue holds.
-    slots = min(ROOM.rules, 18 * BUILD.lanes + 3) if BUILD.pipelined else ROOM.rules
+    # Where the queue is in LUT RAM, more pages than the queue holds.
+    slots = min(ROOM.rules, 18 * BUILD.lanes + 3) if BUILD.has_lut_ram else ROOM.rules
     empty = LearnerState.empty(ROOM.inputs, ROOM.actions, Parameters(population_size=slots), 0)
     state = random_state(dut.rng, empty, slots, slots)
     state = replace(

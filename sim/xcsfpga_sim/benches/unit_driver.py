@@ -12,7 +12,7 @@ from amaranth import Signal, UnusedElaboratable
 from amaranth.lib import data, wiring
 from cocotb.triggers import Timer
 
-from xcsfpga_hw.ports import wires
+from xcsfpga_hw.lib.ports import wires
 from xcsfpga_sim.benches.bench_top import FLAVOURS, UNITS, unit_names
 
 Item = Mapping[str, Any]

@@ -3,9 +3,9 @@
 from xcsfpga.formats import NOISE_BITS, PAYOFF_MAX
 from xcsfpga.reference import genetic, update
 from xcsfpga.reference.arithmetic import advance, log2, noise
-from xcsfpga.reference.random_states import edgy
-from xcsfpga_hw.core.population import read_latency
-from xcsfpga_hw.widths import widths
+from xcsfpga.reference.random_states import corner_value
+from xcsfpga_hw.core.memory.population import read_latency
+from xcsfpga_hw.lib.widths import widths
 from xcsfpga_sim.benches.cases import Case, random_case
 from xcsfpga_sim.benches.unit_driver import BUILD, Item, UnitDriver, as_set, bench, picked
 
@@ -36,7 +36,10 @@ def members_of(case: Case) -> list[Item]:
 @bench("update")
 async def update_set_equals_the_reference(dut: UnitDriver) -> None:
     for _ in range(CASES):
-        case, reward = random_case(dut.rng, BUILD.capacity), edgy(dut.rng, widths(BUILD)["reward"])
+        case, reward = (
+            random_case(dut.rng, BUILD.capacity),
+            corner_value(dut.rng, widths(BUILD)["reward"]),
+        )
         await dut.configure(case.state.registers())
         dut.set(reward=reward)
         others = case.rules()[:2]

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from xcsfpga.bench.result import Result
-from xcsfpga.devices import SIMULATION_PATIENCE_SECONDS, open_board
+from xcsfpga.devices import SIMULATION_TIMEOUT_SECONDS, open_board
 from xcsfpga.devices.base import Feed, Learner
-from xcsfpga.devices.board import Board, BoardLearner
+from xcsfpga.devices.board import Board
+from xcsfpga.devices.board_learner import BoardLearner
 from xcsfpga.devices.cpu import Cpu
 from xcsfpga.sources import Multiplexer, Problem
 from xcsfpga.state import LearnerState, canonical
@@ -51,7 +52,7 @@ def measure_preset(preset: Preset, problem: Problem, steps_to_solve: float) -> R
     # The first request comes one latency late. That does not grow with the run.
     with (
         SimulatedBoard(simulator(build), build, HOST_LATENCY) as simulated,
-        open_board(simulated.port, build.baud, patience=SIMULATION_PATIENCE_SECONDS) as board,
+        open_board(simulated.port, build.baud, timeout=SIMULATION_TIMEOUT_SECONDS) as board,
     ):
         *slower, fastest = reversed(board.feeds_for(problem))
         rates = {}
@@ -99,7 +100,7 @@ def long_stream_rate(preset: Preset) -> float:
     build = preset.build
     with (
         SimulatedBoard(simulator(build), build, HOST_LATENCY) as simulated,
-        open_board(simulated.port, build.baud, patience=SIMULATION_PATIENCE_SECONDS) as board,
+        open_board(simulated.port, build.baud, timeout=SIMULATION_TIMEOUT_SECONDS) as board,
     ):
         job = Job.new(Multiplexer(2), steps=LONG_STREAM_STEPS, feed=Feed.STREAM)
         return LONG_STREAM_STEPS * build.clock_hz / _learn(simulated, board, [job])[1]

@@ -76,9 +76,9 @@ def examine(device: str | None = None) -> Iterator[Finding]:
         )
 
 
-def _examine_board(device: str, patience: float = 0) -> Finding:
+def _examine_board(device: str, timeout: float = 0) -> Finding:
     try:
-        with open_board(device, patience=patience) if patience else open_device(device) as board:
+        with open_board(device, timeout=timeout) if timeout else open_device(device) as board:
             if not isinstance(board, Board):
                 raise InputError("doctor's --device is a board. Choose sim, auto or a serial port.")
             status = board.flash_status

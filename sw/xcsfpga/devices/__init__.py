@@ -8,14 +8,14 @@ from pathlib import Path
 
 from xcsfpga.devices.base import Device
 from xcsfpga.devices.board import Board
-from xcsfpga.devices.serial.link import PATIENCE_SECONDS, Link
+from xcsfpga.devices.serial.link import TIMEOUT_SECONDS, Link
 from xcsfpga.devices.serial.port import Port
 from xcsfpga.errors import InputError
 from xcsfpga.formats import Capacity
 from xcsfpga.protocol import BAUD, Needs
 
 # A simulated step can take a thousand times as long, and a simulator that dies is noticed anyway.
-SIMULATION_PATIENCE_SECONDS = 300
+SIMULATION_TIMEOUT_SECONDS = 300
 
 log = logging.getLogger(__name__)
 
@@ -55,11 +55,11 @@ def open_board(
     port: str,
     baud: int = BAUD,
     name: str = "",
-    patience: float = PATIENCE_SECONDS,
+    timeout: float = TIMEOUT_SECONDS,
     keeps_backups: bool = False,
 ) -> Iterator[Board]:
     with closing(Port(port, baud)) as opened:
-        yield Board(Link(opened, patience), name or port, keeps_backups)
+        yield Board(Link(opened, timeout), name or port, keeps_backups)
 
 
 def _simulate(stack: ExitStack, preset_name: str, needs: Needs | None) -> Board:
@@ -78,4 +78,4 @@ def _simulate(stack: ExitStack, preset_name: str, needs: Needs | None) -> Board:
     build = preset.build.with_fastest_uart()
     program = simulator(build, notify=lambda: log.info("Compiling %s, this once.", name))
     board = stack.enter_context(SimulatedBoard(program, build))
-    return stack.enter_context(open_board(board.port, BAUD, name, SIMULATION_PATIENCE_SECONDS))
+    return stack.enter_context(open_board(board.port, BAUD, name, SIMULATION_TIMEOUT_SECONDS))

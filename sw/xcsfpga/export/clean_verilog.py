@@ -13,7 +13,7 @@ from operator import ge, gt, le, lt
 from amaranth.back import rtlil
 
 from xcsfpga.errors import ToolError
-from xcsfpga_hw.ports import Unit
+from xcsfpga_hw.lib.ports import Unit
 
 # Without -noopt, Yosys would narrow operands again. Amaranth's attributes name our own classes.
 _SCRIPT = """read_rtlil <<netlist

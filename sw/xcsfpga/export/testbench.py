@@ -15,7 +15,7 @@ from xcsfpga.protocol import Opcode, Status
 from xcsfpga_hw import wishbone
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.core import row_latency
-from xcsfpga_hw.ports import Unit, wires
+from xcsfpga_hw.lib.ports import Unit, wires
 
 BYTES_A_VECTOR = 32
 

@@ -8,7 +8,7 @@ from xcsfpga.export.clean_verilog import clean_verilog
 from xcsfpga.formats import Field
 from xcsfpga_hw import wishbone
 from xcsfpga_hw.core.core import Core
-from xcsfpga_hw.ports import Unit
+from xcsfpga_hw.lib.ports import Unit
 from xcsfpga_hw.top import Top
 
 # Each is exported as the module xcsfpga_NAME.

@@ -8,7 +8,7 @@ from xcsfpga import formats
 from xcsfpga.state import Child, LearnerState, Rule
 
 
-def edgy(rng: random.Random, bits: int) -> int:
+def corner_value(rng: random.Random, bits: int) -> int:
     """A number that is often at an end of its range, and otherwise of any magnitude."""
     top = (1 << bits) - 1
     choices = (
@@ -24,7 +24,9 @@ def edgy(rng: random.Random, bits: int) -> int:
 
 
 def random_rule(rng: random.Random, shape: LearnerState, numerosity: int = 1) -> Rule:
-    values = {field.name: edgy(rng, field.bits) for field in formats.rule_fields(shape.needs)}
+    values = {
+        field.name: corner_value(rng, field.bits) for field in formats.rule_fields(shape.needs)
+    }
     values["value"] = values["care"] & rng.getrandbits(shape.inputs)
     return Rule(**values | {"action": rng.randrange(shape.actions), "numerosity": numerosity})
 
@@ -39,7 +41,7 @@ def random_state(
     rng.shuffle(micro_slots)
     return replace(
         empty,
-        steps=edgy(rng, 32),
+        steps=corner_value(rng, 32),
         cursor=rng.randrange(empty.parameters.population_size),
         rules={
             slot: random_rule(rng, empty, count)

@@ -12,7 +12,7 @@ def find_board() -> str:
     found, failures = list[str](), []
     for port in filter(may_be_uart, usb_ports()):
         try:
-            with open_board(port.device, patience=PROBE_SECONDS):
+            with open_board(port.device, timeout=PROBE_SECONDS):
                 found.append(port.device)
         except LinkError as error:
             failures.append(str(error))

@@ -15,15 +15,15 @@ from xcsfpga.devices.serial.port import Port
 from xcsfpga.errors import LinkError
 from xcsfpga.protocol import CRC_BYTES, HEADER_BYTES, IDENTITY_FIELDS, FlashStatus, Opcode, Status
 
-PATIENCE_SECONDS = 3.5
-# The device is asked how far it got this many times before patience runs out.
+TIMEOUT_SECONDS = 3.5
+# The device is asked how far it got this many times before the timeout.
 PROBES = 14
 # Under half of the sequence numbers, so that old and new ones cannot be confused.
 MOST_IN_FLIGHT = 120
 MOST_FRUITLESS_RETRIES = 40
 CREDIT_REGAINED = 48
-# A worn flash may take 20 s over a save, so patience is multiplied while it is busy.
-FLASH_PATIENCE = 10
+# A worn flash may take 20 s over a save, so the timeout is multiplied while it is busy.
+FLASH_TIMEOUTS = 10
 FLASH_POLL_SECONDS = 0.02
 # Linux stops taking bytes from a port once this many are unread, and nothing can stop the device.
 # The bridge's own buffer, of 512 bytes or more, is left for escapes.
@@ -66,10 +66,10 @@ class Reply(NamedTuple):
 
 
 class Link:
-    """Go-back-N within the device's credit. It gives up after `patience` seconds of silence."""
+    """Go-back-N within the device's credit. It gives up after `timeout` seconds of silence."""
 
-    def __init__(self, port: Port, patience: float = PATIENCE_SECONDS) -> None:
-        self.port, self.patience = port, patience
+    def __init__(self, port: Port, timeout: float = TIMEOUT_SECONDS) -> None:
+        self.port, self.timeout = port, timeout
         self.retries = 0
         self.open()
 
@@ -154,9 +154,9 @@ class Link:
             self._garbled |= bool(data)
             if any(self._replies):
                 self._heard, self._garbled = time.monotonic(), False
-            elif time.monotonic() - self._heard > self.patience:
+            elif time.monotonic() - self._heard > self.timeout:
                 raise self._silence()
-            elif time.monotonic() - started > self.patience / PROBES:
+            elif time.monotonic() - started > self.timeout / PROBES:
                 return None
         return self._replies.popleft()
 
@@ -207,7 +207,7 @@ class Link:
         """Get the identity, once the device is done with its flash."""
         started = time.monotonic()
         while (identity := self._ask_once(opcode))["flash"] == FlashStatus.BUSY:
-            if time.monotonic() - started > FLASH_PATIENCE * self.patience:
+            if time.monotonic() - started > FLASH_TIMEOUTS * self.timeout:
                 raise LinkError(
                     f"The flash of {self.port.name} stays busy. Switch the board off and on."
                 )
@@ -219,7 +219,7 @@ class Link:
         self._tag = (self._tag + 1) % 256
         asked = -math.inf
         while True:
-            if time.monotonic() - asked >= self.patience / PROBES:
+            if time.monotonic() - asked >= self.timeout / PROBES:
                 # The boundary ends whatever half frame the device holds.
                 self.port.write(frames.BOUNDARY + Request(opcode).frame(self._tag))
                 asked = time.monotonic()

@@ -1,0 +1,1 @@
+"""Covering, the genetic algorithm, insertion and deletion."""

@@ -1,0 +1,1 @@
+"""Finding the rules that match a situation."""

@@ -1,0 +1,114 @@
+"""GENERATE ACTION SET."""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth.lib.fifo import SyncFIFO, SyncFIFOBuffered
+
+from xcsfpga_hw.core.match.match_index import PAGES_IN_FLIGHT, MatchIndex
+from xcsfpga_hw.core.records import Edit, Hit, Query
+from xcsfpga_hw.lib.ports import FlagIn, FlagOut, Output, Setting, Sink, Source, Unit, fill, wire
+
+# A wider priority encoder would limit the clock.
+ENCODER_LANES = 64
+
+
+class Match(Unit):
+    """Lists the rules that match a situation and propose an action.
+
+    In: `query`, `edit` and `recall`, as for `MatchIndex`. Out: `hits`, the set in slot order,
+    however large. The scan runs ahead into a queue while `hits` is held up.
+    Latency: 7 cycles, or 8 if pipelined. Throughput: a page and a hit each cycle.
+    """
+
+    slots_used: Setting
+    query: Sink[Query]
+    edit: Sink[Edit]
+    recall: FlagIn
+    hits: Source[Hit]
+    recalled_value: Output
+    busy: FlagOut
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.index = index = MatchIndex(self.build)
+        for outer, inner in (self.query, index.query), (self.edit, index.edit):
+            m.d.comb += [inner.valid.eq(outer.valid), outer.ready.eq(inner.ready)]
+            m.d.comb += fill(inner, outer)
+        m.d.comb += [
+            index.slots_used.eq(self.slots_used),
+            index.recall.eq(self.recall),
+            self.recalled_value.eq(index.recalled_value),
+            self.busy.eq(index.busy),
+        ]
+
+        found = index.pages.payload
+        entry: Any = Cat(found.lanes, found.page, found.last)
+        kind, depth = (SyncFIFO, 16) if self.build.has_lut_ram else (SyncFIFOBuffered, 33)
+        queue: Any = kind(width=len(entry), depth=depth)
+        m.submodules.queue = queue
+        m.d.comb += [
+            queue.w_data.eq(entry),
+            queue.w_en.eq(index.pages.valid & (found.lanes.any() | found.last)),
+        ]
+        m.d.sync += index.room.eq(queue.level < depth - PAGES_IN_FLIGHT - 1)
+
+        waiting, entry, take = queue.r_rdy, queue.r_data, queue.r_en
+        lanes = self.build.lanes
+        while lanes > ENCODER_LANES:
+            waiting, entry, take = _halve(m, waiting, entry, take, lanes)
+            lanes //= 2
+
+        bits, page = Signal(lanes, reset_less=True), Signal(len(entry) - lanes - 1)
+        # Whether `bits` has any left, or several, is worked out a cycle ahead.
+        last, holding, some, several = Signal(), Signal(), Signal(), Signal()
+        advancing = wire(m, ~self.hits.valid | self.hits.ready, "advancing")
+        with m.If(advancing):
+            m.d.sync += [
+                self.hits.valid.eq(holding),
+                self.hits.payload.slot.eq(Cat(_lowest(m, bits)[1], page)),
+                self.hits.payload.end.eq(~some),
+                bits.eq(bits & (bits - 1)),
+                Cat(some, several).eq(Cat(several, _at_least(m, bits, 3)[2])),
+            ]
+        with m.If(~holding | advancing & Mux(last, ~some, ~several)):
+            m.d.comb += take.eq(1)
+            m.d.sync += [Cat(bits, page, last).eq(entry), holding.eq(waiting)]
+            m.d.sync += Cat(some, several).eq(_at_least(m, entry[:lanes], 2))
+        return m
+
+
+def _halve(m: Module, waiting: Any, entry: Any, take: Any, lanes: int) -> tuple[Any, Any, Any]:
+    """Pass on each page as two of half the lanes, and leave out a half that has nothing to say.
+
+    It takes a cycle more for each page, which keeps the queue off the encoder's timing paths.
+    """
+    held, owed, taken = Signal(len(entry), reset_less=True), Signal(2), Signal()
+    half, upper = lanes // 2, ~owed[0]
+    with m.If(~owed.any()):
+        m.d.comb += take.eq(1)
+        wanted = Cat(entry[:half].any(), entry[half:lanes].any() | entry[-1])
+        m.d.sync += [held.eq(entry), owed.eq(Mux(waiting, wanted, 0))]
+    with m.Elif(taken):
+        m.d.sync += owed.eq(Mux(upper, 0, owed & 2))
+    bits = Mux(upper, held[half:lanes], held[:half])
+    return owed.any(), Cat(bits, upper, held[lanes:-1], held[-1] & upper), taken
+
+
+def _at_least(m: Module, bits: Any, most: int) -> Any:
+    """Bit n says that more than n of the bits are set."""
+    if len(bits) == 1:
+        return Cat(bits, Const(0, most - 1))
+    half = len(bits) // 2
+    low, high = (Cat(1, _at_least(m, part, most)) for part in (bits[:half], bits[half:]))
+    ways = (Cat(low[k] & high[n - k] for k in range(n + 1)).any() for n in range(1, most + 1))
+    return wire(m, Cat(ways), "at_least")
+
+
+def _lowest(m: Module, bits: Any) -> tuple[Any, Any]:
+    """Whether any bit is set, and the lowest one's position."""
+    if len(bits) == 1:
+        return bits, Const(0, 0)
+    low, lowest_low = _lowest(m, bits[: len(bits) // 2])
+    high, lowest_high = _lowest(m, bits[len(bits) // 2 :])
+    return wire(m, low | high, "some"), Cat(Mux(low, lowest_low, lowest_high), ~low)

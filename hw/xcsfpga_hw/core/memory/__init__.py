@@ -1,0 +1,1 @@
+"""The population, and the other memories that the stages share."""

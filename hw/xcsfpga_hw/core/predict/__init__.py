@@ -1,0 +1,1 @@
+"""From the matching rules to a forecast."""

@@ -1,0 +1,113 @@
+"""Prediction by weighted vote, for the rules of the learners other than XCS."""
+
+from functools import reduce
+from operator import add
+from typing import Any
+
+from amaranth import Array, Cat, Module, Mux, Signal
+
+from xcsfpga.formats import EARLY_EXIT_SCORE, PAYOFF_BITS, Voting
+from xcsfpga_hw.core.records import Forecast, Voter
+from xcsfpga_hw.lib.pipeline import Stage, pipeline
+from xcsfpga_hw.lib.ports import FlowIn, Input, Setting, Source, Unit, wire
+
+COUNTED_TOGETHER = 8
+
+
+class EnsembleVote(Unit):
+    """Lets each voter's best rule vote. `xcsfpga.reference.ensemble` says how.
+
+    In: `rules`, one set for all actions; the `situation`, which holds until it is answered.
+    Out: `forecasts`, each action's votes, as `Prediction` gives them.
+    Latency: 6 cycles from the end of the set, or 7 past 64 inputs, and 3 for each action.
+    Throughput: a rule a cycle.
+    """
+
+    last_action: Setting
+    voting: Setting
+    situation: Input
+    rules: FlowIn[Voter]
+    forecasts: Source[Forecast]
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        ballot, forecast = self._ballots(m), self.forecasts.payload
+        votes = Array(
+            Signal(PAYOFF_BITS, name=f"votes_{n}") for n in range(1 << len(forecast.action))
+        )
+        turn, best, has_voted = Signal.like(self.last_action), Signal(PAYOFF_BITS), Signal()
+        with m.If(ballot.valid & ~forecast.matched):
+            m.d.sync += [
+                forecast.matched.eq(ballot.early_exit & ~has_voted),
+                has_voted.eq(1),
+            ]
+            # An adder for each action is quicker than choosing one's votes to add to.
+            for action, total in enumerate(votes):
+                with m.If(ballot.action == action):
+                    m.d.sync += total.eq(total + ballot.weight)
+        with m.FSM():
+            with m.State("VOTE"), m.If(ballot.closing):
+                m.next = "COUNT"
+            with m.State("COUNT"):
+                m.d.sync += [
+                    forecast.payoff.eq(votes[turn]),
+                    forecast.last.eq(turn == self.last_action),
+                ]
+                m.next = "COMPARE"
+            with m.State("COMPARE"):
+                with m.If(forecast.payoff > best):
+                    m.d.sync += [best.eq(forecast.payoff), forecast.action.eq(turn)]
+                m.next = "OFFER"
+            with m.State("OFFER"):
+                m.d.comb += self.forecasts.valid.eq(1)
+                with m.If(self.forecasts.ready & forecast.last):
+                    m.d.sync += Cat(
+                        *votes, turn, best, has_voted, forecast.action, forecast.matched
+                    ).eq(0)
+                    m.next = "VOTE"
+                with m.Elif(self.forecasts.ready):
+                    m.d.sync += turn.eq(turn + 1)
+                    m.next = "COUNT"
+        return m
+
+    def _ballots(self, m: Module) -> Stage:
+        situation = Signal(len(self.situation), reset_less=True)
+        m.d.sync += situation.eq(self.situation)
+        stage = pipeline(m, self.rules)
+        # With NEAREST a rule's `care` holds its value. Otherwise only rules that match come here.
+        nearest = Stage(m, {}).then(nearest=self.voting == Voting.NEAREST).nearest
+        wrong = wire(m, Mux(nearest, situation ^ stage.care[: len(situation)], 0), "wrong")
+        terms = list(wrong)
+        while len(terms) > 1:
+            sums = {
+                f"count_{low}": reduce(add, terms[low : low + COUNTED_TOGETHER])[
+                    : len(terms[0]) + 3
+                ]
+                for low in range(0, len(terms), COUNTED_TOGETHER)
+            }
+            stage = stage.then(**sums)
+            terms = [getattr(stage, name) for name in sums]
+        stage = stage.then(False, distance=terms[0][: len(wrong).bit_length()])
+        stage = stage.then(score=stage.prediction - stage.distance)
+
+        voter, score, action, weight = (
+            Signal(getattr(stage, name).shape(), name=f"leading_{name}", reset_less=True)
+            for name in ("experience", "score", "action", "fitness")
+        )
+        in_voter = Signal()
+        changing = wire(m, ~in_voter | stage.end | (stage.experience != voter), "changing")
+        with m.If(stage.valid):
+            m.d.sync += [in_voter.eq(~stage.end), voter.eq(stage.experience)]
+            with m.If(changing | (stage.score > score)):
+                m.d.sync += [
+                    score.eq(stage.score),
+                    action.eq(stage.action),
+                    weight.eq(stage.fitness),
+                ]
+        return stage.then(
+            valid=stage.valid & in_voter & changing,
+            closing=stage.ending,
+            action=action,
+            weight=weight,
+            early_exit=score >= EARLY_EXIT_SCORE,
+        )

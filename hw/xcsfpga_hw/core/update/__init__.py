@@ -1,0 +1,1 @@
+"""The two passes that update an action set."""

@@ -1,0 +1,51 @@
+"""The test that opens RUN GA."""
+
+from typing import Annotated, Any
+
+from amaranth import Module, Signal, signed
+from amaranth.lib.wiring import Out
+
+from xcsfpga.formats import SET_SIZE_FRACTION, SET_SIZE_MAX, TIME_STAMP_BITS
+from xcsfpga_hw.core.records import RuleToUpdate, Verdict
+from xcsfpga_hw.lib.pipeline import pipeline
+from xcsfpga_hw.lib.ports import FlowIn, Input, Setting, Unit, smaller
+
+
+class GaTrigger(Unit):
+    """Says whether the mean time since a set's last GA is above θ_GA, and how big the set is.
+
+    In: `rules`, the action set; the step's `time_stamp`. Out: `verdict`, held until the next.
+    Latency: 3 cycles from the end of the set. Throughput: a rule a cycle.
+    """
+
+    theta_ga: Setting
+    ga_off: Setting
+    rules: FlowIn[RuleToUpdate]
+    time_stamp: Input
+    verdict: Annotated[Verdict, Out, None]
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        stage = pipeline(m, self.rules)
+        stage = stage.then(False, valid=stage.valid & ~stage.searched_only & ~stage.wrong.any())
+        size = Signal(len(stage.numerosity))
+        with m.If(stage.member):
+            m.d.sync += size.eq(size + stage.numerosity)
+
+        age = (self.time_stamp - stage.time_stamp)[:TIME_STAMP_BITS]
+        stage = stage.then(lateness=age - self.theta_ga)
+        stage = stage.then(weighted=stage.lateness * stage.numerosity)
+
+        # The sum starts at -1, so that the test "sum > 0" needs only the sign bit.
+        overdue = Signal(signed(len(stage.weighted)), init=-1)
+        with m.If(stage.ending):
+            m.d.sync += [
+                self.verdict.due.eq((overdue >= 0) & ~self.ga_off),
+                self.verdict.covering.eq(size == 0),
+                self.verdict.set_size.eq(smaller(size, SET_SIZE_MAX) << SET_SIZE_FRACTION),
+                overdue.eq(overdue.init),
+                size.eq(0),
+            ]
+        with m.Elif(stage.valid):
+            m.d.sync += overdue.eq(overdue + stage.weighted)
+        return m

@@ -1,0 +1,58 @@
+"""The second half of UPDATE FITNESS."""
+
+from typing import Any
+
+from amaranth import Module, Mux
+
+from xcsfpga.formats import FITNESS_BITS, FITNESS_MAX, LOG_FRACTION, LOG_ONE, PENALTY_LIMIT
+from xcsfpga_hw.core.records import Candidate, Member, RuleToShare, Share, Totals
+from xcsfpga_hw.lib.arithmetic import approach, exp2, penalise
+from xcsfpga_hw.lib.pipeline import pipeline
+from xcsfpga_hw.lib.ports import FlagOut, FlowIn, FlowOut, Setting, Sink, Unit
+
+
+class UpdateFitness(Unit):
+    """Moves each fitness towards the rule's share of the accuracy, and its set size estimate.
+    A `wrong` rule's share is 0, and it is no candidate.
+
+    In: `members`, the action set again; `rules`, the same a read later; the set's `totals`, which
+    must be there by its first rule, and are taken at its end.
+    Out: `updated`, and the same rules as `candidates` for parenthood; `settling`, a pulse after
+    which a read of a micro-classifier's rule will find the whole set updated.
+    Latency: 1 or 2 cycles from `rules`, or 5 if pipelined. Throughput: a rule a cycle.
+    """
+
+    beta: Setting
+    nu: Setting
+    alpha_penalty: Setting
+    log_epsilon_0: Setting
+    members: FlowIn[Member]
+    rules: FlowIn[RuleToShare]
+    totals: Sink[Totals]
+    updated: FlowOut[Share]
+    candidates: FlowOut[Candidate]
+    settling: FlagOut
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        pipelined, totals = self.build.pipelined, self.totals.payload
+        # A rule's share needs nothing that is being read, so work on it starts during the read.
+        early = pipeline(m, self.members)
+        if self.build.has_spare_multipliers:
+            # A multiplier costs less than the RAM that would keep the penalty.
+            early = penalise(early, pipelined, self.log_epsilon_0, self.nu, self.alpha_penalty)
+        whole = PENALTY_LIMIT + FITNESS_BITS * LOG_ONE
+        early = early.then(pipelined, log_share=whole - totals.log_sum - early.penalty)
+        scale = early.log_share[LOG_FRACTION:]
+        share = Mux(scale >= FITNESS_BITS, FITNESS_MAX, exp2(early.log_share))
+        share = early.then(share=Mux(scale[-1] | early.wrong.any(), 0, share)).share
+
+        stage = pipeline(m, self.rules).then(pipelined).then(pipelined)
+        m.d.comb += [self.totals.ready.eq(stage.ending), self.settling.eq(stage.ending)]
+
+        set_size = Mux(stage.wrong.any(), stage.set_size, totals.set_size)
+        stage = approach(stage, pipelined, self.beta, fitness=share, set_size=set_size)
+        stage.drive(self.updated, valid=stage.member)
+        stage = stage.then(not pipelined)
+        stage.drive(self.candidates, valid=stage.valid & (stage.end | ~stage.wrong.any()))
+        return m

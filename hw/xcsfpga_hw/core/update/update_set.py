@@ -1,0 +1,101 @@
+"""UPDATE SET."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux
+
+from xcsfpga.formats import AVERAGING_RATES, NOISE_BITS
+from xcsfpga_hw.core.records import Accuracy, Estimates, RuleToUpdate, UpdatedMember
+from xcsfpga_hw.lib.arithmetic import approach, draw, log2, look_up, noise, normalise, penalise
+from xcsfpga_hw.lib.pipeline import pipeline
+from xcsfpga_hw.lib.ports import Csr, FlagIn, FlowIn, FlowOut, Input, Setting, Unit, wire
+from xcsfpga_hw.lib.widths import LOG_BITS
+
+
+class UpdateSet(Unit):
+    """Updates experience, prediction and error. Finds each rule's accuracy, and all else that later
+    stages need of those fields and of its numerosity, since the next step may then change them.
+
+    In: `rules`, the action set; `reward`, what the action earned. Rules that are `searched_only`
+    are passed on to `members`, and nothing more. `wrong` ones earn 0, and have no accuracy.
+    With `roulette`, it advances its RNG only for `Tournament`.
+    Out: `updated`, after 1 cycle (3 if pipelined); `members` and `accuracies`, after 4 (8).
+    Throughput: a rule a cycle.
+    """
+
+    beta: Setting
+    nu: Setting
+    alpha_penalty: Setting
+    log_epsilon_0: Setting
+    tournament_bar: Setting
+    theta_sub: Setting
+    theta_del: Setting
+    supervised: Setting
+    roulette: Setting
+    selection_rng: Csr
+    drawn_elsewhere: FlagIn
+    rules: FlowIn[RuleToUpdate]
+    reward: Input
+    updated: FlowOut[Estimates]
+    accuracies: FlowOut[Accuracy]
+    members: FlowOut[UpdatedMember]
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        pipelined = self.build.pipelined
+        stage = pipeline(m, self.rules)
+
+        averaging = wire(m, look_up(AVERAGING_RATES, stage.experience), "averaging")
+        tabled, right = stage.experience < len(AVERAGING_RATES), ~stage.wrong.any()
+        young = tabled & ((averaging > self.beta) | self.supervised)
+        settled_rate = Mux(self.supervised, AVERAGING_RATES[-1], self.beta)[: len(self.beta)]
+        earned = Mux(right, self.reward, 0)
+        if self.build.multi_step:
+            reward: Any = earned
+            # A wrong rule has no use for an error, so this need not wait to know if it is one.
+            gap = wire(m, self.reward - stage.prediction, "gap")
+            miss = Mux(gap[-1], stage.prediction - self.reward, gap)[: len(reward)]
+        else:
+            reward = earned.replicate(len(stage.prediction))
+            miss = stage.prediction ^ reward
+        stage = stage.then(
+            False,
+            prediction_rate=Mux(young, averaging, settled_rate),
+            experience=(stage.experience + ~stage.experience.all())[: len(stage.experience)],
+        )
+        stage = approach(stage, pipelined, self.beta, prediction=reward, error=miss)
+        error = Mux(self.supervised, 0, stage.error)
+        stage.drive(self.updated, valid=stage.member & ~stage.searched_only, error=error)
+
+        stage = stage.then(
+            False,
+            proven=stage.experience > self.theta_sub,
+            experienced=stage.experience > self.theta_del,
+        )
+        stage = stage.then(
+            error=normalise(m, Mux(self.supervised, stage.prediction, stage.error)),
+            numerosity=normalise(m, stage.numerosity),
+        )
+        # Inverting lg p gives LOG_TOP less it.
+        log_error = log2(stage.error) ^ self.supervised.replicate(LOG_BITS)
+        stage = stage.then(log_error=log_error, log_numerosity=log2(stage.numerosity))
+
+        entrant = stage.member & ~stage.searched_only & ~stage.wrong.any()
+        draw(m, self.selection_rng, Mux(self.roulette, self.drawn_elsewhere, entrant))
+        draws = (self.selection_rng.value[side * NOISE_BITS :] for side in range(2))
+        entry = stage.then(
+            pipelined,
+            bar=self.tournament_bar - stage.log_numerosity,
+            **{f"noise_{side}": noise(bits) for side, bits in enumerate(draws)},
+        )
+        enters = Cat(entry.noise_0 >= entry.bar, entry.noise_1 >= entry.bar)
+        entry = entry.then(enters=Mux(self.roulette, entry.log_numerosity, enters))
+
+        stage = penalise(stage, pipelined, self.log_epsilon_0, self.nu, self.alpha_penalty)
+        stage.drive(self.accuracies, valid=stage.valid & ~stage.searched_only & ~stage.wrong.any())
+        stage.drive(
+            self.members,
+            could_subsume=stage.accurate & stage.proven,
+            enters=entry.then(pipelined).enters,
+        )
+        return m

@@ -1,0 +1,1 @@
+"""What every unit is made of: ports, pipelines, buffers, memories and arithmetic."""

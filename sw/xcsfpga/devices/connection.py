@@ -1,0 +1,80 @@
+"""What a board is, and the moving of states to and from its cores."""
+
+from xcsfpga import protocol
+from xcsfpga.devices.backups import Dump
+from xcsfpga.devices.base import Feed
+from xcsfpga.devices.serial import requests
+from xcsfpga.devices.serial.link import Link, Request
+from xcsfpga.errors import InputError, LinkError
+from xcsfpga.formats import PAYOFF_BITS, Capacity
+from xcsfpga.protocol import Features, Opcode, SourceKind
+from xcsfpga.sources import Source, TableSource
+from xcsfpga.state import LearnerState
+from xcsfpga.storage import receipts
+
+
+class Connection:
+    cores: int
+    clock_hz: int | None
+
+    def __init__(self, link: Link, name: str, keeps_backups: bool) -> None:
+        self.link, self.name, self.keeps_backups = link, name, keeps_backups
+        identity = link.identity
+        self.cores, self.clock_hz = identity["cores"], identity["clock_hz"]
+        capacity = Capacity(identity["inputs"], identity["rules"], identity["actions"])
+        options = "stage_counters", "ensemble", "multi_step", "supervised", "roulette", "flash"
+        flags = (bool(identity[name]) for name in options)
+        self.features = Features(capacity, identity["table_rows"], *flags)
+
+    def registers(self, core: int = 0) -> dict[str, int]:
+        """Read once the core is idle."""
+        return protocol.unpack(self.features.register_fields, self.read_registers(core))
+
+    def read_registers(self, core: int) -> bytes:
+        size = protocol.byte_count(self.features.register_fields)
+        return self.link.call(Request(Opcode.READ_REGISTERS, core, reply_bytes=size))
+
+    def held_state(self, origin: LearnerState, core: int = 0) -> LearnerState:
+        """The state that a core has reached, if it was loaded with `origin`."""
+        registers = self.registers(core)
+        rows = requests.read_rows(self.features, core, requests.row_count(registers))
+        steps = origin.steps + (registers["time"] - origin.steps) % 2**32
+        try:
+            state = requests.parse_state(
+                self.features, origin, steps, registers, self.link.call(*rows)
+            )
+        except InputError as error:
+            raise LinkError(
+                f"The board's memory is damaged. {error} Run `xcsfpga selftest`."
+            ) from None
+        if self.keeps_backups:
+            receipts.note_read(state)
+        return state
+
+    def dump(self, core: int) -> Dump:
+        """A core's registers and rows as they are, whoever put them there."""
+        fields, registers = self.features.register_fields, self.read_registers(core)
+        rows = requests.row_count(protocol.unpack(fields, registers))
+        size = min(rows, self.features.capacity.slots)
+        return registers, self.link.call(*requests.read_rows(self.features, core, size))
+
+    def restore(self, core: int, dump: Dump) -> None:
+        registers, rows = dump
+        self.link.call(
+            Request(Opcode.WRITE_REGISTERS, core, payload=registers),
+            *requests.write_rows(self.features, core, rows),
+        )
+
+    def feeds_for(self, source: Source) -> list[Feed]:
+        """The feeds that fit, fastest first."""
+        rows = self.features.table_rows
+        generated = source.kind in (SourceKind.MULTIPLEXER, SourceKind.PARITY)
+        table_size = source.size + 1 if isinstance(source, TableSource) else 1 << source.inputs
+        label_bits = PAYOFF_BITS if source.actions == 1 else 0
+        narrow = source.inputs + label_bits <= self.features.table_bits
+        fits = {
+            Feed.GENERATOR: rows and generated,
+            Feed.REPLAY: source.tabular and table_size <= rows and narrow,
+            Feed.STREAM: True,
+        }
+        return [feed for feed in fits if fits[feed]]
