@@ -177,6 +177,8 @@ class Core(Unit):
             sources.append(self.agent.samples)
             merge(m, [self.observations], self.agent.observations)
             m.d.comb += self.action.eq(self.agent.action)
+            # A new population must not be paid for an earlier one's action.
+            m.d.sync += self.agent.forget.eq(self.write_row.valid & self.hosted)
         merge(m, sources, self.sampled.taken)
         connect(m, self.sampled.given, self.selector.samples)
 

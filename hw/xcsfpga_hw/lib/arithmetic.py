@@ -105,6 +105,11 @@ def mask_up_to(last: Any) -> Any:
     return Cat(last[bit:].any() for bit in range(len(last)))
 
 
+def mask_below(count: Any, width: int) -> Any:
+    """The lowest `count` of `width` bits."""
+    return ~(Const(-1, width) << count)[:width]
+
+
 def advance(m: Module, rng: Any) -> Any:
     """The state after a draw: Marsaglia's xorshift, of 32 or 64 bits."""
     left, right, left_again = {32: (13, 17, 5), 64: (13, 7, 17)}[len(rng)]

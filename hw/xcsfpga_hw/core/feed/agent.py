@@ -10,6 +10,7 @@ from xcsfpga_hw.lib.arithmetic import draw, mask_up_to
 from xcsfpga_hw.lib.pipeline import Stage
 from xcsfpga_hw.lib.ports import (
     Csr,
+    FlagIn,
     FlagOut,
     FlowIn,
     Output,
@@ -25,7 +26,8 @@ from xcsfpga_hw.lib.ports import (
 class Agent(Unit):
     """Rewards the previous action with its reward plus γ × the best payoff, and picks the next.
 
-    In: `observations`; `forecasts`, which answer its own query while it is `predicting`.
+    In: `observations`; `forecasts`, which answer its own query while it is `predicting`;
+    `forget`, which clears the previous situation and action.
     Out: `samples`; `action`, which is valid once it is no longer `busy`.
     Latency: a prediction and about 9 cycles. The learning step goes on after that.
     """
@@ -37,6 +39,7 @@ class Agent(Unit):
     observations: Sink[Observation]
     samples: Source[Sample]
     forecasts: FlowIn[Forecast]
+    forget: FlagIn
     predicting: FlagOut
     action: Output
     busy: FlagOut
@@ -108,5 +111,7 @@ class Agent(Unit):
             with m.State("RELEASE"):
                 m.d.comb += self.observations.ready.eq(1)
                 m.next = "WAIT"
+        with m.If(self.forget):
+            m.d.sync += [previous.eq(0), self.action.eq(0)]
         m.d.comb += self.busy.eq(~fsm.ongoing("WAIT"))
         return m

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Signal
+from amaranth import Cat, Module, Signal
 
 from xcsfpga.formats import PAYOFF_BITS
 from xcsfpga.protocol import MULTIPLEXERS, SourceKind
 from xcsfpga_hw.core.feed.scrambler import WORD_BITS, scramble
 from xcsfpga_hw.core.records import Count, Labelled, Sample, TableRow
-from xcsfpga_hw.lib.arithmetic import draw, mask_up_to
+from xcsfpga_hw.lib.arithmetic import draw, mask_below, mask_up_to
 from xcsfpga_hw.lib.pipeline import Stage
 from xcsfpga_hw.lib.ports import (
     Csr,
@@ -75,7 +75,7 @@ class Feeder(Unit):
         m.d.comb += self.busy.eq(pending.any())
 
         in_use = Signal(len(sample.situation))
-        m.d.sync += in_use.eq(~(Const(-1, len(in_use)) << self.inputs))
+        m.d.sync += in_use.eq(mask_below(self.inputs, len(in_use)))
         replaying = wire(m, self.source_kind == SourceKind.TABLE, "replaying")
         widening = wire(m, ~replaying & in_use[WORD_BITS : WORD_BITS + 1].any(), "widening")
         wide = len(in_use) > WORD_BITS

@@ -8,6 +8,7 @@ from amaranth import Array, Cat, Module, Mux, Signal
 
 from xcsfpga.formats import EARLY_EXIT_SCORE, PAYOFF_BITS, Voting
 from xcsfpga_hw.core.records import Forecast, Voter
+from xcsfpga_hw.lib.arithmetic import mask_below
 from xcsfpga_hw.lib.pipeline import Stage, pipeline
 from xcsfpga_hw.lib.ports import FlowIn, Input, Setting, Source, Unit, wire
 
@@ -18,11 +19,13 @@ class EnsembleVote(Unit):
     """Lets each voter's best rule vote. `xcsfpga.reference.ensemble` says how.
 
     In: `rules`, one set for all actions; the `situation`, which holds until it is answered.
+    Its inputs that are not in use may hold anything.
     Out: `forecasts`, each action's votes, as `Prediction` gives them.
     Latency: 6 cycles from the end of the set, or 7 past 64 inputs, and 3 for each action.
     Throughput: a rule a cycle.
     """
 
+    inputs: Setting
     last_action: Setting
     voting: Setting
     situation: Input
@@ -75,8 +78,9 @@ class EnsembleVote(Unit):
         m.d.sync += situation.eq(self.situation)
         stage = pipeline(m, self.rules)
         # With NEAREST a rule's `care` holds its value. Otherwise only rules that match come here.
-        nearest = Stage(m, {}).then(nearest=self.voting == Voting.NEAREST).nearest
-        wrong = wire(m, Mux(nearest, situation ^ stage.care[: len(situation)], 0), "wrong")
+        measured = Stage(m, {}).then(inputs=Mux(self.voting == Voting.NEAREST, self.inputs, 0))
+        measured = measured.then(mask=mask_below(measured.inputs, len(situation)))
+        wrong = wire(m, (situation ^ stage.care[: len(situation)]) & measured.mask, "wrong")
         terms = list(wrong)
         while len(terms) > 1:
             sums = {
