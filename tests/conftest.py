@@ -59,11 +59,12 @@ def spawn(tmp_path):
 
 @pytest.fixture
 def simulate():
-    """Start a simulated board, by default an iCEBreaker."""
+    """Start a simulated board, by default an iCEBreaker, and by default piped."""
     with ExitStack() as stack:
 
-        def simulate(build=PRESETS["icebreaker"].build, **options):
-            return stack.enter_context(SimulatedBoard(simulator(build), build, **options))
+        def simulate(build=PRESETS["icebreaker"].build, piped=True, **options):
+            board = SimulatedBoard(simulator(build), build, piped=piped, **options)
+            return stack.enter_context(board)
 
         yield simulate
 

@@ -7,13 +7,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from xcsfpga.errors import ToolError
-from xcsfpga.storage.cache import fingerprint
 from xcsfpga_boards.board_top import BoardTop
 from xcsfpga_boards.bridges import FT231X, FT2232H
 from xcsfpga_boards.platforms import open_platform
 from xcsfpga_boards.presets import Preset
 from xcsfpga_boards.toolchain import Result, Toolchain
-from xcsfpga_hw.build import gateware_sources
+from xcsfpga_hw.fingerprint import gateware_fingerprint
 
 PLACEMENTS = 4
 # By the module of amaranth-boards. An ECPIX-5 r03's FT4232H makes the FT2232H's rates.
@@ -43,8 +42,8 @@ def build_bitstream(
     if bridge := BRIDGES.get(preset.platform.partition(":")[0]):
         bridge.check_baud(preset.build.baud, preset.build.clock_hz / preset.build.bit_cycles)
     tools = Toolchain(open_platform(preset.platform), folder, system_tools)
-    sources = [*gateware_sources(), *Path(__file__).parent.glob("*.py")]
-    record, key = folder / "result.json", fingerprint(sources, preset, system_tools)
+    sources = Path(__file__).parent.glob("*.py")
+    record, key = folder / "result.json", gateware_fingerprint(sources, preset, system_tools)
     if tools.bitstream.exists() and record.exists():
         kept = json.loads(record.read_text())
         if kept.pop("design") == key:

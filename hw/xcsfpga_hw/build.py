@@ -1,11 +1,9 @@
 """The sizes that are fixed when gateware is built. None of them changes what is learned."""
 
 import enum
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Self
+from dataclasses import dataclass
 
-from xcsfpga import formats, parameters, protocol, state
+from xcsfpga import formats, protocol
 from xcsfpga.errors import InputError
 from xcsfpga.protocol import Features
 
@@ -67,10 +65,6 @@ class Build(Features):
                 f"{MAX_BAUD_ERROR:.0%}. Choose another clock."
             )
 
-    def with_fastest_uart(self) -> Self:
-        """For a simulation in which the link's time does not matter."""
-        return replace(self, baud=self.clock_hz // MIN_BIT_CYCLES)
-
     @property
     def bit_cycles(self) -> int:
         return round(self.clock_hz / self.baud)
@@ -105,9 +99,3 @@ class Build(Features):
 def _check_range(name: str, value: int, lowest: int, highest: int) -> None:
     if not lowest <= value <= highest:
         raise InputError(f"A build takes {lowest} to {highest} {name}, not {value}.")
-
-
-def gateware_sources() -> list[Path]:
-    """The files that decide what gateware a `Build` gives."""
-    shared = (Path(str(module.__file__)) for module in (formats, parameters, protocol, state))
-    return [*Path(__file__).parent.rglob("*.py"), *shared]

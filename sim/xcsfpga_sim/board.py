@@ -16,7 +16,8 @@ class SimulatedBoard(AbstractContextManager["SimulatedBoard"]):
 
     `latency` is the host's time to answer, in simulated seconds. `baud_error` is the share by which
     the host's UART is fast. The board's flash is kept in the file `flash`. With `power_cut`,
-    the board stops when its flash has been sent so many bytes of a save.
+    the board stops when its flash has been sent so many bytes of a save. If it is `piped`, bytes
+    pass by the UART and its pins: that is quicker, and needs no particular baud rate.
     """
 
     def __init__(
@@ -28,13 +29,14 @@ class SimulatedBoard(AbstractContextManager["SimulatedBoard"]):
         arguments: Sequence[str] = (),
         flash: Path | None = None,
         power_cut: int = 0,
+        piped: bool = False,
     ) -> None:
         if flash:
             _check_flash(flash, build)
         timing = build.clock_hz, build.baud * (1 + baud_error), latency
         # A session of its own keeps Ctrl-C from it, so that the host can still save its state.
         self._process = subprocess.Popen(
-            [program, *map(str, timing), flash or "", str(power_cut), *arguments],
+            [program, *map(str, timing), flash or "", str(power_cut), str(int(piped)), *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -1,6 +1,6 @@
-// A simulated board: the design's UART pins behind a pseudo-terminal.
+// A simulated board: the design behind a pseudo-terminal.
 //
-// Usage: harness CLOCK_HZ HOST_BAUD LATENCY_SECONDS FLASH_FILE POWER_CUT [+verilator+...]
+// Usage: harness CLOCK_HZ HOST_BAUD LATENCY_SECONDS FLASH_FILE POWER_CUT PIPED [+verilator+...]
 // FLASH_FILE may be empty. Unless POWER_CUT is 0, the program ends when the flash has been sent so
 // many bytes of a save.
 // The first line of stdout is the terminal's path. Each line on stdin is answered with the cycles
@@ -9,6 +9,9 @@
 // Time stands still while the design is idle and the host is silent, so a slow host costs no
 // simulated time. A byte from the host goes out no sooner than the latency after the design's
 // latest byte, which it may be an answer to.
+//
+// If PIPED is 1, whole bytes pass by the UART instead of through its pins. They keep a line's pace
+// while that could change the core's count of cycles, and otherwise go as fast as the design allows.
 //
 // Replies that the host does not read are lost as on a real port: Linux holds about 4 kB, the
 // bridge holds a little more, and there is no flow control.
@@ -35,6 +38,8 @@ namespace {
 // No unit rests for longer than this between the line's activity and `busy`.
 constexpr int kQuietCycles = 256;
 constexpr int kCyclesBetweenPolls = 512;
+constexpr int kDeframerCycles = 12;
+constexpr int kFastestLineCycles = 80;
 constexpr int kResetCycles = 4;
 constexpr size_t kMostUnsent = 1 << 16;
 constexpr int kHostBuffer = 4096 - 128;
@@ -46,7 +51,7 @@ class Sender {
   explicit Sender(double bit_cycles) : bit_cycles_(bit_cycles) {}
   void queue(uint8_t byte, uint64_t release) { waiting_.push_back({byte, release}); }
   size_t waiting() const { return waiting_.size(); }
-  bool active() const { return bits_ != 0; }
+  bool active() const { return bits_ || piping_; }
   uint64_t next_release() const { return waiting_.front().release; }
 
   bool line(uint64_t now) {
@@ -62,6 +67,18 @@ class Sender {
     return !bits_ || bits_ & 1;
   }
 
+  bool pipe(uint64_t now, bool paced, uint8_t& byte) {
+    if (!piping_) {
+      if (!waiting() || now < next_release()) return false;
+      slow_ = false;
+    }
+    slow_ |= paced;
+    if (++piping_ < (slow_ ? kFastestLineCycles : kDeframerCycles)) return false;
+    piping_ = 0, byte = waiting_.front().byte;
+    waiting_.pop_front();
+    return true;
+  }
+
  private:
   struct Byte {
     uint8_t byte;
@@ -70,6 +87,8 @@ class Sender {
   std::deque<Byte> waiting_;
   double bit_cycles_, next_edge_ = 0;
   unsigned bits_ = 0;
+  int piping_ = 0;
+  bool slow_ = false;
 };
 
 class Receiver {
@@ -84,11 +103,14 @@ class Receiver {
       next_sample_ += bit_cycles_;
       if (--left_) {
         byte_ = byte_ >> 1 | line << 7;
-      } else if (line && bytes.size() < room) {
-        bytes.push_back(byte_);
-        latest = now;
+      } else if (line) {
+        take(byte_, now);
       }
     }
+  }
+
+  void take(uint8_t byte, uint64_t now) {
+    if (bytes.size() < room) bytes.push_back(byte), latest = now;
   }
 
   std::string bytes;
@@ -137,7 +159,7 @@ void tick(Vtop& top) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc < 6) return 2;
+  if (argc < 7) return 2;
   const double clock_hz = atof(argv[1]), bit_cycles = clock_hz / atof(argv[2]);
   const uint64_t latency = atof(argv[3]) * clock_hz;
   Flash flash(*argv[4] ? argv[4] : nullptr);
@@ -145,6 +167,7 @@ int main(int argc, char** argv) {
   Verilated::commandArgs(argc, argv);
   Vtop top;
   top.rx = top.rst = 1;
+  top.piped = atoi(argv[6]);
   for (int cycle = 0; cycle < kResetCycles; ++cycle) tick(top);
   top.rst = 0;
 
@@ -186,9 +209,16 @@ int main(int argc, char** argv) {
       quiet = 0;
     }
     for (int cycle = 0; cycle < kCyclesBetweenPolls && quiet < kQuietCycles; ++cycle, ++now) {
-      top.rx = sender.line(now);
+      if (top.piped) {
+        top.pipe_in___05Fvalid = sender.pipe(now, top.busy, top.pipe_in___05Fpayload);
+        top.pipe_out___05Fready = !top.learning || now > receiver.latest + kFastestLineCycles;
+        if (top.pipe_out___05Fvalid && top.pipe_out___05Fready)
+          receiver.take(top.pipe_out___05Fpayload, now);
+      } else {
+        top.rx = sender.line(now);
+      }
       tick(top);
-      receiver.watch(top.tx, now);
+      if (!top.piped) receiver.watch(top.tx, now);
       top.flash_cipo = flash.step(top.flash_cs_n, top.flash_sck, top.flash_copi);
       if (power_cut && flash.bytes_since_enable == power_cut) return 0;
       quiet = top.busy || sender.active() || receiver.active() ? 0 : quiet + 1;

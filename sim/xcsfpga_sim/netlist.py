@@ -26,10 +26,10 @@ from xcsfpga_boards.platforms import open_platform
 from xcsfpga_boards.presets import Preset, find_preset
 from xcsfpga_boards.toolchain import Toolchain, find_tool
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.top import Top
 from xcsfpga_sim import cell_models
 from xcsfpga_sim.board import SimulatedBoard
-from xcsfpga_sim.simulator import simulator
+from xcsfpga_sim.piped_top import PipedTop
+from xcsfpga_sim.simulator import board_program
 
 SOURCES = [
     Path(__file__),
@@ -39,9 +39,11 @@ SOURCES = [
 # The first greeting may come during reset, and is repeated after a fraction of this.
 TIMEOUT_SECONDS = 60
 RANDOM_START = ("--x-assign", "unique", "--x-initial", "unique")
-# The netlist makes its own reset, and has no pin that says when it is idle.
+# The netlist makes its own reset, and has no pipe, and no pin that says when it is idle.
 PINS = """
-module board(input clk, rst, rx, flash_cipo, output tx, busy, flash_cs_n, flash_sck, flash_copi);
+module board(input clk, rst, rx, flash_cipo, output tx, busy, flash_cs_n, flash_sck, flash_copi,
+             input piped, pipe_in__valid, pipe_out__ready, output learning, pipe_out__valid,
+             input [7:0] pipe_in__payload, output [7:0] pipe_out__payload);
   wire rx_pin = rx, cipo_pin = flash_cipo;
   top top(.{oscillator}_0__io(clk), .uart_0__rx__io(rx_pin), .uart_0__tx__io(tx),
           .own_flash_0__select__io(flash_cs_n), .own_flash_0__copi__io(flash_copi),
@@ -54,9 +56,9 @@ endmodule
 def netlist_simulator(preset: Preset) -> Path:
     """The very netlist that is placed and routed, from pin to pin."""
 
-    def write(build: Build, folder: Path) -> list[str]:
+    def write(folder: Path) -> list[str]:
         tools = Toolchain(open_platform(preset.platform), folder)
-        tools.prepare(BoardTop(build))
+        tools.prepare(BoardTop(preset.build))
         tools.synthesise(last="splitnets; opt_clean -purge; write_verilog -noattr netlist.v")
         pins = PINS.format(oscillator=tools.platform.default_clk)
         (folder / "board.v").write_text(
@@ -67,18 +69,17 @@ def netlist_simulator(preset: Preset) -> Path:
             "--top-module board --no-timing -DNO_ICE40_DEFAULT_ASSIGNMENTS "
             "-Wno-PINNOTFOUND -Wno-MODDUP -Wno-ASSIGNIN"
         )
-        speed = "-MAKEFLAGS", "OPT_FAST=-O1"
         cells = f"-I{library}", "-v", str(library / "cells_sim.v")
-        return [*options.split(), *speed, *RANDOM_START, "board.v", "netlist.v", *cells]
+        return [*options.split(), *RANDOM_START, "board.v", "netlist.v", *cells]
 
-    return simulator(preset.build, None, write, SOURCES, f"netlist of {preset.platform}")
+    return board_program(write, SOURCES, preset, make=["OPT_FAST=-O1"])
 
 
 def uninitialised_simulator(build: Build) -> Path:
     """The RTL without any initial value: only the reset can put it in order."""
 
-    def write(build: Build, folder: Path) -> list[str]:
-        (folder / "top.il").write_text(rtlil.convert(Top(build), emit_src=False))
+    def write(folder: Path) -> list[str]:
+        (folder / "top.il").write_text(rtlil.convert(PipedTop(build), emit_src=False))
         script = (
             "read_rtlil top.il; delete t:$meminit_v2; setattr -unset init; proc -norom; "
             "write_verilog -noattr top.v"
@@ -86,7 +87,7 @@ def uninitialised_simulator(build: Build) -> Path:
         run_tool([find_tool("yosys"), "-p", script], folder)
         return [*RANDOM_START, "top.v"]
 
-    return simulator(build, None, write, SOURCES, "uninitialised")
+    return board_program(write, [Path(__file__)], build)
 
 
 def difference_from_reference(

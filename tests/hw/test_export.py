@@ -9,7 +9,7 @@ import pytest
 
 from xcsfpga.storage.tools import run_tool
 from xcsfpga_hw.wishbone import Register, StatusBit
-from xcsfpga_sim.simulator import build_folder
+from xcsfpga_sim.simulator import UNOPTIMISED, compiled
 from xcsfpga_sim.verilator import require_verilator
 
 TINY = ["icebreaker", "--inputs", "3", "--rules", "16", "--lanes", "2"]
@@ -37,16 +37,22 @@ def test_it_passes_lint_and_its_testbench_which_finds_planted_bugs(run, design):
     assert "lint_off" not in text + bench.read_text() and ".py" not in text
     run_tool([verilator.program, "--lint-only", "design.v"], Path(), verilator.environment)
 
-    with build_folder([Path(__file__), bench], text) as folder:
-        if not (folder / "bench").exists():
-            (folder / "design.v").write_text(plant_bugs(text))
-            options = f"--binary --top-module xcsfpga_{design}_tb -o ../bench"
-            command = [*options.split(), "-MAKEFLAGS", "OPT_FAST= OPT_GLOBAL=", "design.v"]
-            run_tool([verilator.program, *command, bench.absolute()], folder, verilator.environment)
-            shutil.rmtree(folder / "obj_dir")
-    assert re.search(r"PASS: \d\d+ checks", subprocess.check_output([folder / "bench"], text=True))
+    def write(folder):
+        (folder / "design.v").write_text(plant_bugs(text))
+        shutil.copy(bench, folder)
+        return [
+            "--main",
+            "--timing",
+            "--top-module",
+            f"xcsfpga_{design}_tb",
+            "design.v",
+            bench.name,
+        ]
+
+    program = compiled("bench", write, [Path(__file__), bench], text, make=UNOPTIMISED)
+    assert re.search(r"PASS: \d\d+ checks", subprocess.check_output([program], text=True))
     for bug in BUGS:
-        found = subprocess.run([folder / "bench", f"+{bug}"], capture_output=True, text=True)
+        found = subprocess.run([program, f"+{bug}"], capture_output=True, text=True)
         assert found.returncode and "the reference has" in found.stdout
         assert "PASS" not in found.stdout
 

@@ -78,7 +78,7 @@ def final_state(job, device):
 def test_one_damaged_byte_in_a_thousand(simulate, seed):
     job = Job.new(Multiplexer(2), seed=seed)
     with (
-        closing(Proxy(simulate().port, 0.001, seed)) as proxy,
+        closing(Proxy(simulate(piped=False).port, 0.001, seed)) as proxy,
         open_board(proxy.port, timeout=10) as board,
     ):
         assert final_state(job, board) == final_state(job, Cpu())
@@ -87,7 +87,7 @@ def test_one_damaged_byte_in_a_thousand(simulate, seed):
 
 @pytest.mark.parametrize("line", [{"baud_error": 0.02}, {"baud_error": -0.02}, {"latency": 0.016}])
 def test_baud_error_and_latency(simulate, line):
-    with open_board(simulate(**line).port, timeout=30) as board:
+    with open_board(simulate(piped=False, **line).port, timeout=30) as board:
         assert final_state(JOB, board) == final_state(JOB, Cpu())
         assert board.link.damaged_replies == board.link.identify()["damaged_frames"] == 0
 
@@ -102,7 +102,7 @@ def test_a_silent_port_names_the_likely_causes():
 
 def test_a_wrong_baud_rate_is_not_taken_for_a_board(simulate):
     with pytest.raises(LinkError, match="baud"):
-        open_board(simulate(baud_error=-0.4).port, timeout=0.5).__enter__()
+        open_board(simulate(piped=False, baud_error=-0.4).port, timeout=0.5).__enter__()
 
 
 def test_a_bitstream_of_another_protocol_is_to_be_flashed_again(simulate, monkeypatch):
@@ -141,7 +141,7 @@ def test_the_next_host_carries_on_after_half_a_frame(simulate):
 
 
 def test_random_bytes_change_nothing(simulate):
-    port = simulate().port
+    port = simulate(piped=False).port
     with open_board(port, timeout=30) as board:
         final_state(JOB, board)
         before = board.dump(0)
@@ -218,7 +218,7 @@ def test_a_resumed_run_equals_an_unbroken_one(spawn, run, tmp_path, mishap):
 @pytest.mark.parametrize("capped", [True, False])
 def test_a_host_that_stalls_loses_no_reply(simulate, monkeypatch, capped):
     """Without the cap, the harness drops replies as a port would."""
-    simulated, read = simulate(), Port.read
+    simulated, read = simulate(piped=False), Port.read
 
     def stall(port):
         monkeypatch.setattr(Port, "read", read)

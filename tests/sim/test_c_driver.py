@@ -6,7 +6,6 @@ import sys
 import tty
 from contextlib import ExitStack
 from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +25,7 @@ from xcsfpga.state import LearnerState
 from xcsfpga_boards.custom import custom_preset
 from xcsfpga_boards.presets import PRESETS
 from xcsfpga_hw.wishbone import WishboneTop
-from xcsfpga_sim.simulator import build_folder
-from xcsfpga_sim.verilator import require_verilator
+from xcsfpga_sim.benches.running import cocotb_program, run_tests
 
 # cocotb, too, imports its bench from here.
 sys.path.append(str(Path(__file__).parent))
@@ -234,29 +232,11 @@ def test_the_commands_write_c_that_needs_no_library(run, cc):
     cc("xcsfpga.c", "start.c", "mux.c", alone=True)
 
 
-def test_the_bus_with_a_public_model_of_it(program, tmp_path, monkeypatch):
-    from cocotb_tools.check_results import get_results
-    from cocotb_tools.runner import get_runner
+def test_the_bus_with_a_public_model_of_it(program, tmp_path):
     from wishbone_bench import BUILD
 
-    monkeypatch.setenv("PATH", require_verilator().environment["PATH"])
-    runner, writers = get_runner("verilator"), Path(export.__file__).parent.glob("*verilog.py")
-    top = {"hdl_toplevel": "xcsfpga_wishbone"}
-    with build_folder(writers, BUILD, metadata.version("cocotb"), sys.prefix) as folder:
-        if not (folder / "xcsfpga_wishbone").exists():
-            (folder / "top.v").write_text(design_verilog("wishbone", WishboneTop(BUILD)))
-            (folder / "top.vlt").write_text(
-                '`verilator_config\npublic_flat_rw -module "xcsfpga_wishbone" -var "*"\n'
-            )
-            options = ["--no-public-flat-rw", "--timescale", "1ns/1ps", str(folder / "top.vlt")]
-            runner.build(sources=[folder / "top.v"], build_dir=folder, build_args=options, **top)
-    results = runner.test(
-        "wishbone_bench",
-        hdl_toplevel_lang="verilog",
-        build_dir=folder,
-        test_dir=tmp_path,
-        plusargs=[f"+host={program}"],
-        extra_env={"COCOTB_REWRITE_ASSERTION_FILES": "*/wishbone_bench.py"},
-        **top,
+    writers = Path(export.__file__).parent.glob("*verilog.py")
+    bus = cocotb_program(
+        "xcsfpga_wishbone", lambda: design_verilog("wishbone", WishboneTop(BUILD)), writers, BUILD
     )
-    assert get_results(results) == (5, 0)
+    assert run_tests(bus, "wishbone_bench", tmp_path, plusargs=[f"+host={program}"]) == 5

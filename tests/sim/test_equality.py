@@ -104,7 +104,7 @@ def test_jobs_spread_over_the_cores_of_an_odd_build(simulate):
 
 def test_mux20_equals_cpu_on_the_sliced_memories_of_the_85f(simulate):
     """With N 5,000 the run reaches both parts of each memory."""
-    build = PRESETS["ulx3s-85f"].build.with_fastest_uart()
+    build = PRESETS["ulx3s-85f"].build
     job = Job.new(Multiplexer(4), Parameters(population_size=5000, p_hash=0.5, mu=0.1), 6000)
     with open_board(simulate(build).port, build.baud, timeout=300) as board:
         state, rng = finish(job, board)
@@ -113,7 +113,7 @@ def test_mux20_equals_cpu_on_the_sliced_memories_of_the_85f(simulate):
 
 
 def test_mux20_is_solved_on_a_core_of_the_x6_as_on_cpu(simulate):
-    build = replace(PRESETS["ulx3s-85f-x6"].build.with_fastest_uart(), cores=1)
+    build = replace(PRESETS["ulx3s-85f-x6"].build, cores=1)
     problem = Multiplexer(4)
     job = Job.new(problem, steps=40_000)
     with open_board(simulate(build).port, build.baud, timeout=300) as board:
@@ -123,7 +123,7 @@ def test_mux20_is_solved_on_a_core_of_the_x6_as_on_cpu(simulate):
 
 
 def test_the_cycle_counter_agrees_with_the_harness(simulate):
-    simulated = simulate(PRESETS["ulx3s-12f"].build.with_fastest_uart())
+    simulated = simulate(PRESETS["ulx3s-12f"].build)
     job = Job.new(Multiplexer(3), steps=40_000)
     with open_board(simulated.port, timeout=300) as board:
         learner = board.start(job.state, job.sampler)

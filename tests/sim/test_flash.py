@@ -38,7 +38,7 @@ def power_on(flash):
     @contextmanager
     def power_on(**options):
         with (
-            SimulatedBoard(program, SMALL, flash=flash, **options) as simulated,
+            SimulatedBoard(program, SMALL, flash=flash, piped=True, **options) as simulated,
             open_board(simulated.port, SMALL.baud, timeout=300) as board,
         ):
             yield board

@@ -13,7 +13,7 @@ from xcsfpga.protocol import Opcode
 from xcsfpga.sources import Samples
 from xcsfpga_boards.presets import PRESETS
 
-BUILD = PRESETS["ulx3s-12f"].build.with_fastest_uart()
+BUILD = PRESETS["ulx3s-12f"].build
 X = pd.DataFrame(np.random.RandomState(0).rand(300, 3), columns=["a", "b", "c"])
 Y = np.where(X.a > 0.5, "high", "low")
 SMALL = {"population_size": 100, "max_bits": 12, "n_steps": 3000, "random_state": 0}

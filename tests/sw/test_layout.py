@@ -7,7 +7,7 @@ import xcsfpga
 import xcsfpga_hw
 from xcsfpga.learners.base import Estimator
 from xcsfpga.learners.registry import LEARNERS
-from xcsfpga_hw.build import gateware_sources
+from xcsfpga_hw.fingerprint import DEFINITIONS, gateware_fingerprint
 
 PACKAGE = Path(xcsfpga.__file__).parent
 
@@ -31,9 +31,28 @@ def test_type_checkers_see_every_public_name():
     assert imported == set(xcsfpga.__all__)
 
 
-def test_only_the_definitions_in_the_software_make_bitstreams_and_simulators_stale():
-    hardware = set(Path(xcsfpga_hw.__file__).parent.rglob("*.py"))
-    definitions = {
-        PACKAGE / f"{name}.py" for name in ("formats", "parameters", "protocol", "state")
-    }
-    assert set(gateware_sources()) == hardware | definitions
+def imports_of(path):
+    """The modules directly under `xcsfpga` that a file imports."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                parts = ".".join(filter(None, (getattr(node, "module", ""), alias.name))).split(".")
+                if parts[0] == "xcsfpga":
+                    yield parts[1]
+
+
+def test_the_gatewares_fingerprint_covers_all_that_it_imports():
+    covered = [Path(module.__file__) for module in DEFINITIONS]
+    sources = [*Path(xcsfpga_hw.__file__).parent.rglob("*.py"), *covered]
+    imported = {name for path in sources for name in imports_of(path)}
+    # Exceptions cannot change any logic.
+    assert imported - {"errors"} == {path.stem for path in covered}
+
+
+def test_code_changes_the_fingerprint_but_docstrings_and_comments_do_not(tmp_path):
+    def fingerprint(about="Old.", comment="", width=8):
+        lines = f'"""{about}"""', comment, "class Unit:", f'  "{about}"', "  def width(self):"
+        (tmp_path / "unit.py").write_text("\n".join(lines) + f'\n    "{about}"\n    return {width}')
+        return gateware_fingerprint([tmp_path / "unit.py"])
+
+    assert fingerprint() == fingerprint("New.", "# Why.\n\n") != fingerprint(width=9)

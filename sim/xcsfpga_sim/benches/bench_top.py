@@ -23,6 +23,13 @@ FLAVOURS = {
         lanes=8,
         poison_collisions=True,
     ),
+    "lean_supervised": replace(
+        PRESETS["ulx3s-85f-wide"].build,
+        capacity=Capacity(20, 240, 8),
+        table_rows=64,
+        lanes=8,
+        poison_collisions=True,
+    ),
 }
 UNITS = catalogue.UNITS | {"core": MonitoredCore}
 # These depend on their neighbours' timing, so they are tested within the core or the board.

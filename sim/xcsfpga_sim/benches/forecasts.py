@@ -56,8 +56,9 @@ async def ensemble_equals_the_reference(dut: UnitDriver) -> None:
         }
         case = case_of(replace(case.state, rules=rules, voting=Voting.NEAREST), case.situation)
         await dut.configure(case.state.registers())
-        dut.set(situation=case.situation)
-        await dut.tick()
+        unused = rng.getrandbits(ROOM.inputs - case.state.inputs) << case.state.inputs
+        dut.set(situation=case.situation | unused)
+        await dut.tick(2)
         stored = [rule | {"care": rule["value"]} for rule in case.rules()]
         forecasts = (await dut.run({"rules": as_set(stored)}, ["forecasts"]))["forecasts"]
         [action], [early_exit], [votes] = CpuLearner(case.state).predict(

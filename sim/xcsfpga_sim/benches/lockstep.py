@@ -1,5 +1,6 @@
 """The whole core beside the reference. The first mismatch names its step, rule and field."""
 
+import random
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from xcsfpga.bits import to_words
 from xcsfpga.devices.base import Policy
 from xcsfpga.devices.cpu import CpuLearner
-from xcsfpga.formats import GUIDE_BITS, GUIDE_MAX, Phase
+from xcsfpga.formats import EARLY_EXIT_SCORE, GUIDE_BITS, GUIDE_MAX, Phase, Voting
 from xcsfpga.parameters import Parameters
 from xcsfpga.reference.random_states import (
     corner_value,
@@ -23,11 +24,17 @@ from xcsfpga_sim.benches.coverage import GOALS, SUPERVISED_GOALS, Coverage, Supe
 from xcsfpga_sim.benches.unit_driver import BUILD, UnitDriver, bench
 
 ROOM = BUILD.capacity
+_NOISE = random.Random(0)
 
 
 async def _compare(core: UnitDriver, reference: CpuLearner, origin: LearnerState) -> None:
     difference = first_difference(await core_port.read(core, origin), reference.state())
     assert not difference, f"after step {reference.state().steps - origin.steps}, {difference}"
+
+
+def _with_unused(situation: int, state: LearnerState) -> int:
+    """The inputs that are not in use may hold anything."""
+    return situation | _NOISE.getrandbits(ROOM.inputs - state.inputs) << state.inputs
 
 
 async def _walk(
@@ -41,7 +48,8 @@ async def _walk(
         for number in range(burst):
             situation = rng.getrandbits(origin.inputs)
             label, words = situation % 2, to_words(situation, origin.inputs)
-            samples.append({"situation": situation, "label": label, "predict": 0, "directed": 0})
+            bits = _with_unused(situation, origin)
+            samples.append({"situation": bits, "label": label, "predict": 0, "directed": 0})
             reference.learn(Samples(words[None], np.array([label], np.int32)))
             before, state = state, reference.state()
             seen.step(before, state, words, label)
@@ -128,7 +136,12 @@ async def roulette_and_regression_equal_the_reference(core: UnitDriver) -> None:
     reference.learn(Samples(np.array(rows, np.uint64)[:, :1], np.array(rows, np.int32)[:, 1]))
     learning = {"predict": 0, "directed": 0}
     await core_port.send(
-        core, "samples", [{"situation": bits, "reward": paid, **learning} for bits, paid in rows]
+        core,
+        "samples",
+        [
+            {"situation": _with_unused(bits, origin), "reward": paid, **learning}
+            for bits, paid in rows
+        ],
     )
     await _compare(core, reference, origin)
 
@@ -146,6 +159,8 @@ async def supervised_steps_equal_the_reference(core: UnitDriver) -> None:
     # Every test is dropped, and none is added.
     await _walk(core, seen, empty(4, 2, eager.updated({"mu": 1, "additions": 0}), 3), 1, burst=20)
     assert seen.reached == SUPERVISED_GOALS, f"never reached {SUPERVISED_GOALS - seen.reached}"
+    # Sets that are too large for a lean build to keep a second copy of.
+    await _walk(core, seen, _alike(core, eager.updated({"population_size": 240}), 1), 1, burst=6)
 
     for _ in range(6):
         size, inputs = rng.choice((16, 63, 70)), rng.choice((2, 17, ROOM.inputs))
@@ -155,6 +170,33 @@ async def supervised_steps_equal_the_reference(core: UnitDriver) -> None:
         state = with_pending(rng, random_state(rng, state, size, slots, slots // 3))
         guide = guide_of([corner_value(rng, GUIDE_BITS) for _ in range(inputs)])
         await _walk(core, seen, replace(state, guide=guide), 1, burst=10)
+
+
+@bench("core", wanted=BUILD.ensemble)
+async def votes_equal_the_reference(core: UnitDriver) -> None:
+    rng = core.rng
+    for voting in (Voting.NEAREST, Voting.BEST) * 3:
+        inputs, actions = rng.randint(2, ROOM.inputs - 1), rng.randint(2, 5)
+        empty = LearnerState.empty(inputs, actions, Parameters(population_size=16), 0)
+        state = random_state(rng, empty, size=12, slots=12)
+        care = (1 << inputs) - 1 if voting == Voting.NEAREST else 3
+        # Scores lie about the early exit's, so that a wrong distance shows.
+        rules = {
+            slot: rule._replace(
+                care=care,
+                value=care & rng.getrandbits(inputs),
+                prediction=EARLY_EXIT_SCORE + rng.randrange(care.bit_count()) - 1,
+                experience=slot // 3,
+            )
+            for slot, rule in state.rules.items()
+        }
+        state = replace(state, rules=rules, voting=voting)
+        rows = [rng.getrandbits(inputs) for _ in range(8)]
+        await core_port.load(core, state)
+        asked = [{"situation": _with_unused(row, state), "predict": 1} for row in rows]
+        found = [each["payoff"] for each in await core_port.send(core, "samples", asked)]
+        words = np.array([to_words(row, inputs) for row in rows])
+        assert found == CpuLearner(state).predict(words, True).payoffs.ravel().tolist()
 
 
 @bench("core", wanted=BUILD.multi_step)
@@ -172,7 +214,7 @@ async def episodes_equal_the_reference(core: UnitDriver) -> None:
             rng.choice((Phase.TERMINATE, Phase.TRUNCATE)),
         ):
             situation, reward = rng.getrandbits(4), corner_value(rng, 15) * rng.choice((1, -1))
-            seen.append(core_port.observation(situation, reward, phase))
+            seen.append(core_port.observation(_with_unused(situation, origin), reward, phase))
             action = reference.observe(phase, to_words(situation, 4), reward)
         # Sent at once, an episode's last two steps follow each other with no prediction between.
         assert await core_port.send(core, "observations", seen) == []

@@ -29,6 +29,8 @@ warnings.simplefilter("ignore", UnusedElaboratable)
 
 def bench(unit: str, wanted: bool = True) -> Callable[[Test], Any]:
     """Make a test of a unit, if this flavour has it. It starts from reset, with its own seed."""
+    if not any(unit in unit_names(build) for build in FLAVOURS.values()):
+        raise ValueError(f"No flavour has a unit {unit!r} to test alone.")
 
     def decorate(test: Test) -> Any:
         async def run(top: Any) -> None:

@@ -64,6 +64,7 @@ def open_board(
 
 def _simulate(stack: ExitStack, preset_name: str, needs: Needs | None) -> Board:
     from xcsfpga_boards import presets
+    from xcsfpga_hw.build import MIN_BIT_CYCLES
     from xcsfpga_sim.board import SimulatedBoard
     from xcsfpga_sim.simulator import simulator
 
@@ -75,7 +76,9 @@ def _simulate(stack: ExitStack, preset_name: str, needs: Needs | None) -> Board:
     name = f"sim:{preset.name}"
     if needs:
         presets.check_fit(needs, name, preset.build)
-    build = preset.build.with_fastest_uart()
+    build = preset.build
     program = simulator(build, notify=lambda: log.info("Compiling %s, this once.", name))
-    board = stack.enter_context(SimulatedBoard(program, build))
+    # A UART that takes few cycles for a bit is quick enough to simulate at its pins.
+    piped = build.bit_cycles > MIN_BIT_CYCLES
+    board = stack.enter_context(SimulatedBoard(program, build, piped=piped))
     return stack.enter_context(open_board(board.port, BAUD, name, SIMULATION_TIMEOUT_SECONDS))
