@@ -36,28 +36,6 @@ class Rule(NamedTuple):
     time_stamp: int
     numerosity: int
 
-    # A rule that votes (`Voting.BEST` or `NEAREST`) never learns, so the same memory holds
-    # other numbers. `xcsfpga.reference.ensemble` says what they do.
-
-    @classmethod
-    def voting(
-        cls, care: int, value: int, action: int, score: int, vote: int, voter: int = 0
-    ) -> Self:
-        blank = cls(care, value, action, 0, 0, 0, 0, 0, 0, numerosity=1)
-        return blank._replace(prediction=score, fitness=int(vote), experience=voter)
-
-    @property
-    def score(self) -> int:
-        return self.prediction
-
-    @property
-    def vote(self) -> int:
-        return self.fitness
-
-    @property
-    def voter(self) -> int:
-        return self.experience
-
     def condition(self, inputs: int) -> str:
         """The condition in XCS's usual notation, such as `01#1##`."""
         return "".join(

@@ -137,7 +137,7 @@ def test_a_value_at_a_threshold_is_not_above_it(compiled):
 def test_a_model_with_no_rules_gives_its_fallback(compiled):
     X, y = table(100, seed=0)
     model = xcsfpga.RuleTuningClassifier(DecisionTreeClassifier(), n_generations=0).fit(X, y)
-    model.rules_ = replace(model.rules_, rules=(), support=(), of_its_class=(), fallback=2)
+    model.rules_ = replace(model.rules_, rules=(), support=(), correct=(), fallback=2)
     assert set(compiled(model).predict(X)) == {"mid"}
 
 

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from xcsfpga import XCSClassifier, load
 from xcsfpga.errors import InputError
-from xcsfpga.formats import Voting
+from xcsfpga.rules.aggregation import MeanPayoff
 
 X, Y = load_digits(return_X_y=True)
 TRAIN, TEST = np.arange(len(Y)) % 3 > 0, np.arange(len(Y)) % 3 == 0
@@ -24,7 +24,7 @@ def digits(**settings):
 @pytest.mark.parametrize("most", [1, 12, 30])
 def test_max_rules_is_kept_and_beats_a_tree_of_that_size(most, tmp_path):
     model = digits(max_rules=most)
-    assert len(model.rules_) == most and model.rules_.voting == Voting.MEAN
+    assert len(model.rules_) == most and model.rules_.aggregation == MeanPayoff()
     tree = DecisionTreeClassifier(max_leaf_nodes=max(most, 2), random_state=0)
     margin = 0.02 if most > 1 else -0.02
     assert (

@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 
 from xcsfpga import BoostedCoveringClassifier, CoveringClassifier, load
 from xcsfpga.learners.covering import covers
+from xcsfpga.rules.prediction import predict
 
 pytestmark = pytest.mark.filterwarnings("ignore::xcsfpga.DataWarning")
 WORD = r'"(?:[^"\\]|\\.)*"|[\w+]+'
@@ -144,12 +145,12 @@ def test_ten_times_the_rows_bring_accuracy_and_few_more_covers(
         kind(encoding=encoding, random_state=0).fit(*table(rows, noise=0.1)) for rows in (300, 3000)
     )
     X, y = table(3000, seed=1)
-    assert len(long.rules_) < 2 * len(short.rules_)
+    assert len(long.rules_) < 1.5 * len(short.rules_)
     assert long.score(X, y) > short.score(X, y)
     long.save(tmp_path / "model.json")
     np.testing.assert_array_equal(load(tmp_path / "model.json").predict(X), long.predict(X))
     if encoding == "binary":
-        lowered = long.rules_.run(long.rules_.encode(X)).actions
+        lowered = predict(long.rules_, long.rules_.encode(X)).actions
         np.testing.assert_array_equal(long.classes_[lowered], long.predict(X))
 
 

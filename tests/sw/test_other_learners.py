@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +7,6 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import ShuffleSplit, cross_val_score
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import check_estimator
 
 import xcsfpga as x
 from xcsfpga.errors import CapacityError, InputError
@@ -30,8 +28,8 @@ ESTIMATORS = [
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
-def test_check_estimator(estimator):
-    check_estimator(estimator, on_skip=None)
+def test_check_estimator(estimator, check_estimator):
+    check_estimator(estimator)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
@@ -56,9 +54,7 @@ def test_sim_predicts_as_cpu_does(run, algorithm):
     facts = json.loads(
         run("train", "t.csv", "--algorithm", algorithm, *binary, "-o", "m.json", "--json").out
     )
-    assert (
-        facts["accuracy"] > 2 * facts["majority_accuracy"] and "IF " in run("rules", "m.json").out
-    )
+    assert facts["accuracy"] > 0.8 and "IF " in run("rules", "m.json").out
     cpu, sim = (
         run("predict", "m.json", "t.csv", "--device", device).out for device in ("cpu", "sim")
     )
@@ -146,13 +142,10 @@ def test_tuned_rules_seed_xcs_on_the_chip(run):
     )
     assert cpu.state_ == sim.state_
     run("train", "t.csv", "--algorithm", "gep", "-o", "gep.json")
-    assert (
-        json.loads(
-            run("train", "t.csv", "--set", "initial_rules=gep.json", "--steps", 1, "--json").out
-        )["accuracy"]
-        > 0.6
-    )
-    assert Path("gep.json").exists()
+    run("train", "t.csv", "--set", "initial_rules=gep.json", "--steps", 1, "-o", "xcs.json")
+    seeds, seeded = (x.load(name) for name in ("gep.json", "xcs.json"))
+    assert {rule[:3] for rule in seeded.rules_.rules} == {rule[:3] for rule in seeds.rules_.rules}
+    assert (seeded.predict(X) == Y.astype(str)).mean() > 0.9
     with pytest.raises(InputError, match="Hamming"):
         x.XCSClassifier(initial_rules=x.CoveringClassifier(encoding="binary").fit(X, Y).rules_).fit(
             X, Y

@@ -11,7 +11,7 @@ import pytest
 
 from xcsfpga import DataWarning, XCSClassifier, load
 from xcsfpga.errors import InputError
-from xcsfpga.learners.xcs import seen_rows
+from xcsfpga.learners.xcs import window
 
 FORMAT_1 = Path(__file__).with_name("format_1")
 
@@ -55,7 +55,7 @@ def test_one_more_row_leaves_a_model_of_format_1_whole(name, tmp_path):
 def test_nothing_depends_on_how_rows_are_split_or_on_saving(
     class_weight, rows, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(seen_rows, "SAMPLE_ROWS", 200)
+    monkeypatch.setattr(window, "SAMPLE_ROWS", 200)
     (X, y), classes = stream(rows), ["hold", "rare", "ship"]
     whole = quick(class_weight=class_weight, compact=True).partial_fit(X, y, classes)
     parts = quick(class_weight=class_weight, compact=True)
@@ -113,14 +113,14 @@ def test_a_file_holds_raw_values_only_until_the_cuts_are_fixed(tmp_path):
 
 
 def test_counts_cover_all_rows_in_bounded_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(seen_rows, "SAMPLE_ROWS", 2000)
+    monkeypatch.setattr(window, "SAMPLE_ROWS", 2000)
     X, y = stream(30_000)
     model = quick(compact=True).fit(X[:500], y[:500])
     for start in range(500, len(y), 5000):
         model.partial_fit(X[start : start + 5000], y[start : start + 5000])
     model.save(tmp_path / "m.json")
     assert (
-        len(json.loads((tmp_path / "m.json").read_text())["model"]["learned"]["seen"]["labels"])
+        len(json.loads((tmp_path / "m.json").read_text())["model"]["learned"]["window"]["labels"])
         == 2000
     )
     rules, situations = model.rules_, model.rules_.encode(X)

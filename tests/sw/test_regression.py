@@ -9,22 +9,22 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes, make_friedman1, make_friedman2
 from sklearn.tree import DecisionTreeRegressor
-from sklearn.utils.estimator_checks import check_estimator
 
 from xcsfpga import DataWarning, XCSRegressor, load
 from xcsfpga.errors import InputError
 
 SMALL = {"population_size": 200, "n_steps": 4000, "random_state": 0}
 X, Y = make_friedman1(1500, n_features=5, noise=1, random_state=0)
-X = pd.DataFrame(X, columns=list("abcde"))
+NEW_X, NEW_Y = make_friedman1(500, n_features=5, noise=1, random_state=1)
+X, NEW_X = (pd.DataFrame(each, columns=list("abcde")) for each in (X, NEW_X))
 
 
 def small(**changes):
     return XCSRegressor(**SMALL | changes)
 
 
-def test_check_estimator():
-    check_estimator(small(max_bits=8, n_steps=2000), on_skip=None)
+def test_check_estimator(check_estimator):
+    check_estimator(small(max_bits=8, n_steps=2000))
 
 
 def test_it_beats_a_tree_with_leaves_of_10():
@@ -145,7 +145,7 @@ def test_a_stream_follows_a_target_out_of_its_first_range():
     assert np.quantile(np.abs(model.predict(X) - before), 0.05) < 0.01
     for _ in range(4):
         model.partial_fit(X, Y - 100)
-    assert model.score(X, Y - 100) > 0.3
+    assert model.score(NEW_X, NEW_Y - 100) > 0.5
 
 
 def test_one_wild_target_leaves_the_others_their_precision():
@@ -162,7 +162,29 @@ def test_a_compact_model_takes_up_what_a_board_learned():
         board.partial_fit(X, flipped)
     pulled = pushed.with_board_state(board.state_)
     assert len(pulled.rules_.to_state().rules) <= 6
-    assert pulled.score(X, flipped) > 0.3 and pushed.score(X, Y) > 0.3
+    assert pulled.score(NEW_X, Y.min() + Y.max() - NEW_Y) > 0.5 and pushed.score(NEW_X, NEW_Y) > 0.5
+
+
+def test_an_explanation_gives_the_prediction_and_its_rules():
+    model = small(max_rules=6).fit(X, Y)
+    for row in np.flatnonzero(~model.unmatched(X))[:5]:
+        explanation = model.explain(X.iloc[row])
+        assert explanation.prediction == model.predict(X[row : row + 1])[0]
+        values = [line.value for line in explanation.rules]
+        assert explanation.prediction == pytest.approx(np.mean(values), abs=0.01)
+        assert str(explanation).startswith(f"Predicts {explanation.prediction:g} from:")
+
+
+def test_a_warm_start_goes_on_and_makes_room_for_new_targets():
+    model = small(warm_start=True).fit(X, Y).fit(X, Y + 50).fit(X, Y + 50)
+    assert model.state_.steps == 12_000 and model.score(NEW_X, NEW_Y + 50) > 0.5
+
+
+def test_another_regressors_rules_are_a_start():
+    first = small(max_rules=12).fit(X, Y)
+    seeded = small(initial_rules=first.rules_, n_steps=1).fit(X, Y)
+    assert {rule[:2] for rule in first.rules_.rules} == {rule[:2] for rule in seeded.rules_.rules}
+    assert seeded.score(NEW_X, NEW_Y) > first.score(NEW_X, NEW_Y) - 0.1
 
 
 def test_a_constant_target():

@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 import xcsfpga as x
 from xcsfpga.errors import InputError
+from xcsfpga.rules.prediction import predict
 
 pytestmark = pytest.mark.filterwarnings("error::xcsfpga.DataWarning")
 LEARNERS = {
@@ -189,5 +190,5 @@ def test_three_way_defers_a_row_like_no_training_row(trained, strange):
     with warnings.catch_warnings(action="ignore"):
         assert model.decide(rows).tolist() == expected
         situations = model.rules_.encode(rows)
-    votes = model.rules_.run(situations, with_payoffs=True).payoffs.max(axis=1)
+    votes = predict(model.rules_, situations).payoffs.max(axis=1)
     assert [["", "accept", "defer", "reject"][vote] for vote in votes] == expected

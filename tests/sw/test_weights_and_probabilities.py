@@ -12,7 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import xcsfpga as x
 from xcsfpga.errors import InputError
-from xcsfpga.learners.xcs.live import LiveProgress
+from xcsfpga.learners.xcs.online import OnlineLearner
+from xcsfpga.rules.prediction import predict
 from xcsfpga.state import LearnerState
 
 RANDOM = np.random.default_rng(0)
@@ -108,7 +109,7 @@ def test_a_stream_learns_and_predicts_without_building_a_state(fitted, monkeypat
         for row in range(600, 900):
             model.partial_fit(X[row : row + 1], Y[row : row + 1])
         said = model.predict(X[:600])
-    assert (said == model.rules_.run(model.rules_.encode(X[:600])).actions).all()
+    assert (said == predict(model.rules_, model.rules_.encode(X[:600])).actions).all()
     at_once.partial_fit(X[600:900], Y[600:900])
     assert pickle.loads(pickle.dumps(model)).to_model() == at_once.to_model()
 
@@ -117,13 +118,13 @@ def test_an_interrupted_call_leaves_the_live_learner_as_it_was(fitted, monkeypat
     model, twin = (
         pickle.loads(pickle.dumps(fitted["xcs"])).partial_fit(X[:5], Y[:5]) for _ in range(2)
     )
-    learn = LiveProgress.after
+    learn = OnlineLearner.after
 
     def interrupted(live, samples):
         learn(live, samples)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(LiveProgress, "after", interrupted)
+    monkeypatch.setattr(OnlineLearner, "after", interrupted)
     with pytest.raises(KeyboardInterrupt):
         model.partial_fit(X, Y)
     assert model.to_model() == twin.to_model()

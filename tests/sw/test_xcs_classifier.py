@@ -8,7 +8,6 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
 
 from xcsfpga import XCSClassifier, load
 from xcsfpga.encoding.encoder import Cut, Encoder
@@ -23,8 +22,8 @@ def quick(**settings):
     return XCSClassifier(**{"n_steps": 5000, "random_state": 0, **settings})
 
 
-def test_check_estimator():
-    check_estimator(XCSClassifier(n_steps=10_000), on_skip=None)
+def test_check_estimator(check_estimator):
+    check_estimator(XCSClassifier(n_steps=10_000))
 
 
 def test_defaults_learn_iris():

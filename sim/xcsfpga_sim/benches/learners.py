@@ -10,7 +10,7 @@ from sklearn.datasets import load_iris
 
 import xcsfpga
 from xcsfpga.bits import from_words
-from xcsfpga.rules.ruleset import Decision
+from xcsfpga.rules.clause import Decision
 from xcsfpga_sim.benches import core_port
 from xcsfpga_sim.benches.unit_driver import BUILD, UnitDriver, bench
 

@@ -21,7 +21,7 @@ from xcsfpga.learners.rough_sets.thresholds import OPTIMIZERS, ThresholdSearch, 
 from xcsfpga.learners.tuning.classifier import default_sources
 from xcsfpga.learners.tuning.extraction import fit_source
 from xcsfpga.learners.tuning.intervals import Attributes
-from xcsfpga.rules.ruleset import Decision
+from xcsfpga.rules.clause import Decision
 
 SPLITS = 8
 

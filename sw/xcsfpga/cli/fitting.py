@@ -16,9 +16,11 @@ from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.errors import DataWarning, InputError
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.registry import LEARNERS, REGRESSORS
-from xcsfpga.learners.xcs.learned import Learned
+from xcsfpga.learners.xcs.fit_state import FitState
 from xcsfpga.parameters import Parameters
+from xcsfpga.rules.prediction import predict
 from xcsfpga.rules.ruleset import RuleSet
+from xcsfpga.rules.schema import Schema
 from xcsfpga.sources import Problem
 from xcsfpga.training import Callback, Job, Result
 
@@ -39,7 +41,7 @@ class Request:
 @dataclass(frozen=True)
 class Outcome:
     model: Model
-    rules: Any  # a RuleSet, ValueRules or a Listing
+    rules: Any  # a RuleSet or a Listing
     tested_on: str
     facts: dict[str, Any]  # what --json prints
 
@@ -62,8 +64,7 @@ def fit_problem(problem: Problem, request: Request, callbacks: Sequence[Callback
     result = training.run(job, request.device, callbacks)
 
     encoder, classes = Encoder.of_bits(problem.inputs), tuple(range(problem.actions))
-    vocabulary = RuleSet(encoder, "class", classes, (), graded=problem.graded)
-    learned = Learned.nothing(vocabulary, job.progress)
+    learned = FitState.empty(Schema(encoder, "class", classes, graded=problem.graded), job.progress)
     learned.compacting, learned.max_rules = compacting or bool(max_rules), max_rules
     learned = learned.fitted(
         result.progress, problem.training_samples(request.seed), problem.digest()
@@ -73,7 +74,7 @@ def fit_problem(problem: Problem, request: Request, callbacks: Sequence[Callback
     rules, settings = learned.rules, parameters.in_use() | chosen
     model = Model("xcs", settings, True, np.dtype(int).str, rules, learned.to_plain())
     situations, labels = problem.test_samples()
-    actions, matched, _ = rules.run(situations)
+    actions, matched, _ = predict(rules, situations)
     facts = _score(labels, actions, list(classes), len(rules), ~matched) | _run_facts(result)
     return Outcome(model, rules, problem.tested_on, facts)
 

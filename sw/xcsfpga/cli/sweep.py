@@ -124,6 +124,6 @@ def _table_study(
         split_source(found, columns, reading, holdout=0.25, seed=0),
         XCSClassifier(random_state=0),
     )
-    job, vocabulary = model.plan(split.X, split.y)
-    test = Samples(vocabulary.encode(split.test_X), number_labels(split.test_y, model.classes_))
+    job, schema = model.plan(split.X, split.y)
+    test = Samples(schema.encode(split.test_X), number_labels(split.test_y, model.classes_))
     return Study(job.sampler.source, test, points)

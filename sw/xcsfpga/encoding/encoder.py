@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from xcsfpga.bits import Words, word_count
+from xcsfpga.bits import Words, pack_rows, word_count
 from xcsfpga.errors import InputError
 from xcsfpga.io.column import Categories, Column, Values, as_written, is_missing, row_count
 
@@ -50,6 +50,10 @@ class Encoder:
     @property
     def used_columns(self) -> list[int]:
         return sorted({cut.column for cut in self.cuts})
+
+    def column_masks(self) -> Words:
+        """The inputs of each column that is used."""
+        return pack_rows([[cut.column == at for cut in self.cuts] for at in self.used_columns])
 
     def encode(self, table: Sequence[Values]) -> Words:
         situations = np.zeros((row_count(table[0]), word_count(len(self.cuts))), np.uint64)

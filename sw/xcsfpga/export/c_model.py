@@ -13,8 +13,9 @@ from xcsfpga.export.rendering import c_prefix, write_c
 from xcsfpga.formats import Voting
 from xcsfpga.io.column import BOOLEANS, Column
 from xcsfpga.learners.base import RuleClassifier
-from xcsfpga.rules.ruleset import Decision, RuleSet, vote_weight
-from xcsfpga.state import Rule
+from xcsfpga.rules.aggregation import FirstMatch
+from xcsfpga.rules.clause import Clause, Decision
+from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.storage.files import PathLike
 
 _MEANINGS = {
@@ -45,7 +46,7 @@ def export_model(model: Any, path: PathLike, *, force: bool = False) -> str:
         ],
         "words": max(math.ceil(len(encoder.cuts) / 32), 1),
         "rules": _in_order_of_use(rules),
-        "weight": lambda rule: round(vote_weight(rule) * formats.FITNESS_MAX),
+        "three_way": rules.aggregation == FirstMatch(three_way=True),
         "Decision": Decision,
         "formats": formats,
     }
@@ -82,9 +83,9 @@ def _test(cut: Cut, column: Column) -> str:
     return f"!({value} >= {listed[0]} && {value} <= {listed[-1]})"
 
 
-def _in_order_of_use(rules: RuleSet) -> list[Rule]:
-    if rules.voting == Voting.MEAN:
+def _in_order_of_use(rules: RuleSet) -> list[Clause]:
+    if rules.aggregation.voting == Voting.MEAN:
         return sorted(rules.rules, key=lambda rule: rule.action)
-    if rules.voting == Voting.BEST:
-        return sorted(rules.rules, key=lambda rule: -rule.score)
+    if rules.aggregation.voting == Voting.BEST:
+        return sorted(rules.rules, key=lambda rule: -rule.rank)
     return list(rules.rules)

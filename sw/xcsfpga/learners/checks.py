@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state, column_or_1d
 from xcsfpga.bits import Integers
 from xcsfpga.errors import InputError
 from xcsfpga.formats import MAX_ACTIONS
-from xcsfpga.rules.lines import Label
+from xcsfpga.rules.clause import Label
 from xcsfpga.state import MAX_SEED
 
 # Its square is still a float.

@@ -44,11 +44,13 @@ def rows_to_fit(given: Any, labels: NDArray[Any], order: NDArray[np.intp]) -> ND
         raise InputError("sample_weight is zero for every row. Give at least one a weight.")
     if not (weights % 1).any() and weights.sum() <= roomy_length(len(labels)):
         return order.repeat(weights.astype(int))
-    return order[repeated_rows(weights, labels[order])]
+    # Each class keeps its share of the weight. Numbers to predict are all of one class.
+    classes = np.zeros(len(labels), np.int32) if labels.dtype == float else labels[order]
+    return order[repeated_rows(weights, classes)]
 
 
 def rows_of_stream(
-    given: Any, labels: NDArray[Any], unspent: Mapping[str, int]
+    given: Any, labels: NDArray[Any], remainder: Mapping[str, int]
 ) -> tuple[NDArray[np.intp], dict[str, int]]:
     """Each row as often as its weight says. A class carries a fraction over to its next row."""
     weights = check_sample_weight(given, len(labels))
@@ -57,7 +59,7 @@ def rows_of_stream(
             f"partial_fit repeats a row sample_weight times, at most {HEAVIEST_IN_A_STREAM:,}. "
             "Scale the weights so that a usual row has 1."
         )
-    names, left = labels.astype(str), dict(unspent)
+    names, left = labels.astype(str), dict(remainder)
     repeats = np.zeros(len(labels), int)
     for name in np.unique(names).tolist():
         parts = np.rint(weights[names == name] * PARTS).astype(int)

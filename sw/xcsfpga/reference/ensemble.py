@@ -1,8 +1,8 @@
 """Prediction by weighted vote, for the rules of the learners other than XCS.
 
-An ensemble is a list of voters, and a voter is a run of rules with the same `Rule.voter`. A rule
-scores `Rule.score`, less 1 for each tested input that differs from the situation. Each voter's best
-rule, the first among equals, adds `Rule.vote` to its action's total. If the first voter's best
+An ensemble is a list of voters, and a voter is a run of rules with the same voter's number. A rule
+has a score, less 1 for each tested input that differs from the situation. Each voter's best
+rule, the first among equals, adds its vote to its action's total. If the first voter's best
 score reaches EARLY_EXIT_SCORE, no other voter is asked, and the situation counts as matched.
 
 These rules never learn, so in memory `prediction` holds the score, `fitness` the vote and

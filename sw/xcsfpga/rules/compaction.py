@@ -1,6 +1,5 @@
 """From an XCS population to a few rules that a person can read."""
 
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -8,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga.bits import Words, from_words, pack_rows, to_words, unpack_rows
-from xcsfpga.formats import FITNESS_MAX, PAYOFF_MAX, Voting
+from xcsfpga.formats import PAYOFF_MAX
 from xcsfpga.rules import rule_search
+from xcsfpga.rules.aggregation import MeanPayoff
+from xcsfpga.rules.clause import Clause
 from xcsfpga.rules.rule_search import Rows, Standing
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples
-from xcsfpga.state import NO_RULE, Rule
 
 SAMPLE_ROWS = 20_000
 RULES_FOR_A_CLASS, RULES_IN_ALL = 10, 40
@@ -27,7 +27,7 @@ LEAST_PRECISION = 0.5
 STARTS = 4
 
 
-def usual_max_rules(classes: int) -> int:
+def default_max_rules(classes: int) -> int:
     return max(RULES_FOR_A_CLASS * classes, RULES_IN_ALL)
 
 
@@ -36,7 +36,7 @@ def compact(population: RuleSet, samples: Samples, max_rules: int | None = None)
 
     A rule's payoff becomes its smoothed precision, and all get the same weight.
     """
-    most = max_rules or usual_max_rules(len(population.classes))
+    most = max_rules or default_max_rules(len(population.classes))
     search, chosen = _Search(population, samples), list[_Choice]()
     for worth in UNMATCHED_WORTHS:
         for old in chosen[::-1]:
@@ -47,10 +47,7 @@ def compact(population: RuleSet, samples: Samples, max_rules: int | None = None)
         if search.all_right(chosen):
             break
     chosen.sort(key=lambda each: (-each.own, each.label, each.tests.tobytes()))
-    rules = tuple(each.rule() for each in chosen)
-    return replace(
-        population, rules=rules, voting=Voting.MEAN, supervised=False, support=(), of_its_class=()
-    )
+    return RuleSet.of(population, [each.rule() for each in chosen], MeanPayoff())
 
 
 class _Choice(NamedTuple):
@@ -60,16 +57,9 @@ class _Choice(NamedTuple):
     own: int
     precision: float
 
-    def rule(self) -> Rule:
+    def rule(self) -> Clause:
         fails, passes = map(from_words, pack_rows([self.tests[0::2], self.tests[1::2]]))
-        return NO_RULE._replace(
-            care=fails | passes,
-            value=passes,
-            action=self.label,
-            prediction=round(self.precision * PAYOFF_MAX),
-            fitness=FITNESS_MAX,
-            numerosity=1,
-        )
+        return Clause(fails | passes, passes, self.label, round(self.precision * PAYOFF_MAX))
 
 
 class _Search:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import log_softmax, softmax
 
 from xcsfpga.bits import Integers, Words
+from xcsfpga.rules.prediction import predict
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples
 
@@ -28,10 +29,10 @@ class Calibration(NamedTuple):
     def on(cls, rules: RuleSet, samples: Samples) -> Self:
         """The one with the least log loss on some of these rows."""
         rows = np.random.RandomState(0).permutation(len(samples.labels))[:CALIBRATION_ROWS]
-        _, matched, payoffs = rules.run(samples.situations[rows], with_payoffs=True)
+        _, matched, payoffs = predict(rules, samples.situations[rows])
         if not matched.any():
             return cls()
-        scores, classes = rules.scores(payoffs[matched]), len(rules.classes)
+        scores, classes = rules.aggregation.scores(payoffs[matched]), len(rules.classes)
         doubt = DOUBT / np.sqrt(len(samples.labels))
         truth = np.eye(classes)[samples.labels[rows][matched]] * (1 - doubt) + doubt / classes
         tried = (cls(floor, power) for floor in FLOORS for power in POWERS)
@@ -44,12 +45,22 @@ class Calibration(NamedTuple):
         return self.power * np.log((scores + self.floor) / (1 - scores + self.floor))
 
 
+def fallback_shares(rules: RuleSet) -> Floats:
+    """Each class's share of the training rows from which the fallback comes."""
+    counts = np.array(rules.unmatched if any(rules.unmatched) else rules.class_counts, float)
+    # Format 1 kept no counts.
+    counts = counts if counts.any() else np.eye(len(rules.classes))[rules.fallback]
+    # A class with no such row is unlikely, but not impossible.
+    shares: Floats = np.maximum(counts, 1 / len(counts))
+    return shares / float(shares.sum())
+
+
 def of_first_match(rules: RuleSet, situations: Words) -> Floats:
     """For rules of which the first decides: its smoothed precision, and the rest by class size."""
     sizes = np.array(rules.class_counts or (0,) * len(rules.classes)) + 1.0
-    shares = np.tile(rules.fallback_shares, (len(situations), 1))
+    shares = np.tile(fallback_shares(rules), (len(situations), 1))
     actions = np.full(len(situations), rules.fallback, np.int32)
-    records = zip(rules.rules, rules.support, rules.of_its_class, strict=True)
+    records = zip(rules.rules, rules.support, rules.correct, strict=True)
     for rule, support, right in reversed(list(records)):
         rows, precision = rules.matches(rule, situations), (right + 1) / (support + 2)
         shares[rows] = (1 - precision) * sizes / (sizes.sum() - sizes[rule.action])

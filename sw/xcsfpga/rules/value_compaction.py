@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga.bits import unpack_rows
-from xcsfpga.formats import FITNESS_MAX, PAYOFF_MAX
+from xcsfpga.formats import PAYOFF_MAX
+from xcsfpga.rules.clause import Clause
 from xcsfpga.rules.payoff_scale import Floats
-from xcsfpga.rules.value_rules import ValueRules
+from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples
-from xcsfpga.state import NO_RULE, Rule
 
-USUAL_MAX_RULES = 40
+DEFAULT_MAX_RULES = 40
 SAMPLE_ROWS = 4000
 # So many of the population's best rules are candidates, and so many are improved for each place.
 CANDIDATES, STARTS = 600, 3
@@ -34,24 +34,24 @@ class _Choice(NamedTuple):
     matches: Mask
     payoff: float
 
-    def rule(self) -> Rule:
-        return NO_RULE._replace(
+    def rule(self) -> Clause:
+        return Clause(
             care=sum(1 << test // 2 for test in self.tests),
             value=sum(test % 2 << test // 2 for test in self.tests),
-            prediction=round(self.payoff),
-            fitness=FITNESS_MAX,
-            numerosity=1,
+            payoff=round(self.payoff),
         )
 
 
-def compact_values(population: ValueRules, samples: Samples, max_rules: int) -> ValueRules:
+def compact_values(population: RuleSet, samples: Samples, max_rules: int | None) -> RuleSet:
     """A few of the population's rules, refitted so that their plain mean errs least."""
     search, chosen = _Search(population, samples), list[_Choice]()
     for _ in range(PASSES):
         for old in chosen[::-1]:
             chosen = [each for each in chosen if each is not old]
             chosen += search.best_beside(chosen, old)
-        while len(chosen) < max_rules and (found := search.best_beside(chosen)):
+        while len(chosen) < (max_rules or DEFAULT_MAX_RULES) and (
+            found := search.best_beside(chosen)
+        ):
             chosen = search.refitted(chosen + found, 1)
         chosen = search.refitted(chosen, REFITS)
     chosen.sort(key=lambda each: (-each.matches.sum(), each.tests))
@@ -60,7 +60,7 @@ def compact_values(population: ValueRules, samples: Samples, max_rules: int) -> 
 
 
 class _Search:
-    def __init__(self, population: ValueRules, samples: Samples) -> None:
+    def __init__(self, population: RuleSet, samples: Samples) -> None:
         samples = samples.take(
             np.random.RandomState(0).permutation(len(samples.labels))[:SAMPLE_ROWS]
         )

@@ -10,7 +10,7 @@ from xcsfpga.errors import InputError
 from xcsfpga.storage import migration
 from xcsfpga.storage.files import FileKind, PathLike, read_bytes, write_file
 
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 1 << 29
 
 Content = TypeVar("Content")
@@ -49,19 +49,17 @@ def read_document(path: PathLike, noun: str, kind: type[Content]) -> Content:
         ) from None
     if not isinstance(document, dict) or document.get("format") != f"xcsfpga {noun}":
         raise InputError(f"{path} is not an xcsfpga {noun}.")
-    if (version := document.get("version")) not in (1, VERSION):
+    if (version := document.get("version")) not in range(1, VERSION + 1):
         raise InputError(
             f"{path} has format version {version}, and this xcsfpga reads "
             f"1 to {VERSION}. Upgrade xcsfpga."
         )
     if document.get("sha256") != checksum(document.get(noun)):
         raise InputError(f"{path} is damaged: its contents do not match its checksum.")
-    content: Any = document.get(noun)
-    if version == 1:
-        try:
-            content = migration.from_format_1(noun, content)
-        except (KeyError, TypeError, AttributeError):
-            raise InputError(f"{path} is damaged: it is not a whole format 1 {noun}.") from None
+    try:
+        content = migration.upgraded(noun, document.get(noun), version)
+    except (LookupError, TypeError, AttributeError, ValueError):
+        raise InputError(f"{path} is damaged: it is not a whole format {version} {noun}.") from None
     try:
         return from_plain(kind, content)
     except pydantic.ValidationError as error:

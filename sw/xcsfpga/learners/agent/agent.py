@@ -14,7 +14,7 @@ from xcsfpga.devices.base import Policy
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.encoding.wording import describe
 from xcsfpga.errors import InputError
-from xcsfpga.formats import INITIAL_PREDICTION, PAYOFF_MAX
+from xcsfpga.formats import FITNESS_MAX, INITIAL_PREDICTION, PAYOFF_MAX
 from xcsfpga.io.column import show_number
 from xcsfpga.learners import checks
 from xcsfpga.learners.agent import maze, settings  # noqa: F401
@@ -27,10 +27,11 @@ from xcsfpga.learners.fitting import one_at_a_time
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.scales import shortest
 from xcsfpga.parameters import chance
+from xcsfpga.rules.clause import Clause
+from xcsfpga.rules.formatting import mean_in_words
 from xcsfpga.rules.lines import show_share
 from xcsfpga.rules.listing import Listing
 from xcsfpga.rules.population_frame import population_frame
-from xcsfpga.rules.ruleset import mean_ruling, vote_weight
 from xcsfpga.state import LearnerState, seed_rng
 from xcsfpga.storage import documents
 from xcsfpga.storage.files import PathLike
@@ -205,14 +206,14 @@ class XCSAgent:
         encoder, first = self.agent_state.observations.encoder, self.agent_state.first_action
         lines = (
             f"IF {describe(encoder, rule.care, rule.value)} THEN, with weight "
-            f"{show_share(vote_weight(rule))}, action {first + rule.action} "
-            f"is worth {self._worth(rule.prediction)}"
-            for rule in sorted(self.state_.rules.values(), key=lambda rule: -vote_weight(rule))
+            f"{show_share(rule.weight / FITNESS_MAX)}, action {first + rule.action} "
+            f"is worth {self._worth(rule.payoff)}"
+            for rule in sorted(map(Clause.of, self.state_.rules.values()), key=lambda r: -r.weight)
         )
         lowest, highest = map(show_number, self.agent_state.payoff_range)
         step = f"1/{PAYOFF_MAX} of the range from {lowest} to {highest}"
         untried = self.agent_state.policy.untried_payoff
-        ruling = mean_ruling("action", "worth", self._worth(untried), step)
+        ruling = mean_in_words("action", "worth", self._worth(untried), step)
         return Listing(
             tuple(lines), (f"Among the rules that match, {ruling}, and of equals the lowest.",)
         )

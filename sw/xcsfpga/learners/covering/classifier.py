@@ -15,20 +15,21 @@ from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.encoding.selection import choose_cuts, default_bits
 from xcsfpga.encoding.wording import quoted
 from xcsfpga.errors import InputError
-from xcsfpga.formats import EARLY_EXIT_SCORE, Voting
 from xcsfpga.io.column import Values, show_number
 from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import RuleClassifier, estimator, plain_predictions
+from xcsfpga.learners.base import RuleClassifier, plain_predictions
 from xcsfpga.learners.covering import covers
 from xcsfpga.learners.covering.covers import Cover, Member, Points
 from xcsfpga.learners.covering.sphere import Sphere
+from xcsfpga.learners.estimator import estimator
 from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.model_file import Model
-from xcsfpga.rules.lines import Explanation, Label
+from xcsfpga.rules.aggregation import NearestBall
+from xcsfpga.rules.clause import Clause, Label
+from xcsfpga.rules.lines import Explanation
 from xcsfpga.rules.listing import Listing
 from xcsfpga.rules.probabilities import led_by
-from xcsfpga.state import Rule
 from xcsfpga.storage import documents
 
 
@@ -81,7 +82,7 @@ class CoveringClassifier(RuleClassifier):
             for voter, member in enumerate(members)
             for cover in member.covers
         ]
-        return self._adopt(encoder, lowered, samples, Voting.NEAREST)
+        return self._adopt(encoder, lowered, samples, NearestBall())
 
     def _choose_cuts(self, table: Table, labels: Integers) -> Encoder:
         # Every cut counts in a distance, so one on a column of noise blurs every ball.
@@ -116,8 +117,8 @@ class CoveringClassifier(RuleClassifier):
         sphere = self.ensemble_.sphere
         return sphere.used_columns if sphere else super().used_columns()
 
-    def _predict_in_software(self, table: Sequence[Values]) -> Predictions:
-        points = self._points(table)
+    def _predict_in_software(self, X: Any) -> Predictions:
+        points = self._points(self._table(X))
         return plain_predictions(*covers.decide(self.ensemble_.members, points, len(self.classes_)))
 
     def _points(self, table: Sequence[Values]) -> Points:
@@ -125,10 +126,11 @@ class CoveringClassifier(RuleClassifier):
             return sphere.lift(table)
         return _signs(self.rules_.encoder.encode(table), len(self.rules_.encoder.cuts))
 
-    def _predict_on(self, device: str, table: Sequence[Values], with_payoffs: bool) -> Predictions:
+    def _run(self, X: Any, with_payoffs: bool = False, device: str = "") -> Predictions:
+        check_is_fitted(self)
         if self.ensemble_.sphere:
-            _refuse_device(device)
-        return super()._predict_on(device, table, with_payoffs)
+            _refuse_device(device or self.device)
+        return super()._run(X, with_payoffs, device)
 
     def _rule_limit(self, rules: int) -> str:
         return "fewer training rows or a smaller max_bits, either of which gives fewer covers"
@@ -224,13 +226,11 @@ def _signs(situations: Words, inputs: int) -> Points:
     return 2.0 * unpack_rows(situations, inputs) - 1
 
 
-def _ball(cover: Cover, voter: int, vote: int) -> Rule:
+def _ball(cover: Cover, voter: int, vote: int) -> Clause:
     inputs = len(cover.centre)
     radius = int((inputs - cover.threshold) // 2)
     centre = from_words(pack_rows([np.array(cover.centre) > 0])[0])
-    return Rule.voting(
-        (1 << inputs) - 1, centre, cover.label, EARLY_EXIT_SCORE + radius, vote, voter
-    )
+    return Clause((1 << inputs) - 1, centre, cover.label, radius=radius, votes=vote, member=voter)
 
 
 def _refuse_device(device: str) -> None:

@@ -1,6 +1,5 @@
 """Boolean expressions over the cuts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,9 +10,9 @@ from xcsfpga.bits import pack_rows, unpack_rows
 from xcsfpga.devices.base import Predictions
 from xcsfpga.encoding.sampling import fair_sample
 from xcsfpga.encoding.wording import describe, possible
-from xcsfpga.io.column import Values
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import RankedRuleClassifier, estimator, plain_predictions
+from xcsfpga.learners.base import RankedRuleClassifier, plain_predictions
+from xcsfpga.learners.estimator import estimator
 from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.expression import Node
@@ -105,8 +104,8 @@ class GEPClassifier(Settings, RankedRuleClassifier):
         encoder = self.rules_.encoder
         return [describe(encoder, 1 << bit, 1 << bit) for bit in range(len(encoder.cuts))]
 
-    def _predict_in_software(self, table: Sequence[Values]) -> Predictions:
-        encoder = self.rules_.encoder
+    def _predict_in_software(self, X: Any) -> Predictions:
+        encoder, table = self.rules_.encoder, self._table(X)
         bits = [encoder.passes(cut, table[cut.column]) for cut in encoder.cuts]
         actions = np.full(len(bits[0]), self.list_.otherwise, np.int32)
         for label, root in reversed(self.list_.tests):

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from xcsfpga.errors import InputError
 from xcsfpga.io.column import Categories, Column, Values, widened
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import Estimator, estimator
+from xcsfpga.learners.estimator import Estimator, estimator
 from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.engine import Floats

@@ -7,7 +7,7 @@ import numpy as np
 
 from xcsfpga.errors import InputError
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import estimator
+from xcsfpga.learners.estimator import estimator
 from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.engine import ARITIES, NAMES, Plan, Task
 from xcsfpga.learners.gep.expression import Node

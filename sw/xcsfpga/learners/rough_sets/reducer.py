@@ -15,7 +15,7 @@ from xcsfpga.io.column import Categories, Column
 from xcsfpga.io.sheet import Sheet
 from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import Estimator, estimator
+from xcsfpga.learners.estimator import Estimator, estimator
 from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.rough_sets import reducts

@@ -1,7 +1,6 @@
 """Three-way decisions with decision-theoretic rough sets."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,15 +10,17 @@ from xcsfpga.bits import Words, from_words, unpack_rows
 from xcsfpga.devices.base import Predictions
 from xcsfpga.encoding.encoder import Cut, Encoder
 from xcsfpga.encoding.sampling import fair_sample
-from xcsfpga.io.column import Values
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import RankedRuleClassifier, estimator
+from xcsfpga.learners.base import RankedRuleClassifier
+from xcsfpga.learners.estimator import estimator
 from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.rough_sets import reducts
 from xcsfpga.learners.rough_sets.thresholds import OPTIMIZERS, Losses, Thresholds, ThresholdSearch
-from xcsfpga.rules.probabilities import led_by
-from xcsfpga.rules.ruleset import Decision, ranked_rule
+from xcsfpga.rules.aggregation import FirstMatch
+from xcsfpga.rules.clause import Decision
+from xcsfpga.rules.probabilities import fallback_shares, led_by
+from xcsfpga.rules.ruleset import ranked_rule
 from xcsfpga.sources import Samples
 from xcsfpga.storage import documents
 
@@ -98,9 +99,7 @@ class ThreeWayClassifier(RankedRuleClassifier):
             )
             for i in np.argsort(-counts.sum(axis=1), kind="stable")
         ]
-        self._adopt(encoder, lowered, samples)
-        self.rules_ = replace(self.rules_, three_way=True)
-        return self
+        return self._adopt(encoder, lowered, samples, FirstMatch(three_way=True))
 
     @property
     def thresholds_(self) -> Thresholds:
@@ -115,14 +114,14 @@ class ThreeWayClassifier(RankedRuleClassifier):
 
         Where mistakes differ in cost, `predict` gives the cheaper class, not always the likelier.
         """
-        table, classes = self._table(X), len(self.classes_)
-        keys, group = _equivalence_classes(self.rules_.encoder.encode(table))
+        keys, group = _equivalence_classes(self._situations(X))
+        classes = len(self.classes_)
         counts = np.array([self.sets_.counts.get(key, (0,) * classes) for key in keys])
         shares = (counts + 1 / classes) / (counts.sum(axis=1, keepdims=True) + 1)
-        shares[~counts.any(axis=1)] = self.rules_.fallback_shares
+        shares[~counts.any(axis=1)] = fallback_shares(self.rules_)
         if classes == 2 and not np.isclose(self.thresholds_.gamma, 0.5):
             return np.asarray(shares[group])
-        return led_by(self._predict_in_software(table).actions, shares[group])
+        return led_by(self._predict_in_software(X).actions, shares[group])
 
     def summary(self, X: Any, y: Any) -> dict[str, float]:
         """Accuracy, the share deferred and the mean loss on these rows. They belong together."""
@@ -161,11 +160,11 @@ class ThreeWayClassifier(RankedRuleClassifier):
         )
         return actions, self.thresholds_.decide(p)
 
-    def _predict_in_software(self, table: Sequence[Values]) -> Predictions:
-        keys, group = _equivalence_classes(self.rules_.encoder.encode(table))
+    def _predict_in_software(self, X: Any) -> Predictions:
+        keys, group = _equivalence_classes(self._situations(X))
         counts = np.array([self.sets_.counts.get(key, (0,) * len(self.classes_)) for key in keys])
         seen, (actions, decisions) = counts.sum(axis=1) > 0, self._verdicts(counts)
-        chosen = np.where(seen, actions, self.rules_.fallback).astype(np.int32)
+        chosen = np.where(seen, actions, self.rules_.fallback or 0).astype(np.int32)
         votes = np.where(seen, decisions, Decision.DEFER).astype(np.int32)
         return Predictions(chosen[group], seen[group], votes[group, None])
 

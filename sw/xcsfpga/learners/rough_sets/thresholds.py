@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from xcsfpga.errors import InputError
 from xcsfpga.learners import checks
 from xcsfpga.learners.rough_sets.annealing import Landscape, State, anneal
-from xcsfpga.rules.ruleset import Decision
+from xcsfpga.rules.clause import Decision
 
 OPTIMIZERS = ("annealing", "plain-annealing", "alcofa")
 

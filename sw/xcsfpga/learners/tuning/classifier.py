@@ -1,6 +1,5 @@
 """Rule sets from other learners, tuned by a GA."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -14,9 +13,9 @@ from xcsfpga.devices.base import Predictions
 from xcsfpga.encoding.sampling import fair_sample
 from xcsfpga.encoding.wording import describe
 from xcsfpga.errors import InputError
-from xcsfpga.io.column import Values
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import RankedRuleClassifier, estimator, plain_predictions
+from xcsfpga.learners.base import RankedRuleClassifier, plain_predictions
+from xcsfpga.learners.estimator import estimator
 from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.tuning import rule_evolution
@@ -123,12 +122,14 @@ class RuleTuningClassifier(RankedRuleClassifier):
             )
         return given
 
-    def _predict_in_software(self, table: Sequence[Values]) -> Predictions:
-        levels = Attributes(self.rules_.encoder).levels(table)
+    def _predict_in_software(self, X: Any) -> Predictions:
+        levels = Attributes(self.rules_.encoder).levels(self._table(X))
         actions = np.full(len(levels), -1, np.int32)
         for rule in reversed(self.tuning_.rules):
             actions[rule.fires(levels)] = rule.label
-        return plain_predictions(np.where(actions < 0, self.rules_.fallback, actions), actions >= 0)
+        return plain_predictions(
+            np.where(actions < 0, self.rules_.fallback or 0, actions), actions >= 0
+        )
 
     @property
     def source_accuracy_(self) -> dict[str, float]:

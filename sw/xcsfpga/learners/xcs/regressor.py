@@ -1,57 +1,41 @@
 """XCS as a scikit-learn regressor."""
 
-import copy
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
-from xcsfpga.encoding.encoder import Encoder
+from xcsfpga.devices.base import Predictions
 from xcsfpga.encoding.sampling import SAMPLE_ROWS
 from xcsfpga.encoding.selection import default_bits
 from xcsfpga.encoding.target_cuts import choose_target_cuts
-from xcsfpga.errors import CapacityError, DataWarning
-from xcsfpga.io.reading import as_sheet
-from xcsfpga.io.sheet import as_frame
+from xcsfpga.errors import DataWarning, InputError
 from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
-from xcsfpga.learners.base import estimator
+from xcsfpga.learners.estimator import estimator
 from xcsfpga.learners.fitting import all_or_nothing
-from xcsfpga.learners.model_file import Model
-from xcsfpga.learners.sample_weight import rows_of_stream, rows_to_fit, sorted_rows
 from xcsfpga.learners.xcs.base import XCSEstimator
-from xcsfpga.learners.xcs.held_rows import HeldRows, rows_for_interim_cuts
-from xcsfpga.learners.xcs.learned_values import LearnedValues, Rows
-from xcsfpga.learners.xcs.live import LiveProgress
-from xcsfpga.learners.xcs.noise import fitting_epsilon_0
-from xcsfpga.rules import importances
+from xcsfpga.learners.xcs.fit_state import FitState
+from xcsfpga.learners.xcs.noise import allowed_epsilon_0, fitting_epsilon_0
+from xcsfpga.learners.xcs.online import OnlineLearner
+from xcsfpga.learners.xcs.warm_up import Buffer, WarmUp
+from xcsfpga.parameters import Parameters
+from xcsfpga.rules.clause import Label
 from xcsfpga.rules.payoff_scale import Floats, PayoffScale
-from xcsfpga.rules.value_compaction import USUAL_MAX_RULES
-from xcsfpga.rules.value_rules import ValueRules, Values
-from xcsfpga.sources import TargetSource
-from xcsfpga.state import LearnerState
-from xcsfpga.storage import documents
-from xcsfpga.training import Callback, Job
+from xcsfpga.rules.ruleset import RuleSet
+from xcsfpga.rules.schema import Schema
+from xcsfpga.sources import Samples, TableSource, TargetSource
+from xcsfpga.state import Rule
 
 # With a payoff beside them, so many fill a row of the widest preset's table.
 MOST_DEFAULT_BITS = 126
 # A stream's cuts, scale and first ε0 come from so many rows. Later counts measure the noise again.
 HELD_ROWS = 500
 NOISE_ROWS = (1000, 2000, 4000, 8000, 16_000)
-# Fewer rows may not show what a column holds.
-FEWEST_TO_CHECK_CUTS = 20
-
-
-@dataclass
-class _Holding:
-    rows: HeldRows
-    table: Table
-    interim: LearnedValues | None = None  # what predicts until the cuts are fixed
 
 
 @estimator
@@ -67,6 +51,8 @@ class XCSRegressor(RegressorMixin, XCSEstimator):  # type: ignore[misc]
     compact : predict with a small choice of the population's rules.
     max_rules : compact to at most so many. By default 40.
     epsilon_0 : ε0, as a share of the target's range. By default it follows the noise.
+    warm_start : let `fit` go on from the last population, with the same cuts.
+    initial_rules : start from another regressor's `rules_`, or its file, with its cuts.
     device : "cpu", "sim", "sim:PRESET", "auto" or a serial port. It never changes the result.
     random_state : the seed.
 
@@ -74,195 +60,118 @@ class XCSRegressor(RegressorMixin, XCSEstimator):  # type: ignore[misc]
 
     Attributes
     ----------
-    rules_ : the `ValueRules` that predict, in the target's unit.
+    rules_ : the `RuleSet` that predicts, in the target's unit.
     population_ : every field of every rule, as a data frame. Its payoffs run from 0 to 1.
     state_ : the whole learner.
     result_ : how the last `fit` ran: its device, seconds and cycle counts.
     """
 
     algorithm = "xcs-regressor"
-
-    @all_or_nothing
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, callbacks: Sequence[Callback] = ()
-    ) -> Self:
-        """The `callbacks` follow the run: see `xcsfpga.training.Callback`."""
-        self._check_xcs_settings(TargetSource.learning)
-        table = self._first_table(X)
-        targets = checks.check_targets(y, table.rows, "XCSClassifier")
-        if sample_weight is not None or table.rows <= SAMPLE_ROWS:
-            order = sorted_rows(table.values, targets)
-            order = rows_to_fit(sample_weight, np.zeros(table.rows), order)
-            table, targets = table.take(order), targets[order]
-        learned, rows, job = self._plan(
-            table, targets, checks.target_name(y, "y"), self.random_state, stream=False
-        )
-        if beyond := int(learned.scale.outside(targets).sum()):
-            warnings.warn(
-                f"{beyond:,} of the targets are very far from the rest, so they are clipped to the "
-                f"range {learned.scale.low:g} to {learned.scale.high:g}. If they are real, learn "
-                "the target's logarithm.",
-                DataWarning,
-                stacklevel=2,
-            )
-        self.result_ = self._train(job, self.device, callbacks)
-        self.learned_: LearnedValues = learned.after(LiveProgress(self.result_.progress), rows)
-        self.held_: _Holding | None = None
-        self.unspent_: dict[str, int] = {}
-        _ = self.rules_
-        return self
+    default_learning, default_target, most_held_rows = TargetSource.learning, "y", HELD_ROWS
 
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take one step on each row, in order. How rows are split into calls changes nothing."""
-        self._check_xcs_settings(TargetSource.learning)
-        target, self.unspent_ = checks.target_name(y, "y"), getattr(self, "unspent_", {})
-        if sample_weight is not None:
-            X = as_frame(X)
-            targets = checks.check_targets(y, len(X), "XCSClassifier")
-            chosen, self.unspent_ = rows_of_stream(sample_weight, np.zeros(len(X)), self.unspent_)
-            if not len(chosen):
-                return self
-            X, y = X.iloc[chosen], targets[chosen]
-        if self.__sklearn_is_fitted__() and not self.held_:
-            self.learned_ = self._step_through(self.learned_, self._rows(X, y), self.device)
-        else:
-            self._hold(X, y, target)
-        return self
+        self._begin_stream(X, y)
+        return self._continue_stream(X, y, sample_weight)
 
-    def predict(self, X: Any) -> Floats:
-        return self._run(X, self.device).values
+    def _answers(self, found: Predictions) -> Floats:
+        return _scale(self._schema()).values(found.payoffs[:, 0])
 
-    def unmatched(self, X: Any) -> NDArray[np.bool_]:
-        """True for each row that no rule matches."""
-        return ~self._run(X, self.device).matched
+    def _check_y(self, y: Any, rows: int) -> Floats:
+        return checks.check_targets(y, rows, "XCSClassifier")
 
-    def report(self, X: Any, device: str) -> tuple[dict[str, NDArray[Any]], int]:
-        """The columns that `xcsfpga predict` prints, and the number of unmatched rows."""
-        values, matched = self._run(X, device)
-        return {"prediction": values}, int((~matched).sum())
+    def _targets(self, y: NDArray[Any] | Sequence[Label]) -> Floats:
+        return np.asarray(y, float)
 
-    @property
-    def feature_importances_(self) -> Floats:
-        """Each column's share of the squared change in predictions when one is shuffled."""
-        rules, rows = self.rules_, self._learned().kept.situations
-        return importances.by_shuffling_values(rules.encoder, rows, lambda x: rules.run(x).values)
+    def _first_targets(self, y: Any, rows: int) -> Floats:
+        self.target_ = checks.target_name(y, self.default_target)
+        return self._check_y(y, rows)
 
-    @property
-    def rules_(self) -> ValueRules:
-        return self._learned().rules
-
-    def with_board_state(self, state: LearnerState) -> Self:
-        """A copy, with the population that a board has made of `board_state`."""
-        pulled = copy.copy(self)
-        pulled.learned_, pulled.held_ = self._learned().from_board(state), None
-        return pulled
-
-    def _column_names(self) -> list[str]:
-        return list(self.held_.rows.names) if self.held_ else super()._column_names()
-
-    def _encoder(self) -> Encoder:
-        return self._learned().encoder
-
-    def _learned(self) -> LearnedValues:
-        check_is_fitted(self)
-        if self.held_ is None:
-            return self.learned_
-        if self.held_.interim is None:
-            count = self.held_.table.rows
-            self.held_.interim = self._learn_held(
-                self.held_, rows_for_interim_cuts(count), count, "cpu"
-            )
-        return self.held_.interim
-
-    def _run(self, X: Any, device: str) -> Values:
-        situations = self._situations(X)
-        if str(device).lower() == "cpu":
-            return self._learned().predict(situations)
-        try:
-            return self.rules_.run(situations, device)
-        except CapacityError as error:
-            raise self._with_fix(error) from None
-
-    def _plan(
-        self, table: Table, targets: Floats, target: str, random_state: Any, stream: bool
-    ) -> tuple[LearnedValues, Rows, Job]:
+    def _choose_schema(self, table: Table, targets: Floats, stream: bool) -> Schema:
         scale = PayoffScale.of(targets)
-        if self.cuts is None:
-            count = SAMPLE_ROWS if stream else table.rows
-            most = self.max_bits or default_bits(table.columns, count, MOST_DEFAULT_BITS)
-            encoder = choose_target_cuts(table, scale.payoffs(targets), most)
-        else:
-            encoder = self._given_cuts(table, stream)
-        rows = Rows(encoder.encode(table.values), targets)
-        source = TargetSource(len(encoder.cuts), rows.samples(scale))
-        usual = source.usual_settings()[0]
-        if self.epsilon_0 is None:
-            usual = usual.updated({"epsilon_0": fitting_epsilon_0(source.rows, source.inputs)})
-        job = self._new_job(source, usual, random_state)
-        learned = LearnedValues.nothing(encoder, target, scale, job.progress)
-        return self._configured(learned), rows, job
+        if not stream and (beyond := int(scale.outside(targets).sum())):
+            warnings.warn(
+                f"{beyond:,} of the targets are very far from the rest, so they are clipped to the "
+                f"range {scale.low:g} to {scale.high:g}. If they are real, learn the target's "
+                "logarithm.",
+                DataWarning,
+                stacklevel=2,
+            )
+        if self.cuts is not None:
+            return Schema(self._given_cuts(table, stream), self.target_, scale=scale)
+        most = default_bits(table.columns, SAMPLE_ROWS if stream else table.rows, MOST_DEFAULT_BITS)
+        encoder = choose_target_cuts(table, scale.payoffs(targets), self.max_bits or most)
+        return Schema(encoder, self.target_, scale=scale)
 
-    def _configured(self, learned: LearnedValues) -> LearnedValues:
-        return replace(learned, max_rules=self.max_rules or USUAL_MAX_RULES * self.compact or None)
+    def _source(self, schema: Schema, rows: Samples) -> TableSource:
+        return TargetSource(schema.inputs, Samples(rows.situations, schema.labels(rows.labels)))
 
-    def _rows(self, X: Any, y: Any) -> Rows:
-        situations = self._situations(X)
-        return Rows(situations, checks.check_targets(y, len(situations), "XCSClassifier"))
+    def _defaults(self, source: TableSource) -> Parameters:
+        epsilon_0 = self.epsilon_0 or fitting_epsilon_0(source.rows, source.inputs)
+        return super()._defaults(source).updated({"epsilon_0": epsilon_0})
 
-    def _step_through(self, learned: LearnedValues, rows: Rows, device: str) -> LearnedValues:
+    def _with_room_for(self, state: FitState, targets: Floats) -> FitState:
+        wanted = PayoffScale.of(targets)
+        for end in wanted.low, wanted.high:
+            while _scale(state.schema).outside(np.array(end)):
+                state = _widened(state, end)
+        return state
+
+    def _learn_in_order(self, state: FitState, rows: Samples, device: str) -> FitState:
         """In stretches, which end where the scale must widen or the noise be measured again."""
-        learned = self._configured(learned)
-        while count := len(rows.targets):
-            if learned.scale.outside(rows.targets[:1])[0]:
-                learned = learned.widened(float(rows.targets[0]))
-            beyond = np.flatnonzero(learned.scale.outside(rows.targets[1:]))[:1] + 1
-            due = [each - learned.row_count for each in NOISE_ROWS if each > learned.row_count]
-            end = min([count, *beyond.tolist(), *due])
+        while count := len(targets := rows.labels.astype(float)):
+            if _scale(state.schema).outside(targets[0]):
+                state = _widened(state, float(targets[0]))
+            beyond = np.flatnonzero(_scale(state.schema).outside(targets[1:]))[:1] + 1
+            [seen] = state.window.counts
+            end = min([count, *beyond.tolist(), *(n - seen for n in NOISE_ROWS if n > seen)])
             stretch, rows = rows.take(slice(end)), rows.take(slice(end, None))
-            live = self._step_on_each(learned.live, stretch.samples(learned.scale), device)
-            learned = learned.after(live, stretch)
-            if learned.row_count in NOISE_ROWS and self.epsilon_0 is None:
-                learned = learned.following_noise()
-        return learned
+            samples = Samples(stretch.situations, state.schema.labels(stretch.labels))
+            learner = self._step_on_each(state.learner, samples, device)
+            state = replace(state, learner=learner, window=state.window.plus(stretch))
+            if seen + end in NOISE_ROWS and self.epsilon_0 is None:
+                state = _with_epsilon_0(state, fitting_epsilon_0(state.kept, state.schema.inputs))
+        return state
 
-    def _hold(self, X: Any, y: Any, target: str) -> None:
-        """Add to the rows that are held back. Once there are enough, fix the cuts and learn."""
-        earlier = self.held_ if self.__sklearn_is_fitted__() else None
-        self._check_columns(X, reset=not earlier)
-        sheet = as_sheet(X)
-        targets = checks.check_targets(y, len(sheet.row_numbers), "XCSClassifier")
-        rows = earlier.rows if earlier else self._no_rows(sheet, target)
-        before = len(rows.labels)
-        rows = rows.plus(sheet, tuple(targets[:HELD_ROWS].tolist()), HELD_ROWS)
-        self.held_ = held = _Holding(rows, rows.table())
-        if self.cuts is not None and len(rows.labels) >= FEWEST_TO_CHECK_CUTS:
-            # A bad cut is refused now, and not once the rows are no longer held back.
-            self._given_cuts(held.table, stream=True)
-        if len(rows.labels) == HELD_ROWS:
-            self._warn_of_identifiers(held.table)
-            self.learned_, self.held_ = self._learn_held(held, HELD_ROWS, before, self.device), None
-            self.learned_ = self._step_through(self.learned_, self._rows(X, y), self.device)
+    def _hold_targets(self, y: Floats, buffer: Buffer) -> tuple[Label, ...]:
+        return tuple(y[:HELD_ROWS].tolist())
 
-    def _learn_held(self, held: _Holding, for_cuts: int, count: int, device: str) -> LearnedValues:
-        """With the cuts and the scale that the first rows give, a step on each of `count` rows."""
-        first, targets = slice(for_cuts), np.array(held.rows.labels, float)
-        learned, _, _ = self._plan(
-            held.table.take(first), targets[first], held.rows.target, held.rows.seed, stream=True
-        )
-        rows = Rows(learned.encoder.encode(held.table.values), targets)
-        return self._step_through(learned, rows.take(slice(count)), device)
+    def _rows_for_final_cuts(self, warm_up: WarmUp) -> int | None:
+        return HELD_ROWS if len(warm_up.buffer.labels) == HELD_ROWS else None
 
-    def to_model(self) -> Model:
-        learned = self._held_as_plain(self.held_.rows) if self.held_ else self.learned_.to_plain()
-        return self._model("", None, learned | {"unspent": self.unspent_})
+    def _adapt_initial(self, rules: RuleSet, y: Any, rows: int) -> RuleSet:
+        if not rules.scale:
+            raise InputError("initial_rules predict classes. Give rules that predict a number.")
+        self._first_targets(y, rows)
+        return replace(rules, target=self.target_)
 
-    def _restore(self, model: Model) -> None:
-        learned = dict(model.learned)
-        self.unspent_ = {name: int(parts) for name, parts in dict(learned.pop("unspent")).items()}
-        if "held" in learned:
-            rows = documents.from_plain(HeldRows, learned["held"])
-            self.held_ = _Holding(rows, rows.table())
-        else:
-            self.learned_, self.held_ = LearnedValues.from_plain(learned), None
-            self.learned_.max_rules = self._configured(self.learned_).max_rules
+
+def _scale(schema: Schema) -> PayoffScale:
+    assert schema.scale
+    return schema.scale
+
+
+def _widened(fit: FitState, target: float) -> FitState:
+    """With more room on this target's side. Every rule keeps its value and its error."""
+    old, state = _scale(fit.schema), fit.progress.state
+    scale = old.widened(target)
+    shrink = old.span / scale.span
+
+    def moved(rule: Rule) -> Rule:
+        prediction = int(scale.payoffs(old.values(rule.prediction)))
+        return rule._replace(prediction=prediction, error=round(rule.error * shrink))
+
+    state = replace(
+        state,
+        rules={slot: moved(rule) for slot, rule in state.rules.items()},
+        pending=tuple(each._replace(rule=each.rule and moved(each.rule)) for each in state.pending),
+    )
+    learner = OnlineLearner(replace(fit.progress, state=state))
+    fit = replace(fit, schema=replace(fit.schema, scale=scale), learner=learner)
+    return _with_epsilon_0(fit, allowed_epsilon_0(state.parameters.epsilon_0 * shrink))
+
+
+def _with_epsilon_0(fit: FitState, epsilon_0: float) -> FitState:
+    parameters = fit.learner.parameters.updated({"epsilon_0": epsilon_0})
+    return replace(fit, learner=fit.learner.with_parameters(parameters))

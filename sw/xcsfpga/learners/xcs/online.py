@@ -13,7 +13,7 @@ from xcsfpga.sources import Samples
 from xcsfpga.training import Progress
 
 
-class LiveProgress:
+class OnlineLearner:
     """It stays in the reference's memory, which is quick to copy and slow to turn into a state.
 
     It never changes: learning gives a new one, so a call that fails leaves the old one whole.
@@ -30,18 +30,18 @@ class LiveProgress:
             return self._origin
         return Progress(self._learner.state(), self._origin.sample_rng)
 
-    def with_parameters(self, parameters: Parameters) -> "LiveProgress":
+    def with_parameters(self, parameters: Parameters) -> "OnlineLearner":
         if parameters == self.parameters:
             return self
         state = replace(self.progress.state, parameters=parameters)
-        return LiveProgress(replace(self.progress, state=state))
+        return OnlineLearner(replace(self.progress, state=state))
 
-    def after(self, samples: Samples) -> "LiveProgress":
+    def after(self, samples: Samples) -> "OnlineLearner":
         learner = self._copy_of_learner()
         # Ctrl-C is heard only between batches.
         for start in range(0, len(samples.labels), BATCH):
             learner.learn(samples.take(slice(start, start + BATCH)))
-        return LiveProgress(self._origin, learner)
+        return OnlineLearner(self._origin, learner)
 
     def predict(self, situations: Words) -> Predictions:
         return self._copy_of_learner().predict(situations, with_payoffs=True)
@@ -54,4 +54,4 @@ class LiveProgress:
         return learner
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LiveProgress, (self.progress,)
+        return OnlineLearner, (self.progress,)

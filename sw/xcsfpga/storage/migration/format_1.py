@@ -1,4 +1,4 @@
-"""Brings the plain JSON of an older document up to today's format."""
+"""From format 1 to format 2."""
 
 from typing import Any
 

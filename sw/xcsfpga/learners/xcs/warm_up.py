@@ -1,30 +1,29 @@
 """The first rows of a stream, held back until there are enough to choose cuts from."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xcsfpga.bits import Integers
-from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.io.cells import Plain, from_objects
 from xcsfpga.io.column import Column
 from xcsfpga.io.reading import describe_column, describe_sheet
 from xcsfpga.io.sheet import AmbiguousValueError, Sheet
 from xcsfpga.io.table import Table
-from xcsfpga.learners import checks
-from xcsfpga.learners.xcs.learned import Learned
-from xcsfpga.rules.lines import Label
+from xcsfpga.learners.xcs.fit_state import FitState
+from xcsfpga.rules.clause import Label
 
 # The cuts come from the first of these numbers of rows in which every class has enough.
 ENOUGH_ROWS = (250, 500, 1000, 2000, 4000)
 FEWEST_OF_A_CLASS = 20
+# Fewer rows may not show what a column holds.
+FEWEST_TO_CHECK_CUTS = 20
 
 
 @dataclass(frozen=True)
-class HeldRows:
+class Buffer:
     names: tuple[str, ...]
     named: bool
     seed: int
@@ -34,7 +33,7 @@ class HeldRows:
     cells: tuple[tuple[Plain, ...], ...] = ()  # [column, row]
     categorical: tuple[bool, ...] = ()
 
-    def plus(self, sheet: Sheet, labels: tuple[Label, ...], most: int = ENOUGH_ROWS[-1]) -> Self:
+    def plus(self, sheet: Sheet, labels: tuple[Label, ...], most: int) -> Self:
         """With as many of the sheet's rows as can be needed."""
         room, everything = most - len(self.labels), range(len(self.names))
         places = sheet.locate(
@@ -75,26 +74,19 @@ class HeldRows:
         return describe_sheet(sheet)
 
 
-class Holding:
-    """Held rows, with what has been worked out from them."""
+@dataclass(eq=False)
+class WarmUp:
+    """A stream whose cuts are not yet fixed."""
 
-    def __init__(
-        self, rows: HeldRows, classes: NDArray[Any], earlier: "Holding | None" = None
-    ) -> None:
-        self.rows, self.table = rows, rows.table()
-        self.labels = checks.number_labels(checks.like_labels(rows.labels, classes), classes)
-        self.interim: Learned | None = None  # what predicts until the cuts are fixed
-        self._latest: tuple[object, Encoder] | None = earlier._latest if earlier else None
+    buffer: Buffer
+    remainder: dict[str, int] = field(default_factory=dict)  # as in `FitState`
+    # The latest cuts with no rules yet, and all that decided their choice.
+    latest_start: tuple[object, FitState] | None = None
+    interim: FitState | None = field(default=None, init=False)  # what predicts for now
 
-    def encoder(
-        self, rows: int, choose: Callable[[Table, Integers], Encoder], settings: object
-    ) -> Encoder:
-        """The cuts that so many of the first rows give, where `settings` decide the choice."""
-        table, labels = self.table.take(slice(rows)), self.labels[:rows]
-        question = table.columns, labels.tobytes(), settings
-        if self._latest is None or self._latest[0] != question:
-            self._latest = question, choose(table, labels)
-        return self._latest[1]
+    @cached_property
+    def table(self) -> Table:
+        return self.buffer.table()
 
 
 def rows_for_final_cuts(labels: Integers, classes: int) -> int | None:

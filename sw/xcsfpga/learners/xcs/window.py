@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from xcsfpga.bits import word_count
 from xcsfpga.errors import InputError
 from xcsfpga.formats import SCRAMBLE_FINAL_SHIFT, SCRAMBLE_OFFSET, SCRAMBLE_ROUNDS
+from xcsfpga.rules.schema import Schema
 from xcsfpga.sources import Samples
 
 SAMPLE_ROWS = 20_000
@@ -19,8 +20,11 @@ MOST_WAITING = 256
 
 
 @dataclass(frozen=True, eq=False)
-class SeenRows:
-    """Which rows are kept depends only on their numbers and labels, not on how they arrived."""
+class Window:
+    """Which rows are kept depends only on their numbers and labels, not on how they arrived.
+
+    A regressor's labels are its targets, in their own unit.
+    """
 
     counts: tuple[int, ...]
     _numbers: NDArray[np.uint64]  # of the kept rows, among all that were seen
@@ -28,12 +32,14 @@ class SeenRows:
     _waiting: tuple[Samples, ...] = ()  # later rows, sifted only when they are needed or many
 
     @classmethod
-    def none(cls, inputs: int, classes: int) -> Self:
-        samples = Samples(np.empty((0, word_count(inputs)), np.uint64), np.empty(0, np.int32))
-        return cls((0,) * classes, np.empty(0, np.uint64), samples)
+    def empty(cls, schema: Schema) -> Self:
+        samples = Samples(
+            np.empty((0, word_count(schema.inputs)), np.uint64), np.empty(0, np.int32)
+        )
+        return cls((0,) * schema.actions, np.empty(0, np.uint64), samples)
 
     def plus(self, new: Samples) -> Self:
-        counts = np.bincount(new.labels, minlength=len(self.counts)) + self.counts
+        counts = self._class_counts(new.labels) + self.counts
         seen = replace(self, counts=tuple(counts.tolist()), _waiting=(*self._waiting, new))
         if max(len(seen._waiting), len(new.labels)) < MOST_WAITING:
             return seen
@@ -52,9 +58,7 @@ class SeenRows:
             order = np.argsort(_lot(numbers))
             kept = np.zeros(len(numbers), bool)
             kept[order[:SAMPLE_ROWS]] = True
-            for label in np.flatnonzero(
-                np.bincount(labels[kept], minlength=len(self.counts)) < FEWEST_OF_A_CLASS
-            ):
+            for label in np.flatnonzero(self._class_counts(labels[kept]) < FEWEST_OF_A_CLASS):
                 kept[order[labels[order] == label][:FEWEST_OF_A_CLASS]] = True
             numbers, situations, labels = numbers[kept], situations[kept], labels[kept]
         return numbers, Samples(situations, labels)
@@ -64,9 +68,12 @@ class SeenRows:
 
     @property
     def rows_each_stands_for(self) -> NDArray[np.float64]:
-        """By class."""
-        kept = np.bincount(self.samples.labels, minlength=len(self.counts))
-        return np.asarray(np.array(self.counts) / np.maximum(kept, 1))
+        """For each class, the rows that were seen for each one that is kept."""
+        return np.asarray(self.counts / np.maximum(self._class_counts(self.samples.labels), 1))
+
+    def _class_counts(self, labels: NDArray[Any]) -> NDArray[np.intp]:
+        classes = len(self.counts)
+        return np.bincount(labels, minlength=classes) if classes > 1 else np.array([len(labels)])
 
     def to_plain(self) -> dict[str, Any]:
         return {
@@ -77,13 +84,15 @@ class SeenRows:
         }
 
     @classmethod
-    def from_plain(cls, plain: dict[str, list[int]], inputs: int, classes: int) -> Self:
-        numbers, labels = np.array(plain["numbers"], np.uint64), np.array(plain["labels"], np.int32)
-        situations = np.array(plain["bits"], np.uint64).reshape(len(labels), word_count(inputs))
-        kept = np.bincount(labels, minlength=classes)
-        if len(numbers) != len(labels) or len(kept) != classes or (kept > plain["counts"]).any():
+    def from_plain(cls, plain: dict[str, Any], schema: Schema) -> Self:
+        labels = np.array(plain["labels"], float if schema.scale else np.int32)
+        bits = np.array(plain["bits"], np.uint64).reshape(len(labels), word_count(schema.inputs))
+        numbers = np.array(plain["numbers"], np.uint64)
+        window = cls(tuple(plain["counts"]), numbers, Samples(bits, labels))
+        kept = window._class_counts(labels)
+        if len(numbers) != len(labels) or len(kept) != schema.actions or any(kept > window.counts):
             raise InputError("The kept rows disagree with their counts.")
-        return cls(tuple(plain["counts"]), numbers, Samples(situations, labels))
+        return window
 
 
 def _lot(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:

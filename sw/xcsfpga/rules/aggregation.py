@@ -1,0 +1,94 @@
+"""The ways in which the rules that match a row make one answer."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+import pydantic
+from numpy.typing import NDArray
+
+from xcsfpga.formats import EARLY_EXIT_SCORE, PAYOFF_MAX, Voting
+from xcsfpga.parameters import Learning
+from xcsfpga.rules.clause import Clause
+from xcsfpga.state import NO_RULE, Rule
+
+
+class _Mean:
+    voting: ClassVar = Voting.MEAN
+    learning: ClassVar[Learning] = "reinforcement"
+
+    def on_device(self, rule: Clause) -> Rule:
+        return _stored(rule, prediction=rule.payoff, fitness=rule.weight)
+
+    def scores(self, payoffs: NDArray[np.integer]) -> NDArray[np.float64]:
+        """What a device gives for each row and class, on a scale from 0 to 1."""
+        return payoffs / PAYOFF_MAX
+
+    def strength(self, rule: Clause, failed_tests: int) -> int:
+        """How much a matching rule counts, beside the others."""
+        return rule.weight * rule.payoff
+
+
+@dataclass(frozen=True)
+class MeanPayoff(_Mean):
+    """XCS's prediction array: the weighted mean payoff of each class's rules, or of a number's."""
+
+    kind: Literal["mean"] = "mean"
+
+
+@dataclass(frozen=True)
+class ShrunkMean(_Mean):
+    """The same, with a payoff of 0 and a whole weight joining in, for supervised rules."""
+
+    learning = "supervised"
+    kind: Literal["shrunk mean"] = "shrunk mean"
+
+
+class _Vote:
+    """These rules never learn, so a device keeps their numbers where XCS's would be."""
+
+    learning: ClassVar[Learning] = "reinforcement"
+
+    def scores(self, payoffs: NDArray[np.integer]) -> NDArray[np.float64]:
+        return np.asarray(payoffs / np.maximum(payoffs.sum(axis=1, keepdims=True), 1))
+
+
+@dataclass(frozen=True)
+class FirstMatch(_Vote):
+    """The first of the matching rules with the highest rank decides."""
+
+    voting: ClassVar = Voting.BEST
+    three_way: bool = False  # whether it also gives its `decision`
+    kind: Literal["first match"] = "first match"
+
+    def on_device(self, rule: Clause) -> Rule:
+        return _stored(rule, prediction=EARLY_EXIT_SCORE + rule.rank, fitness=rule.decision)
+
+    def strength(self, rule: Clause, failed_tests: int) -> int:
+        return rule.rank
+
+
+@dataclass(frozen=True)
+class NearestBall(_Vote):
+    """The first member's deepest ball decides. Outside them all, each member's nearest votes."""
+
+    voting: ClassVar = Voting.NEAREST
+    kind: Literal["nearest ball"] = "nearest ball"
+
+    def on_device(self, rule: Clause) -> Rule:
+        score = EARLY_EXIT_SCORE + rule.radius
+        return _stored(rule, prediction=score, fitness=rule.votes, experience=rule.member)
+
+    def strength(self, rule: Clause, failed_tests: int) -> int:
+        return rule.radius - failed_tests
+
+
+Aggregation = Annotated[
+    MeanPayoff | ShrunkMean | FirstMatch | NearestBall, pydantic.Field(discriminator="kind")
+]
+
+
+def _stored(rule: Clause, **numbers: int) -> Rule:
+    return NO_RULE._replace(
+        care=rule.care, value=rule.value, action=rule.action, numerosity=1, **numbers
+    )

@@ -1,0 +1,134 @@
+"""A rule set in words, as text, as a data frame and as a CSV file."""
+
+from typing import TYPE_CHECKING
+
+from xcsfpga.encoding.wording import describe, describe_each, quoted
+from xcsfpga.formats import FITNESS_MAX, INITIAL_PREDICTION, PAYOFF_MAX
+from xcsfpga.rules.aggregation import FirstMatch, MeanPayoff, NearestBall, ShrunkMean
+from xcsfpga.rules.clause import TOP_RANK, Decision
+from xcsfpga.rules.lines import Line, ValueLine, WeighedLine
+from xcsfpga.rules.listing import first_lines
+from xcsfpga.storage import spreadsheet
+from xcsfpga.storage.files import PathLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from xcsfpga.rules.ruleset import RuleSet
+
+NAN = float("nan")
+
+
+def line(rules: "RuleSet", index: int) -> Line | ValueLine:
+    rule, way = rules.rules[index], rules.aggregation
+    support = rules.support[index] if rules.support else 0
+    if isinstance(way, NearestBall):
+        condition = f"within {rule.radius} cuts of ({describe_each(rules.encoder, *rule[:2])})"
+    else:
+        condition = describe(rules.encoder, *rule[:2])
+    if rules.scale:
+        error = rules.errors[index] * rules.scale.step if support else NAN
+        value, weight = float(rules.scale.values(rule.payoff)), rule.weight / FITNESS_MAX
+        return ValueLine(condition, _conclusion(rules, rule.payoff), support, error, value, weight)
+
+    negated = isinstance(way, MeanPayoff) and rule.is_low and not rules.graded
+    conclusion, correct = _conclusion(rules, rule.action, negated), support and rules.correct[index]
+    record = support, (support - correct if negated else correct) / support if support else NAN
+    if isinstance(way, NearestBall):
+        conclusion += f" (member {rule.member})" if rule.member else ""
+        return Line(condition, conclusion, *record, 1.0, float(rule.votes))
+    if isinstance(way, FirstMatch):
+        conclusion += f" ({Decision(rule.decision).name.lower()})" if way.three_way else ""
+        return Line(condition, conclusion, *record, rule.rank / TOP_RANK, 1)
+    shares = rule.payoff / PAYOFF_MAX, rule.weight / FITNESS_MAX
+    return WeighedLine(condition, conclusion, *record, *shares)
+
+
+def text(rules: "RuleSet", top: int | None) -> str:
+    lines = first_lines([str(line(rules, index)) for index in range(len(rules))[:top]], len(rules))
+    endings = ("WHERE SEVERAL MATCH,", _combination(rules)), ("OTHERWISE", _otherwise(rules))
+    return "\n".join(lines + [f"{start} {rest}" for start, rest in endings if rest])
+
+
+def to_frame(rules: "RuleSet") -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame(list(rules), columns=_fields(rules))
+    frame.attrs = {"where_several_match": _combination(rules), "otherwise": _otherwise(rules)}
+    return frame
+
+
+def to_csv(rules: "RuleSet", path: PathLike, force: bool) -> None:
+    last: dict[str, object] = {
+        "condition": "OTHERWISE",
+        "conclusion": _otherwise(rules) or _conclusion(rules, rules.fallback or 0),
+        "support": sum(rules.unmatched) if rules.unmatched else None,
+        "where_several_match": _combination(rules),
+    }
+    if rules.fallback is not None and rules.scale:
+        last["value"] = float(rules.scale.values(rules.fallback))
+    elif (
+        not rules.scale and any(rules.unmatched) and not isinstance(rules.aggregation, NearestBall)
+    ):
+        last["precision"] = rules.unmatched[rules.fallback or 0] / sum(rules.unmatched)
+    header = [*_fields(rules), "where_several_match"]
+    rows = [*((*each, None) for each in rules), tuple(map(last.get, header))]
+    spreadsheet.write_csv(path, header, rows, force)
+
+
+def mean_in_words(choice: str, payoff: str, unnamed: str, step: str) -> str:
+    return (
+        f"each {choice} scores the mean {payoff}, by weight, of those that name it, rounded down "
+        f"to a step of {step}, or {unnamed} if none does; the highest wins"
+    )
+
+
+def _fields(rules: "RuleSet") -> list[str]:
+    return list((ValueLine if rules.scale else Line)._fields)
+
+
+def _conclusion(rules: "RuleSet", label: int, negated: bool = False) -> str:
+    scale = rules.scale
+    shown = scale.show(float(scale.values(label))) if scale else quoted(rules.classes[label])
+    return f"{quoted(rules.target)} {'!=' if negated else '='} {shown}"
+
+
+def _combination(rules: "RuleSet") -> str:
+    """How the rules that match make one answer."""
+    match rules.aggregation:
+        case FirstMatch(three_way):
+            return "" if three_way or len(rules) < 2 else "the first decides"
+        case NearestBall():
+            return (
+                "the one with most cuts to spare decides, or the first of equals; "
+                "a rule that names a member only votes"
+            )
+        case ShrunkMean():
+            return (
+                "each class scores the sum of payoff times weight of those that name it, over 1 "
+                f"plus their weights, rounded down to a step of 1/{PAYOFF_MAX}; the highest wins"
+            ) + _tie(rules)
+        case MeanPayoff() if rules.scale:
+            return "the mean of their values, by weight"
+    unnamed = f"{INITIAL_PREDICTION / PAYOFF_MAX:.5f}"
+    return mean_in_words("class", "payoff", unnamed, f"1/{PAYOFF_MAX}") + _tie(rules)
+
+
+def _tie(rules: "RuleSet") -> str:
+    return f", and of equals the first of {', '.join(map(quoted, rules.classes))}"
+
+
+def _otherwise(rules: "RuleSet") -> str:
+    """What a row that matches no rule gets, if there can be such a row."""
+    way = rules.aggregation
+    if rules.fallback is None:
+        return "the same mean, of the rules that the row fails in fewest columns"
+    if isinstance(way, NearestBall):
+        return (
+            "each member, and the rules that name none, give the weight of the first rule with "
+            "fewest cuts too many to its class; the highest sum wins" + _tie(rules)
+        )
+    if isinstance(way, FirstMatch) and rules.rules and not rules.rules[-1].care:
+        return ""
+    deferred = isinstance(way, FirstMatch) and way.three_way
+    return _conclusion(rules, rules.fallback) + (" (defer)" if deferred else "")

@@ -1,0 +1,44 @@
+"""An XCS population as rules, in the order in which they are worth reading."""
+
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from xcsfpga.rules.aggregation import MeanPayoff, ShrunkMean
+from xcsfpga.rules.clause import Clause
+from xcsfpga.rules.ruleset import RuleSet
+from xcsfpga.rules.schema import Schema
+from xcsfpga.state import LearnerState, Rule
+
+PROVEN_EXPERIENCE = 100
+
+
+def population_rules(schema: Schema, state: LearnerState) -> RuleSet:
+    """Not yet counted. Rules for classes come by fitness, and those against their class last."""
+
+    def standing(rule: Rule) -> tuple[bool, int]:
+        proof = min(rule.experience, PROVEN_EXPERIENCE)
+        return Clause.of(rule).is_low, -rule.fitness * rule.numerosity * proof
+
+    found = state.rules.values() if schema.scale else sorted(state.rules.values(), key=standing)
+    way = ShrunkMean() if state.parameters.supervised else MeanPayoff()
+    rules = RuleSet.of(schema, [*map(Clause.of, found)], way)
+    return replace(rules, fallback=None if schema.scale and found else state.fallback)
+
+
+def best_first(rules: RuleSet) -> RuleSet:
+    """Sort a counted population by its record, where fitness alone would mislead.
+
+    A regressor's rules come by weight × support. Supervised rules come one class at a time, and
+    within a class by weight × (correct rows - wrong rows): weight alone is highest for rules of one
+    row, which have a niche to themselves.
+    """
+    weights, support = np.array([rule.weight for rule in rules.rules]), np.array(rules.support)
+    if rules.scale:
+        return rules.in_order(np.argsort(-weights * support, kind="stable").tolist())
+    if isinstance(rules.aggregation, MeanPayoff):
+        return rules
+    ranked = np.argsort(weights * (support - 2 * np.array(rules.correct)), kind="stable").tolist()
+    turns = [count() for _ in rules.classes]
+    return rules.in_order(sorted(ranked, key=lambda index: next(turns[rules.rules[index].action])))
