@@ -5,7 +5,7 @@ from pathlib import Path
 
 import xcsfpga
 import xcsfpga_hw
-from xcsfpga.learners.base import Estimator
+from xcsfpga.learners.estimator import Estimator
 from xcsfpga.learners.registry import LEARNERS
 from xcsfpga_hw.fingerprint import DEFINITIONS, gateware_fingerprint
 
