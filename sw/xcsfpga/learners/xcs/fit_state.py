@@ -4,7 +4,7 @@ It imports neither pandas nor scikit-learn, so that a built-in problem starts fa
 """
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from xcsfpga.bits import Words
 from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import InputError
+from xcsfpga.learners.xcs.choice import Choice
 from xcsfpga.learners.xcs.online import OnlineLearner
 from xcsfpga.learners.xcs.weighting import ClassWeights, weighted_rows
 from xcsfpga.learners.xcs.window import Window
@@ -20,6 +21,7 @@ from xcsfpga.rules.compaction import compact
 from xcsfpga.rules.counting import counted
 from xcsfpga.rules.population import best_first, population_rules
 from xcsfpga.rules.prediction import predict
+from xcsfpga.rules.probabilities import Calibration
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.rules.schema import Schema
 from xcsfpga.rules.value_compaction import compact_values
@@ -27,9 +29,6 @@ from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
 from xcsfpga.training import Progress
-
-if TYPE_CHECKING:
-    from xcsfpga.rules.probabilities import Calibration
 
 # Rules from a file that kept no rows stand until at least this many new rows can judge them.
 FEWEST_TO_JUDGE = 200
@@ -43,6 +42,8 @@ class _Saved:
     last_table: str = ""
     inherited: RuleSet | None = None
     remainder: dict[str, int] = field(default_factory=dict)
+    calibration: Calibration | None = None
+    choice: Choice | None = None
 
 
 @dataclass(eq=False)
@@ -57,8 +58,10 @@ class FitState:
     weights: ClassWeights = field(default_factory=ClassWeights)
     last_table: str = ""  # the digest of `fit`'s rows, which a warm start must not count again
     inherited: RuleSet | None = None  # rules that were counted on rows which were not kept
+    calibration: Calibration | None = None  # from held-out rows; without it, the kept ones serve
+    choice: Choice | None = None
     _rules: RuleSet | None = field(default=None, init=False)
-    _calibration: "Calibration | None" = field(default=None, init=False)
+    _calibration: Calibration | None = field(default=None, init=False)
 
     @classmethod
     def empty(cls, schema: Schema, progress: Progress) -> Self:
@@ -94,13 +97,14 @@ class FitState:
         return predict(self.rules, situations)
 
     def probabilities(self, predictions: Predictions) -> NDArray[np.float64]:
-        from xcsfpga.rules.probabilities import Calibration, fallback_shares
-
-        if self._calibration is None:
+        rules, calibration = self.rules, self.calibration or self._calibration
+        if calibration is None:
             judged = any(self.window.counts) and not self._inherits()
-            self._calibration = Calibration.on(self.rules, self.kept) if judged else Calibration()
-        shares = self._calibration.probabilities(self.rules.aggregation.scores(predictions.payoffs))
-        shares[~predictions.matched] = fallback_shares(self.rules)
+            calibration = Calibration.on(rules, self.kept) if judged else Calibration()
+            self._calibration = calibration
+        scores = rules.aggregation.scores(predictions.payoffs)
+        shares = calibration.probabilities(scores, rules.class_counts)
+        shares[~predictions.matched] = calibration.of_unmatched(rules)
         return shares
 
     def importances(self) -> NDArray[np.float64]:
@@ -191,7 +195,7 @@ class FitState:
         saved = _Saved(
             self.progress, window, self.credit, self.last_table, inherited, self.remainder
         )
-        return documents.to_plain(saved)
+        return documents.to_plain(replace(saved, calibration=self.calibration, choice=self.choice))
 
     @classmethod
     def from_plain(cls, plain: Any, rules: RuleSet, **settings: Any) -> Self:
@@ -201,6 +205,7 @@ class FitState:
             raise InputError("The population disagrees with the cuts or the classes.")
         found = replace(cls.empty(rules.schema, saved.progress), **settings)
         found.inherited, found._rules, found.remainder = rules, rules, saved.remainder
+        found.calibration, found.choice = saved.calibration, saved.choice
         if saved.window is not None:
             found.window, found.inherited = Window.from_plain(saved.window, rules), saved.inherited
             found.credit, found.last_table = saved.credit, saved.last_table
