@@ -66,10 +66,24 @@ def table(seed, rows, strange):
 
 
 class Reader:
-    """Evaluates printed words on one row: a missing value fails every comparison."""
+    """Evaluates printed words on one row."""
 
     def __init__(self):
-        self.strings = []
+        self.strings, self.missing = [], ""
+
+    def stand_in(self, name, relation, operand):
+        """What the legend says that a missing value counts as, if anything."""
+        found = re.fullmatch(r"counts as (.+?)(?:, but in (.+) it passes only .+)?", self.missing)
+        if not found or self.text(name) in map(self.text, (found[2] or "").split(", ")):
+            return None
+        if relation not in ("<=", ">"):
+            words, value = ("False", False) if operand in ("False", "True") else ("unlisted", "?")
+        elif re.match(r"\d+-", operand):
+            words, value = "earliest", pd.Timestamp.min
+        else:
+            words, value = "lowest", -np.inf
+        assert words in found[1]
+        return value
 
     def hide(self, text):
         """With each quoted string as a plain word."""
@@ -92,7 +106,8 @@ class Reader:
         lower, name, relation, operand = re.fullmatch(
             r"(?:(.+) < )?(.+?) (<=|>|!=|=|not in|in) (.+)", gap[1] if gap else test
         ).groups()
-        if pd.isna(value := row[self.text(name)]):
+        value = row[self.text(name)]
+        if pd.isna(value) and (value := self.stand_in(name, relation, operand)) is None:
             return bool(gap)
         if relation in ("<=", ">"):
             number = pd.Timestamp if isinstance(value, pd.Timestamp) else float
@@ -156,6 +171,7 @@ def best(votes, order, unnamed):
 
 def from_text(reader, model, folder):
     text = reader.hide(str(model.rules_))
+    [reader.missing] = re.findall(r"(?m)^A MISSING VALUE (.+)", text)
     rules = [
         (
             condition,
@@ -181,6 +197,7 @@ def from_csv(reader, model, folder):
         for row in csv.DictReader(text)
     )
     assert last["condition"] == "OTHERWISE"
+    reader.missing = last["a_missing_value"]
     rules = [
         (row["condition"], row["conclusion"], float(row["payoff"]), float(row["weight"]))
         for row in rows
@@ -190,6 +207,7 @@ def from_csv(reader, model, folder):
 
 def from_frame(reader, model, folder):
     frame = model.rules_.to_frame()
+    reader.missing = reader.hide(frame.attrs["a_missing_value"])
     rules = [
         (reader.hide(r.condition), reader.hide(r.conclusion), r.payoff, r.weight)
         for r in frame.itertuples()
@@ -205,11 +223,32 @@ def from_frame(reader, model, folder):
 @pytest.mark.parametrize("name", WITH_CUTS)
 def test_printed_and_exported_rules_give_the_predictions(name, seed, tmp_path):
     model = clone(WITH_CUTS[name]).set_params(random_state=seed).fit(*table(seed, 150, False))
-    X, reader = table(seed + 100, 60, True)[0], Reader()
+    X = table(seed + 100, 60, True)[0]
     decisions = model.decide(X) if name == "three-way" else [None] * len(X)
-    forms = [form(reader, model, tmp_path) for form in (from_text, from_csv, from_frame)]
-    for row, *expected in zip(X.to_dict("records"), model.predict(X), decisions, strict=True):
-        assert [list(reader.decide(*form, row)) for form in forms] == [expected] * 3, row
+    answers = list(zip(X.to_dict("records"), model.predict(X), decisions, strict=True))
+    for read in from_text, from_csv, from_frame:
+        form = read(reader := Reader(), model, tmp_path)
+        for row, *expected in answers:
+            assert list(reader.decide(*form, row)) == expected, row
+
+
+@pytest.mark.parametrize("name", WITH_CUTS)
+def test_only_a_column_that_had_missing_values_says_or_missing(name):
+    X, y = table(0, 150, False)
+    text = str(clone(WITH_CUTS[name]).set_params(random_state=0).fit(X, y).rules_)
+    for test in re.findall(r"\(([^()]+) or missing\)", text):
+        assert any(column in test for column in X.columns[X.isna().any()])
+    assert text.count("A MISSING VALUE") == 1
+
+
+def test_a_cut_for_false_or_for_missing_is_spelled_out(tmp_path):
+    X, y = table(0, 150, False)
+    whole = X.notna().all(axis=1)
+    cuts = {"sealed": [False], "km/h": [9, None], "a = b": [0.5]}
+    model = x.XCSClassifier(cuts=cuts, n_steps=2000, random_state=0).fit(X[whole], y[whole])
+    form, new = from_text(reader := Reader(), model, tmp_path), table(1, 100, True)[0]
+    by_hand = [reader.decide(*form, row)[0] for row in new.to_dict("records")]
+    assert by_hand == model.predict(new).tolist()
 
 
 @pytest.mark.parametrize("name", ["xcs", "hamming"])

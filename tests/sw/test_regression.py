@@ -75,7 +75,7 @@ def failed_columns(condition, row):
 @pytest.mark.parametrize("changes", [{"population_size": 40}, {"max_rules": 5}])
 def test_the_printed_rules_give_the_predictions(changes):
     model = small(**changes).fit(X, Y)
-    *lines, _, otherwise = str(model.rules_).splitlines()
+    *lines, _, otherwise, _ = str(model.rules_).splitlines()
     pattern = r"IF (.*) THEN y = (\S+)  \(.*?(?:weight (\S+))?\)"
     rules = [re.fullmatch(pattern, line).groups("1") for line in lines]
     values, weights = np.array([rule[1:] for rule in rules], float).T

@@ -385,9 +385,7 @@ def test_labels_come_back_as_written_and_formulas_stay_text(run):
         for row in csv.reader(io.StringIO(Path("rules.csv").read_text("utf-8-sig")))
         for cell in row
     ]
-    assert '("@size" <= 0.5 or missing)' in cells and not any(
-        cell.startswith(("@", "=")) for cell in cells
-    )
+    assert '"@size" <= 0.5' in cells and not any(cell.startswith(("@", "=")) for cell in cells)
     Path("new.csv").write_text("idle,width\n0,1\n")
     assert "no column '@size'" in run("predict", "m.json", "new.csv", status=1).err
     assert "the table itself" in run("train", "t.csv", "-o", "t.csv", status=1).err

@@ -100,7 +100,7 @@ def test_a_value_on_a_cut_falls_as_the_rule_reads():
         pd.DataFrame({"t": [1, 2, 3, 4] * 5}), ["low", "low", "high", "high"] * 5
     )
     assert {(line.condition, line.conclusion) for line in model.rules_} == {
-        ("(t <= 2.5 or missing)", "class = low"),
+        ("t <= 2.5", "class = low"),
         ("t > 2.5", "class = high"),
     }
     assert model.predict([[2.5], [np.nextafter(2.5, 3)]]).tolist() == ["low", "high"]
@@ -175,10 +175,7 @@ def test_the_rules_shown_are_the_rules_that_predict():
     frame, rules = X.set_axis(list("abcd"), axis=1), model.rules_.to_frame()
     assert len(rules) == len(model.rules_) <= 10
     matches = np.array(
-        [
-            frame.eval(condition.replace("AND", "and").replace(" or missing", ""))
-            for condition in rules.condition
-        ]
+        [frame.eval(condition.replace("AND", "and")) for condition in rules.condition]
     )
     classes = rules.conclusion.str[-1].astype(int).to_numpy()
     assert matches.sum(axis=1).tolist() == rules.support.tolist()
@@ -198,10 +195,10 @@ def test_the_rules_shown_are_the_rules_that_predict():
         ("#00#---", "(age <= 2 or missing)"),
         ("#0#0---", "age <= 2"),
         ("###1---", "age is missing"),
-        ("----00-", "(town not in {Ayr, Bath} or missing)"),
+        ("----00-", "town not in {Ayr, Bath}"),
         ("----11-", "nothing"),
         ("01-----", "nothing"),
-        ("----010", "town = Bath AND (smokes <= 0.5 or missing)"),
+        ("----010", "town = Bath AND smokes <= 0.5"),
         ("-------", "anything"),
     ],
 )

@@ -23,6 +23,15 @@ _RESERVED = frozenset(
     {"IF", "THEN", "AND", "OR", "OTHERWISE", "and", "or", "not", "in", "is", "missing", "known"}
     | {ALWAYS, NEVER}
 )
+# What gives the same answers to a column's cuts as a missing value does.
+_STAND_INS = {
+    "number": "the lowest number",
+    "bit": "the lowest number",
+    "date": "the earliest time",
+    "time": "the earliest time",
+    "boolean": BOOLEANS[0],
+    "category": "an unlisted category",
+}
 
 
 def quoted(text: object) -> str:
@@ -62,6 +71,28 @@ def possible(encoder: Encoder, care: int, value: int) -> bool:
     return describe(encoder, care, value) != NEVER
 
 
+def missing_values(encoder: Encoder) -> str:
+    """The rest of a sentence that starts "A missing value", or nothing if none is allowed."""
+    optional = [index for index in encoder.used_columns if not encoder.columns[index].required]
+    spelled = [index for index in optional if _spells_out_missing(encoder, index)]
+    kinds = {encoder.columns[index].kind for index in optional if index not in spelled}
+    stand_ins = dict.fromkeys(words for kind, words in _STAND_INS.items() if kind in kinds)
+    counts, passes = f"counts as {' or '.join(stand_ins)}", "passes only the tests that say so"
+    if stand_ins and spelled:
+        names = ", ".join(quoted(encoder.columns[index].name) for index in spelled)
+        return f"{counts}, but in {names} it {passes}"
+    return counts if stand_ins else passes if spelled else ""
+
+
+def _spells_out_missing(encoder: Encoder, index: int) -> bool:
+    """Whether the column had missing values, or has a cut that tells one from its stand-in."""
+    telling = Cut(index, "missing"), Cut(index, "=", BOOLEANS[0])
+    column = encoder.columns[index]
+    return column.has_gaps or any(
+        cut in encoder.cuts for cut in telling[: 1 + (column.kind == "boolean")]
+    )
+
+
 def _describe_columns(encoder: Encoder, care: int, value: int) -> Iterator[str]:
     by_column: dict[int, Answers] = {}
     for bit, cut in enumerate(encoder.cuts):
@@ -82,7 +113,7 @@ def _describe_columns(encoder: Encoder, care: int, value: int) -> Iterator[str]:
                 if isinstance(sorts, Categories)
                 else _range(name, column, sorts, known)
             )
-            yield f"({text} or missing)" if gap else text
+            yield f"({text} or missing)" if gap and _spells_out_missing(encoder, index) else text
 
 
 def _sorts(column: Column, cuts: list[Cut]) -> Values:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from xcsfpga.encoding.wording import describe, describe_each, quoted
+from xcsfpga.encoding.wording import describe, describe_each, missing_values, quoted
 from xcsfpga.formats import FITNESS_MAX, INITIAL_PREDICTION, PAYOFF_MAX
 from xcsfpga.rules.aggregation import FirstMatch, MeanPayoff, NearestBall, ShrunkMean
 from xcsfpga.rules.clause import TOP_RANK, Decision
@@ -46,15 +46,19 @@ def line(rules: "RuleSet", index: int) -> Line | ValueLine:
 
 def text(rules: "RuleSet", top: int | None) -> str:
     lines = first_lines([str(line(rules, index)) for index in range(len(rules))[:top]], len(rules))
-    endings = ("WHERE SEVERAL MATCH,", _combination(rules)), ("OTHERWISE", _otherwise(rules))
-    return "\n".join(lines + [f"{start} {rest}" for start, rest in endings if rest])
+    endings = {
+        "WHERE SEVERAL MATCH,": _combination(rules),
+        "OTHERWISE": _otherwise(rules),
+        "A MISSING VALUE": missing_values(rules.encoder),
+    }
+    return "\n".join(lines + [f"{start} {rest}" for start, rest in endings.items() if rest])
 
 
 def to_frame(rules: "RuleSet") -> "pd.DataFrame":
     import pandas as pd
 
     frame = pd.DataFrame(list(rules), columns=_fields(rules))
-    frame.attrs = {"where_several_match": _combination(rules), "otherwise": _otherwise(rules)}
+    frame.attrs = {**_legend(rules), "otherwise": _otherwise(rules)}
     return frame
 
 
@@ -63,7 +67,7 @@ def to_csv(rules: "RuleSet", path: PathLike, force: bool) -> None:
         "condition": "OTHERWISE",
         "conclusion": _otherwise(rules) or _conclusion(rules, rules.fallback or 0),
         "support": sum(rules.unmatched) if rules.unmatched else None,
-        "where_several_match": _combination(rules),
+        **(legend := _legend(rules)),
     }
     if rules.fallback is not None and rules.scale:
         last["value"] = float(rules.scale.values(rules.fallback))
@@ -71,8 +75,8 @@ def to_csv(rules: "RuleSet", path: PathLike, force: bool) -> None:
         not rules.scale and any(rules.unmatched) and not isinstance(rules.aggregation, NearestBall)
     ):
         last["precision"] = rules.unmatched[rules.fallback or 0] / sum(rules.unmatched)
-    header = [*_fields(rules), "where_several_match"]
-    rows = [*((*each, None) for each in rules), tuple(map(last.get, header))]
+    header = [*_fields(rules), *legend]
+    rows = [*((*each, *[None] * len(legend)) for each in rules), tuple(map(last.get, header))]
     spreadsheet.write_csv(path, header, rows, force)
 
 
@@ -81,6 +85,13 @@ def mean_in_words(choice: str, payoff: str, unnamed: str, step: str) -> str:
         f"each {choice} scores the mean {payoff}, by weight, of those that name it, rounded down "
         f"to a step of {step}, or {unnamed} if none does; the highest wins"
     )
+
+
+def _legend(rules: "RuleSet") -> dict[str, str]:
+    return {
+        "where_several_match": _combination(rules),
+        "a_missing_value": missing_values(rules.encoder),
+    }
 
 
 def _fields(rules: "RuleSet") -> list[str]:

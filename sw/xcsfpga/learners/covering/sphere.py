@@ -8,7 +8,7 @@ import numpy as np
 
 from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.encoding.selection import fixed_cuts
-from xcsfpga.encoding.wording import describe, quoted
+from xcsfpga.encoding.wording import describe, missing_values, quoted
 from xcsfpga.io.column import Categories, Values, row_count, show_number, widened
 from xcsfpga.io.table import Table
 from xcsfpga.learners.covering.covers import Points
@@ -102,6 +102,8 @@ class Sphere:
         for bit in range(len(self.encoder.cuts)):
             test = describe(self.encoder, 1 << bit, 1 << bit)
             yield f"  c{len(self.axes) + bit + 1} = 1 if {test}, else 0"
+        if missing := missing_values(self.encoder):
+            yield f"In those tests, a missing value {missing}."
         square = show_number(self.square_radius)
         yield f"With s the sum of their squares, lift = sqrt(max({square} - s, 0))."
         yield f"If s > {square}, multiply each coordinate by sqrt({square} / s)."
