@@ -63,6 +63,17 @@ GUIDE_MAX = (1 << GUIDE_BITS) - 1
 INPUT_DRAW_BITS = 16
 LOT_BITS = 8
 
+# Learning by points. A rule's `fitness` holds them, in two's complement. A regressor's rules keep a
+# fraction of a point in `set_size`, and its prediction starts from the middle payoff.
+POINTS_MAX = FITNESS_MAX >> 1
+POINTS_GAIN, POINTS_LOSS = 2, 3
+POINTS_FRACTION = 9
+POINTS_DECAY_SHIFT = 11
+# A regressor's rate is in units of 2 to the minus this.
+POINTS_RATE_BITS = 20
+POINTS_ADDITION_TRIALS = 8
+MIDDLE_PAYOFF = 1 << PAYOFF_BITS - 1
+
 # Logarithms are to base 2, in units of 1/32.
 LOG_FRACTION = 5
 LOG_ONE = 1 << LOG_FRACTION
@@ -160,6 +171,12 @@ SUPERVISED_FIELDS = (
     Field("last_test", (MAX_TESTS - 1).bit_length(), "the most tests of a new rule, less one"),
     Field("last_candidate", (MAX_CANDIDATES - 1).bit_length(), "guidance's candidates, less one"),
     Field("p_add", CHANCE_BITS + 1, f"additions / {ADDITION_TRIALS} × {1 << CHANCE_BITS}"),
+)
+POINTS_FIELDS = (
+    Field("points", 1, "1 if learning is by points; `supervised` is then 1 too"),
+    Field("margin", PAYOFF_BITS, "`margin`"),
+    Field("p_breed", CHANCE_BITS + 1, f"`breeding` × {1 << CHANCE_BITS}"),
+    Field("points_rate", 17, f"β / N × 2^{POINTS_RATE_BITS}"),
 )
 GUIDE_FIELD = Field("guide", GUIDE_BITS, "how often parents have lately tested this input")
 ROULETTE_FIELD = Field("roulette", 1, "1 if parents are chosen by roulette, not by tournament")

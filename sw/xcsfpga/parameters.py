@@ -12,13 +12,17 @@ from pydantic import Field
 from xcsfpga import formats
 from xcsfpga.errors import InputError
 
-Learning = Literal["reinforcement", "supervised"]
+Learning = Literal["reinforcement", "supervised", "points"]
 Selection = Literal["tournament", "roulette"]
-# The parameters that are used only if another has a certain value.
+_OF_CONDITIONS = ("max_tests", "additions", "guidance", "candidates")
+_OF_ACCURACY = ("alpha", "nu", "theta_ga", "selection", "theta_del", "delta", "theta_sub")
+# The parameters that are used only if another has certain values.
 ONLY_FOR = {
-    ("learning", "reinforcement"): ("epsilon_0", "p_hash"),
-    ("learning", "supervised"): ("max_tests", "additions", "guidance", "candidates"),
-    ("selection", "tournament"): ("tau",),
+    ("learning", ("reinforcement",)): ("epsilon_0", "p_hash"),
+    ("learning", ("supervised", "points")): _OF_CONDITIONS,
+    ("learning", ("supervised", "reinforcement")): _OF_ACCURACY,
+    ("learning", ("points",)): ("margin", "breeding"),
+    ("selection", ("tournament",)): ("tau",),
 }
 
 
@@ -69,7 +73,8 @@ class Parameters(pydantic.BaseModel):
         description="θ_sub, the experience above which a rule can subsume; the top turns it off",
     )
     learning: Learning = Field(
-        default="reinforcement", description="from a reward for a guess, or from the label itself"
+        default="reinforcement",
+        description="from a reward for a guess, from the label itself, or by rules that add up",
     )
     max_tests: int = Field(
         default=16, ge=1, le=formats.MAX_TESTS, description="the most tests of a new rule"
@@ -77,7 +82,7 @@ class Parameters(pydantic.BaseModel):
     additions: float = Field(
         default=2.0,
         ge=0,
-        le=formats.ADDITION_TRIALS,
+        le=formats.POINTS_ADDITION_TRIALS,
         description="the mean number of tests that mutation adds",
     )
     guidance: bool = Field(
@@ -89,6 +94,15 @@ class Parameters(pydantic.BaseModel):
         le=formats.MAX_CANDIDATES,
         description="the random inputs among which guidance chooses",
     )
+    margin: int = Field(
+        default=500,
+        ge=1,
+        le=formats.PAYOFF_MAX,
+        description="the lead in points below which a step is weak",
+    )
+    breeding: float = Field(
+        default=1.0, ge=0, le=1, description="the chance that a weak step runs the GA"
+    )
 
     def __init__(self, **values: Any) -> None:
         try:
@@ -96,6 +110,11 @@ class Parameters(pydantic.BaseModel):
         except pydantic.ValidationError as error:
             problem = error.errors()[0]
             raise InputError(_explain(str(problem["loc"][0]), problem["input"])) from None
+        if self.supervised and self.additions > formats.ADDITION_TRIALS:
+            raise InputError(
+                f"additions must be at most {formats.ADDITION_TRIALS} in supervised learning, "
+                f"not {self.additions:g}."
+            )
 
     def updated(self, changes: Mapping[str, object]) -> Self:
         """A checked copy with some values changed. Numbers may be given as text."""
@@ -106,28 +125,42 @@ class Parameters(pydantic.BaseModel):
         return self.learning == "supervised"
 
     @property
+    def points(self) -> bool:
+        return self.learning == "points"
+
+    @property
+    def from_labels(self) -> bool:
+        """Whether a step is told the label: supervised learning, or learning by points."""
+        return self.learning != "reinforcement"
+
+    @property
     def roulette(self) -> bool:
-        return self.selection == "roulette"
+        return self.selection == "roulette" and not self.points
 
     def in_use(self) -> dict[str, Any]:
         """The values of those that this kind of learning and selection use."""
         return self.model_dump(exclude={name for each in self._unused.values() for name in each})
 
     def warn_of_unused(self, given: Collection[str]) -> None:
-        for (kind, other), names in self._unused.items():
+        for (kind, others), names in self._unused.items():
             if unused := [name for name in names if name in given]:
                 warnings.warn(
                     f"{getattr(self, kind).capitalize()} {kind} does not use "
-                    f"{' or '.join(unused)}. Leave it out, or set {kind}={other}.",
+                    f"{' or '.join(unused)}. Leave it out, or set {kind}={others[0]}.",
                     stacklevel=2,
                 )
 
     @property
-    def _unused(self) -> dict[tuple[str, str], tuple[str, ...]]:
-        return {key: names for key, names in ONLY_FOR.items() if getattr(self, key[0]) != key[1]}
+    def _unused(self) -> dict[tuple[str, tuple[str, ...]], tuple[str, ...]]:
+        used = {
+            "learning": self.learning,
+            "selection": "roulette" if self.roulette else "tournament",
+        }
+        return {key: names for key, names in ONLY_FOR.items() if used[key[0]] not in key[1]}
 
     def registers(self) -> dict[str, int]:
         """The values of the registers that are parameters."""
+        trials = formats.POINTS_ADDITION_TRIALS if self.points else formats.ADDITION_TRIALS
         return {
             "population_size": self.population_size,
             "beta": min(formats.RATE_MAX, round(self.beta * (1 << formats.RATE_BITS))),
@@ -143,14 +176,20 @@ class Parameters(pydantic.BaseModel):
             "tournament_bar": (
                 0 if self.tau == 1 else max(0, formats.NOISE_OFFSET - _log(-math.log1p(-self.tau)))
             ),
-            "theta_del": self.theta_del,
+            "theta_del": 0 if self.points else self.theta_del,
             "delta_penalty": -_log(self.delta),
-            "theta_sub": self.theta_sub,
+            "theta_sub": formats.EXPERIENCE_MAX if self.points else self.theta_sub,
             "roulette": int(self.roulette),
-            "supervised": int(self.supervised),
+            "supervised": int(self.from_labels),
             "last_test": self.max_tests - 1,
             "last_candidate": self.candidates - 1 if self.guidance else 0,
-            "p_add": chance(self.additions / formats.ADDITION_TRIALS),
+            "p_add": chance(min(self.additions / trials, 1)),
+            "points": int(self.points),
+            "margin": self.margin,
+            "p_breed": chance(self.breeding),
+            "points_rate": max(
+                round(self.beta / self.population_size * (1 << formats.POINTS_RATE_BITS)), 1
+            ),
         }
 
 

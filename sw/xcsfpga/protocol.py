@@ -152,6 +152,7 @@ class Needs:
     multi_step: bool = False
     supervised: bool = False
     roulette: bool = False
+    points: bool = False
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,8 @@ class Features:
             return "ensemble"
         if needs.supervised and not self.supervised:
             return "supervised"
+        if needs.points:
+            return "points"
         if needs.roulette and not self.roulette:
             return "roulette"
         return "multi-step" if needs.multi_step and not self.multi_step else None

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from xcsfpga import formats, protocol
@@ -35,6 +35,19 @@ class Rule(NamedTuple):
     set_size: int
     time_stamp: int
     numerosity: int
+
+    @classmethod
+    def with_points(cls, care: int, value: int, action: int, points: int) -> Self:
+        """A rule for a learner by points. Only a regressor's points may be negative."""
+        if not ~formats.POINTS_MAX <= points <= formats.POINTS_MAX:
+            raise InputError(f"A rule cannot have {points} points.")
+        fitness = points & formats.FITNESS_MAX
+        return cls(care, value, action, 0, 0, fitness, 0, 0, 0, numerosity=1)
+
+    @property
+    def points(self) -> int:
+        """What it adds to its action's score, if it was learned by points."""
+        return (self.fitness & formats.POINTS_MAX) - (self.fitness & ~formats.POINTS_MAX)
 
     def condition(self, inputs: int) -> str:
         """The condition in XCS's usual notation, such as `01#1##`."""
@@ -134,6 +147,8 @@ class LearnerState:
                     raise InputError(f"The {field.name} of rule {slot} is out of range.")
             if rule.action >= self.actions or rule.value & ~rule.care:
                 raise InputError(f"Rule {slot} has an impossible action or condition.")
+            if self.parameters.points and self.actions > 1 and rule.points < 0:
+                raise InputError(f"Rule {slot} has negative points, which no class's rule can.")
             if self.voting == Voting.NEAREST and rule.care.bit_count() < self.inputs:
                 raise InputError(f"Rule {slot} votes by distance, but does not test every input.")
         numerosities = {slot: rule.numerosity for slot, rule in self.rules.items()}
@@ -159,8 +174,10 @@ class LearnerState:
     def device_needs(self, multi_step: bool = False) -> protocol.Needs:
         # Only a multi-step build carries payoffs other than all or nothing.
         multi_step |= self.actions == 1
-        supervised, roulette = self.parameters.supervised, self.parameters.roulette
-        return protocol.Needs(self.needs, self.voting, multi_step, supervised, roulette)
+        how = self.parameters
+        return protocol.Needs(
+            self.needs, self.voting, multi_step, how.from_labels, how.roulette, how.points
+        )
 
     def registers(self) -> dict[str, int]:
         """A value for every register that any build has.
@@ -212,6 +229,22 @@ class LearnerState:
             }
             for n, child in enumerate(self.pending)
         ]
+
+    def rescaled(self, factor: float) -> Self:
+        """A regressor by points, for labels that lie `factor` times as far from the middle."""
+
+        def scaled(rule: Rule) -> Rule:
+            one, limit = 1 << formats.POINTS_FRACTION, formats.POINTS_MAX
+            exact = round((rule.points * one + rule.set_size % one) * factor)
+            points, fraction = divmod(min(max(exact, ~limit * one), limit * one), one)
+            return rule._replace(fitness=points & formats.FITNESS_MAX, set_size=fraction)
+
+        margin = min(max(round(self.parameters.margin * factor), 1), formats.PAYOFF_MAX)
+        return replace(
+            self,
+            parameters=self.parameters.updated({"margin": margin}),
+            rules={slot: scaled(rule) for slot, rule in self.rules.items()},
+        )
 
     def population_sha256(self) -> str:
         """A hash over the slot and every field of every rule."""

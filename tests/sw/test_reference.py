@@ -91,7 +91,7 @@ def test_264_inputs_learn_and_survive_a_reload():
     ).all()
 
 
-@pytest.mark.parametrize("learning", ["reinforcement", "supervised"])
+@pytest.mark.parametrize("learning", ["reinforcement", "supervised", "points"])
 def test_exactly_the_parameters_in_use_have_an_effect(learning):
     usual = Parameters(learning=learning, candidates=4, max_tests=6)
     values = usual.model_dump(exclude={"learning"})
@@ -102,7 +102,8 @@ def test_exactly_the_parameters_in_use_have_an_effect(learning):
     changed = [usual.updated({name: value}) for name, value in changes.items()]
     first, *others = (final_hash(Job.new(Multiplexer(3), each, 5000)) for each in (usual, *changed))
     effective = {name for name, other in zip(values, others, strict=True) if other != first}
-    assert effective == usual.in_use().keys() - {"learning"}
+    only_for_numbers = {"beta"} if usual.points else set()
+    assert effective == usual.in_use().keys() - {"learning"} - only_for_numbers
 
 
 def test_a_rule_counts_only_after_the_lag():

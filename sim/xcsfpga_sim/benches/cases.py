@@ -6,7 +6,7 @@ from typing import Any
 
 from xcsfpga.bits import to_words
 from xcsfpga.devices.cpu import CpuLearner
-from xcsfpga.formats import PAYOFF_MAX, Capacity
+from xcsfpga.formats import ADDITION_TRIALS, PAYOFF_MAX, Capacity
 from xcsfpga.parameters import Parameters, parameter_choices, parameter_range
 from xcsfpga.reference.arithmetic import exp2
 from xcsfpga.reference.memory import Memory, rule_at
@@ -26,6 +26,8 @@ def random_parameters(
         lowest, highest = parameter_range(name)
         anywhere = type(field.default)(rng.uniform(lowest, highest))
         values[name] = rng.choice((field.default, field.default, lowest, highest, anywhere))
+    if learning == "supervised":
+        values["additions"] = min(values["additions"], ADDITION_TRIALS)
     values["selection"] = values["selection"] if spin else "tournament"
     return Parameters(**values | {"population_size": population_size, "learning": learning})
 

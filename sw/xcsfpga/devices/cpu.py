@@ -11,12 +11,22 @@ from xcsfpga.bits import Words, from_words, word_count
 from xcsfpga.devices.base import Device, Learner, OnSteps, Policy, Predictions, Sampler
 from xcsfpga.formats import Phase, Voting
 from xcsfpga.parameters import Parameters
-from xcsfpga.reference import ensemble, episode, matching, memory, prediction, step, supervised
+from xcsfpga.reference import (
+    ensemble,
+    episode,
+    matching,
+    memory,
+    points,
+    prediction,
+    step,
+    supervised,
+)
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
 
 # Samples are drawn this many at a time, so memory does not grow with the steps.
 BATCH = 8192
+LEARNING = {"reinforcement": step.learn, "supervised": supervised.learn, "points": points.learn}
 
 
 class CpuLearner(Learner):
@@ -41,7 +51,7 @@ class CpuLearner(Learner):
 
     def learn(self, samples: Samples) -> None:
         labels = np.require(samples.labels, np.int32, ("C", "W"))
-        learn = supervised.learn if self._origin.parameters.supervised else step.learn
+        learn = LEARNING[self._origin.parameters.learning]
         learn(self.memory, np.require(samples.situations, np.uint64, ("C", "W")), labels)
 
     def predict(self, situations: Words, with_payoffs: bool = False) -> Predictions:
@@ -50,7 +60,8 @@ class CpuLearner(Learner):
         payoffs = np.empty((rows, self._origin.actions), np.int32)
         situations, voting = np.require(situations, np.uint64, ("C", "W")), self._origin.voting
         if voting == Voting.MEAN:
-            prediction.predict(self.memory, situations, payoffs, actions, matched)
+            predict = points.predict if self._origin.parameters.points else prediction.predict
+            predict(self.memory, situations, payoffs, actions, matched)
         else:
             ensemble.predict(
                 self.memory, situations, voting == Voting.BEST, payoffs, actions, matched

@@ -3,7 +3,7 @@
 import numpy as np
 
 from xcsfpga import formats
-from xcsfpga.formats import LOG_FRACTION, LOG_ONE, NOISE_MASK, RATE_BITS
+from xcsfpga.formats import LOG_FRACTION, LOG_ONE, NOISE_MASK, POINTS_MAX, RATE_BITS
 from xcsfpga.reference.compiled import compiled, leading_zeros
 
 _LOG = np.array(formats.LOG_TABLE)
@@ -16,6 +16,12 @@ def approach(value: int, target: int, rate: int) -> int:
     """The Widrow-Hoff rule, rounded towards the target so that a small gap still closes."""
     gap = target - value
     return value + (gap * rate >> RATE_BITS) + (gap > 0)
+
+
+@compiled
+def signed_points(fitness: int) -> int:
+    """The points that a rule's `fitness` holds."""
+    return (fitness ^ POINTS_MAX + 1) - (POINTS_MAX + 1)
 
 
 @compiled

@@ -40,13 +40,18 @@ def stamp_set(memory: Memory, count: int) -> None:
 
 
 @compiled
+def enters_tournament(registers: Any, rule: Any, draw: int) -> bool:
+    enters: bool = noise(draw) >= registers.tournament_bar - log2(rule.numerosity)
+    return enters
+
+
+@compiled
 def selection_rank(registers: Any, rule: Any, draw: int) -> int:
     """The rule with the highest rank becomes a parent."""
     if registers.roulette:
         return log2(rule.fitness) + log2(rule.numerosity) + noise(draw)
     # The top bit is set if the rule entered the tournament, so entrants outrank the rest.
-    enters = noise(draw) >= registers.tournament_bar - log2(rule.numerosity)
-    rank: int = enters << FITNESS_BITS | rule.fitness
+    rank: int = enters_tournament(registers, rule, draw) << FITNESS_BITS | rule.fitness
     return rank
 
 

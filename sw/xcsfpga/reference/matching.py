@@ -3,8 +3,8 @@
 import numpy as np
 
 from xcsfpga.bits import Words
-from xcsfpga.reference.compiled import compiled, trailing_zeros
-from xcsfpga.reference.memory import NARROW_CHUNK_BITS, WIDE_CHUNK_BITS, Memory
+from xcsfpga.reference.compiled import compiled, count_ones, trailing_zeros
+from xcsfpga.reference.memory import LISTED_AT_ONCE, NARROW_CHUNK_BITS, WIDE_CHUNK_BITS, Memory
 
 
 @compiled
@@ -97,5 +97,19 @@ def generate_action_set(memory: Memory, action: int) -> int:
 
 @compiled
 def list_match_set(memory: Memory) -> int:
-    """The same, whatever the rules' actions."""
-    return generate_action_set(memory, len(memory.proposes) - 1)
+    """The same, whatever the rules' actions.
+
+    Most pages have a few hits. To list some that are not there costs less than to ask each time.
+    """
+    count, living = 0, memory.proposes[len(memory.proposes) - 1]
+    for page in range((memory.registers[0].slots_used + 63) >> 6):
+        hits, place = memory.hits[page] & living[page], count
+        count += count_ones(hits)
+        while True:
+            for _ in range(LISTED_AT_ONCE):
+                lane = trailing_zeros(hits | np.uint64(1) << np.uint64(63))
+                memory.action_set[np.uint32(place)] = page * 64 + lane
+                hits, place = hits & hits - np.uint64(1), place + 1
+            if not hits:
+                break
+    return count

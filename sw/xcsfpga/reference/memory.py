@@ -19,6 +19,7 @@ REGISTERS = np.dtype(
             *formats.setting_fields(formats.LARGEST),
             *formats.state_fields(formats.LARGEST),
             *formats.SUPERVISED_FIELDS,
+            *formats.POINTS_FIELDS,
             formats.ROULETTE_FIELD,
             *formats.STEERING_FIELDS,
             formats.fallback_field(formats.LARGEST),
@@ -28,6 +29,8 @@ REGISTERS = np.dtype(
 PENDING = np.dtype([(field.name, np.int32) for field in formats.pending_fields(formats.LARGEST)])
 # The match index looks up a few inputs at a time: more, if a situation is longer than a word.
 NARROW_CHUNK_BITS, WIDE_CHUNK_BITS = 2, 4
+# A page's hits are listed so many at a time, which may write beyond the last.
+LISTED_AT_ONCE = 4
 # Rows of `Memory.masks`: the two children, and the inputs that crossover swaps.
 SWAP = 2
 
@@ -51,6 +54,7 @@ class Memory(NamedTuple):
     hits: Words
     action_set: Integers
     penalties: Integers
+    scores: NDArray[np.int64]  # [action]
     masks: Words
     tests: Integers
 
@@ -73,8 +77,9 @@ def from_state(state: LearnerState) -> Memory:
         accepts=np.full((chunks, 1 << chunk_bits, pages), ~np.uint64(0)),
         proposes=np.zeros((state.actions + 1, pages), np.uint64),
         hits=np.zeros(pages, np.uint64),
-        action_set=np.zeros(slots, np.int32),
+        action_set=np.zeros(slots + LISTED_AT_ONCE, np.int32),
         penalties=np.zeros(slots, np.int32),
+        scores=np.zeros(state.actions, np.int64),
         masks=np.zeros((SWAP + 1, words), np.uint64),
         tests=np.zeros(formats.MAX_TESTS, np.int32),
     )

@@ -11,10 +11,11 @@ from xcsfpga.formats import (
     LOG_ONE,
     PENDING_ENTRIES,
     PENDING_STEP_MASK,
+    POINTS_MAX,
     SET_SIZE_FRACTION,
     TIME_STAMP_MASK,
 )
-from xcsfpga.reference.arithmetic import advance, log2, noise
+from xcsfpga.reference.arithmetic import advance, log2, noise, signed_points
 from xcsfpga.reference.compiled import compiled
 from xcsfpga.reference.matching import index_rule, unindex_rule
 from xcsfpga.reference.memory import Memory
@@ -38,15 +39,20 @@ def deletion_vote(registers: Any, rule: Any) -> int:
 def select_for_deletion(memory: Memory) -> int:
     """Pick by roulette among the next few micro-classifiers. Give its index in `micro_slots`.
 
-    While the population has room, there is no draw and the first is picked.
+    While the population has room, there is no draw and the first is picked. Nor is there one with
+    points, where the rule whose points are nearest to 0 is picked.
     """
     registers = memory.registers[0]
     rng, index = registers.deletion_rng, registers.cursor
     chosen, highest = index, -1
     for _ in range(DELETION_WINDOW):
         if registers.size == registers.population_size:
-            score = deletion_vote(registers, memory.rules[memory.micro_slots[index]]) + noise(rng)
-            rng = advance(rng)
+            rule = memory.rules[memory.micro_slots[index]]
+            if registers.points:
+                points = signed_points(rule.fitness)
+                score = POINTS_MAX - max(points, ~points)
+            else:
+                score, rng = deletion_vote(registers, rule) + noise(rng), advance(rng)
             if score > highest:
                 chosen, highest = index, score
         index = 0 if index + 1 == registers.population_size else index + 1

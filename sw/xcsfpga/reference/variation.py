@@ -13,6 +13,7 @@ from xcsfpga.formats import (
     GUIDE_MAX,
     INPUT_DRAW_BITS,
     LOT_BITS,
+    POINTS_ADDITION_TRIALS,
 )
 from xcsfpga.reference.arithmetic import advance
 from xcsfpga.reference.compiled import compiled, trailing_zeros
@@ -42,7 +43,7 @@ def _inherit_tests(memory: Memory, own: int, other: int) -> int:
     """APPLY CROSSOVER, and the mutation that drops tests. The guide counts the parent's tests."""
     registers, guide = memory.registers[0], memory.guide
     crossing = _draw(memory) & CHANCE_MASK < registers.chi
-    counts = memory.rules[own].experience > registers.theta_del
+    counts = registers.points or memory.rules[own].experience > registers.theta_del
     offered, full = 0, False
     for word in range(memory.care.shape[1]):
         own_care, other_care = memory.care[own, word], memory.care[other, word]
@@ -97,10 +98,9 @@ def _write_care(memory: Memory, offered: int, care: Words) -> None:
 @compiled
 def breed_care(memory: Memory, own: int, other: int, care: Words) -> None:
     """The tests of a child of the rules in these two slots."""
-    offered = _inherit_tests(memory, own, other)
-    _write_care(
-        memory, _add_tests(memory, offered, ADDITION_TRIALS, memory.registers[0].p_add), care
-    )
+    registers, offered = memory.registers[0], _inherit_tests(memory, own, other)
+    trials = POINTS_ADDITION_TRIALS if registers.points else ADDITION_TRIALS
+    _write_care(memory, _add_tests(memory, offered, trials, registers.p_add), care)
 
 
 @compiled

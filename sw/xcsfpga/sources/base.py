@@ -69,16 +69,25 @@ class Source(ABC):
     @abstractmethod
     def supervised_settings(self) -> Settings: ...
 
+    def points_settings(self) -> Settings:
+        """By default, supervised learning's sizes."""
+        usual, steps = self.supervised_settings()
+        return usual.updated({"learning": "points", "mu": 0.2, "additions": 2}), steps
+
     def usual_settings(self, changes: Mapping[str, object] | None = None) -> Settings:
         """Those that suit this source and the kind of learning, with a user's changes."""
         changes = {"learning": self.learning, **(changes or {})}
-        supervised = Parameters(learning=changes["learning"]).supervised
-        if supervised and self.graded:
+        learning = Parameters(learning=changes["learning"]).learning
+        if learning != "reinforcement" and self.graded:
             raise InputError(
-                f"{self.name} has graded payoffs, which supervised learning would ignore. "
+                f"{self.name} has graded payoffs, which {learning} learning would ignore. "
                 "Leave learning at reinforcement."
             )
-        usual, steps = self.supervised_settings() if supervised else self.reinforcement_settings()
+        usual, steps = {
+            "reinforcement": self.reinforcement_settings,
+            "supervised": self.supervised_settings,
+            "points": self.points_settings,
+        }[learning]()
         return usual.updated(changes), steps
 
 

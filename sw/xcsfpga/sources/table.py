@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from xcsfpga.formats import EXPERIENCE_MAX
+from xcsfpga.formats import EXPERIENCE_MAX, PAYOFF_MAX, PENDING_ENTRIES, POINTS_ADDITION_TRIALS
 from xcsfpga.parameters import Learning, Parameters
 from xcsfpga.protocol import SourceKind
 from xcsfpga.sources.base import Samples, Settings, Source
@@ -12,6 +12,9 @@ from xcsfpga.sources.base import Samples, Settings, Source
 FEW_CUTS, SOME_CUTS, FEW_CLASSES, MANY_ROWS = 8, 40, 4, 6000
 # What the widest preset holds.
 WIDE_RULES = 4096
+# With the pending rules' slots, so many fill a whole number of the match index's pages.
+POINTS_RULES = WIDE_RULES - PENDING_ENTRIES
+_POINTS = Parameters(learning="points", chi=0, tau=0.2)
 
 
 class TableSource(Source):
@@ -66,6 +69,35 @@ class TableSource(Source):
             usual = usual.updated({"additions": 1.5, "mu": 0.07, "theta_ga": 2 * theta_ga})
         return usual, min(max(100 * rows, 300_000), 1_200_000)
 
+    def points_settings(self) -> Settings:
+        """Specific rules, for a table whose labels can be trusted."""
+        usual = _POINTS.updated(
+            {
+                "population_size": POINTS_RULES,
+                "mu": 0.35,
+                "additions": min(self.inputs / 4, POINTS_ADDITION_TRIALS),
+                "max_tests": 11,
+                # With few classes many rules gain at once, and one step must not cross the margin.
+                "margin": 250 + 1500 // self.actions,
+            }
+        )
+        if self.inputs <= FEW_CUTS and self.actions <= FEW_CLASSES:
+            return usual.updated({"population_size": 400}), 20_000
+        return usual, min(max(100 * (self.size + 1), 200_000), 1_000_000)
+
+    def candidate_settings(self) -> list[Settings]:
+        """Settings for points, from general rules that resist noise to `points_settings`."""
+        specific, most_steps = self.points_settings()
+        steps = min(max(30 * (self.size + 1), 60_000), most_steps)
+        names = "max_tests", "additions", "margin", "breeding", "population_size"
+        rules = specific.population_size
+        general = [
+            (3, min(2, specific.additions), 4000, 0.1, min(1000, rules)),
+            (5, min(3, specific.additions), 2000, 0.3, min(2000, rules)),
+        ]
+        changes = (dict(zip(names, values, strict=True)) for values in general)
+        return [*((specific.updated(each), steps) for each in changes), (specific, most_steps)]
+
 
 class TargetSource(TableSource):
     """Rows whose labels are payoffs, for a learner with one action. ε0 is left to the caller."""
@@ -92,6 +124,17 @@ class TargetSource(TableSource):
             p_hash=round(max(1 - 8 / self.inputs, 0.33), 3),
             mu=round(min(2 / self.inputs, 0.06), 4),
         ), steps
+
+    def points_settings(self) -> Settings:
+        margin = min(max(round(2 * float(self.rows.labels.std())), 1), PAYOFF_MAX)
+        rules = 800 if self.inputs <= FEW_CUTS else POINTS_RULES // 2
+        usual = {"population_size": rules, "mu": 0.4, "max_tests": 8, "margin": margin}
+        return _POINTS.updated(usual), min(max(60 * (self.size + 1), 20_000), 400_000)
+
+    def candidate_settings(self) -> list[Settings]:
+        """Points decay at a fixed rate, so a lower β holds them nearer to 0."""
+        usual, steps = self.points_settings()
+        return [(usual.updated({"beta": beta}), steps) for beta in (0.1, usual.beta, 0.5)]
 
 
 class RowsInOrder(TableSource):
