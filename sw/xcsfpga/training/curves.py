@@ -1,5 +1,6 @@
 """Learning curves: measuring them, and drawing one."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -26,8 +27,9 @@ class Point(NamedTuple):
 def measure_point(run: Run, samples: Samples, source: Source) -> Point:
     actions, matched, payoffs = run.learner.predict(samples.situations, with_payoffs=True)
     if source.actions == 1:
-        gaps = np.where(matched, payoffs[:, 0], samples.labels.mean()) - samples.labels
-        score, error = 1 - np.mean(gaps**2) / (samples.labels.var() or 1), gaps / PAYOFF_MAX
+        residuals = np.where(matched, payoffs[:, 0], samples.labels.mean()) - samples.labels
+        score = 1 - np.mean(residuals**2) / (samples.labels.var() or 1)
+        error = residuals / PAYOFF_MAX
     else:
         real = source.payoffs(samples)[np.arange(len(actions)), actions]
         # Supervised scores are votes, which have a meaning only as shares.
@@ -45,9 +47,9 @@ class Curve(Callback):
 
     def prepare(self, job: Job) -> Job:
         self.every = max(job.last_step // CURVE_POINTS, 1)
-        situations, labels = job.sampler.source.test_samples()
-        stride = -(-len(labels) // CURVE_SAMPLES)
-        self._samples = Samples(situations[::stride], labels[::stride])
+        test = job.sampler.source.test_samples()
+        stride = math.ceil(len(test.labels) / CURVE_SAMPLES)
+        self._samples = test.take(slice(None, None, stride))
         return job
 
     def measure(self, run: Run) -> None:

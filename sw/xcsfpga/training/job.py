@@ -38,13 +38,13 @@ class Job:
         seed: int = 0,
         feed: Feed | None = None,
     ) -> Self:
-        """A job from an empty population. The source's usual settings fill in what is left out."""
+        """A job from an empty population. The source's defaults fill in what is left out."""
         chosen = {"learning": parameters.learning} if parameters else {}
-        usual, usual_steps = source.usual_settings(chosen)
-        steps = usual_steps if steps is None else steps
+        defaults, default_steps = source.usual_settings(chosen)
+        steps = default_steps if steps is None else steps
         if steps < 1:
             raise InputError(f"The number of steps must be 1 or more, not {steps}.")
-        state = LearnerState.empty(source.inputs, source.actions, parameters or usual, seed)
+        state = LearnerState.empty(source.inputs, source.actions, parameters or defaults, seed)
         rng = seed_rng(seed, "sample_stream", formats.SAMPLE_RNG_BITS)
         return cls(state, Sampler(source, rng, feed), steps)
 

@@ -1,17 +1,17 @@
-"""The one training loop: jobs, a device and callbacks go in, and results come out."""
+"""The training loop: jobs, a device and callbacks go in, and results come out."""
 
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
 from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Device, Learner
 from xcsfpga.sources import Samples
-from xcsfpga.training import graded
+from xcsfpga.training.graded import GradedTeacher
 from xcsfpga.training.job import Job, Progress, Result
 
 # A callback hears from a job about this often. Each pause costs a board one round trip.
@@ -28,6 +28,7 @@ class Run:
     device: Device
     learner: Learner
     steps: int
+    teacher: GradedTeacher | None = None  # it feeds the learner if the payoffs are graded
     seconds: float = 0
     counters: Counter[str] = field(default_factory=Counter)
 
@@ -41,7 +42,7 @@ class Run:
 
     def progress(self) -> Progress:
         """On a board this reads the whole population over the link."""
-        return Progress(self.learner.state(), self.learner.rng_state())
+        return Progress(self.learner.state(), (self.teacher or self.learner).rng_state())
 
     @cached_property
     def result(self) -> Result:
@@ -91,7 +92,7 @@ def run(job: Job, device: str = "cpu", callbacks: Sequence[Callback] = ()) -> Re
 
 
 class _ReadResult(Callback):
-    """Reads it while the other callbacks would still hear of a failure."""
+    """Reads the result inside the loop, so that the other callbacks hear if reading fails."""
 
     def finish(self, run: Run) -> None:
         _ = run.result
@@ -108,9 +109,10 @@ def train(jobs: Sequence[Job], device: Device, callbacks: Sequence[Callback] = (
         while True:
             for core in range(device.cores):
                 if core not in cores and (turn := next(waiting, None)):
-                    job = reduce(lambda job, each: each.prepare(job), callbacks, turn[1])
-                    learner = graded.start(device, job, core)
-                    cores[core] = Run(turn[0], job, device, learner, job.state.steps)
+                    index, job = turn
+                    for callback in callbacks:
+                        job = callback.prepare(job)
+                    cores[core] = _start(index, job, device, core)
                     for callback in callbacks:
                         callback.start(cores[core])
                         callback.measure(cores[core])
@@ -131,6 +133,12 @@ def train(jobs: Sequence[Job], device: Device, callbacks: Sequence[Callback] = (
         raise
 
 
+def _start(index: int, job: Job, device: Device, core: int) -> Run:
+    teacher = GradedTeacher(device, job, core) if job.sampler.source.graded else None
+    learner = teacher.learner if teacher else device.start(job.state, job.sampler, core)
+    return Run(index, job, device, learner, job.state.steps, teacher)
+
+
 def _steps_to_stop(run: Run, callbacks: Sequence[Callback]) -> int:
     measures = (each.every - run.steps % each.every for each in callbacks if each.every)
     return min([max(run.job.last_step - run.steps, 0), *measures])
@@ -143,7 +151,11 @@ def _advance(device: Device, shares: dict[Run, int], callbacks: Sequence[Callbac
 
     before = {run: run.learner.counters() for run in shares}
     started = time.perf_counter()
-    graded.advance(device, {run.learner: steps for run, steps in shares.items()}, advanced)
+    for run, steps in shares.items():
+        if run.teacher:
+            run.teacher.advance(steps, advanced)
+    if fed := {run.learner: steps for run, steps in shares.items() if not run.teacher}:
+        device.advance(fed, advanced)
     seconds = max(time.perf_counter() - started, 1e-9)
     for run, steps in shares.items():
         run.steps += steps

@@ -7,7 +7,7 @@ from xcsfpga.training.job import Job
 
 
 class Verification(loop.Callback):
-    """Put it before `Checkpoints`, so that it repeats a resumed job from the start."""
+    """Repeats a job on `cpu`. List it before `Checkpoints`, to repeat a resumed job from step 0."""
 
     def prepare(self, job: Job) -> Job:
         self._job = job
