@@ -1,4 +1,4 @@
-"""The `xcsfpga` command. Commands import what they need when they run, so that it starts fast."""
+"""The `xcsfpga` command. It starts fast, because commands import heavy modules when they run."""
 
 import atexit
 import gc

@@ -7,6 +7,9 @@ from typing import Annotated
 import typer
 
 from xcsfpga.cli import console
+from xcsfpga.devices import open_device
+from xcsfpga.devices.backups import Backup, backup_folder
+from xcsfpga.devices.board import Board
 from xcsfpga.errors import InputError
 from xcsfpga.formats import FITNESS_MAX, PAYOFF_MAX
 
@@ -15,8 +18,6 @@ def backups(
     file: Annotated[Path | None, typer.Argument(help="Print this backup's rules instead.")] = None,
 ) -> None:
     """List the populations that were saved from boards before they were replaced."""
-    from xcsfpga.devices.backups import Backup, backup_folder
-
     if file:
         state = Backup.read(file).state()
         print("condition action prediction fitness experience numerosity")
@@ -49,10 +50,6 @@ def restore(
     ] = None,
 ) -> None:
     """Put a backup onto a board."""
-    from xcsfpga.devices import open_device
-    from xcsfpga.devices.backups import Backup
-    from xcsfpga.devices.board import Board
-
     backup = Backup.read(file)
     with open_device(device) as board:
         if not isinstance(board, Board):

@@ -1,5 +1,6 @@
 """`xcsfpga bench`."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -25,8 +26,6 @@ def bench(
     as_json: console.Json = False,
 ) -> None:
     """Measure learning and prediction speed: other libraries, cpu, and each preset."""
-    from concurrent.futures import ThreadPoolExecutor, wait
-
     from xcsfpga.bench import gateware, report, software
     from xcsfpga.devices.cpu import Cpu
     from xcsfpga.training import Job

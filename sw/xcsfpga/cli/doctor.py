@@ -36,11 +36,8 @@ def versions() -> str:
 def examine(device: str | None = None) -> Iterator[Finding]:
     nearest = next(folder for folder in (cache_dir(), *cache_dir().parents) if folder.exists())
     writable = nearest.is_dir() and os.access(nearest, os.W_OK)
-    yield Finding(
-        "cache",
-        str(cache_dir()),
-        "" if writable else "Set XCSFPGA_CACHE to a folder that you can write.",
-    )
+    fix = "" if writable else "Set XCSFPGA_CACHE to a folder that you can write."
+    yield Finding("cache", str(cache_dir()), fix)
     if verilator := find_verilator():
         yield Finding("Verilator", f"{verilator.version} at {verilator.program}")
     else:
@@ -56,24 +53,22 @@ def examine(device: str | None = None) -> Iterator[Finding]:
         ("openFPGALoader", "openfpgaloader", "flashes every board"),
         ("iceprog", "fpga-icestorm", "can flash the iCEBreaker instead"),
     ):
-        path = shutil.which(program)
-        yield Finding(
-            program, path or f"missing; it {use}", "" if path else f"sudo apt install {package}"
-        )
+        if path := shutil.which(program):
+            yield Finding(program, path)
+        else:
+            yield Finding(program, f"missing; it {use}", f"sudo apt install {package}")
     if device:
         yield _examine_board(device)
         return
     ports = usb_ports()
     for port in ports:
-        yield (finding := _examine_port(port))
+        finding = _examine_port(port)
+        yield finding
         if may_be_uart(port) and not finding.fix:
             yield _examine_board(port.device, PROBE_SECONDS)
     if not any(map(may_be_uart, ports)):
-        yield Finding(
-            "board",
-            "none found",
-            "Plug one in with a cable that carries data, or use --device sim.",
-        )
+        fix = "Plug one in with a cable that carries data, or use --device sim."
+        yield Finding("board", "none found", fix)
 
 
 def _examine_board(device: str, timeout: float = 0) -> Finding:

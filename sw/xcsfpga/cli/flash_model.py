@@ -1,18 +1,19 @@
-"""`xcsfpga push` and `xcsfpga pull`."""
+"""`xcsfpga push`, `pull` and `save`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from xcsfpga.cli import console
 from xcsfpga.cli.models import ModelPath
+from xcsfpga.devices import open_device
+from xcsfpga.devices.board import Board
 from xcsfpga.errors import InputError
-
-if TYPE_CHECKING:
-    from xcsfpga.devices.board import Board
+from xcsfpga.storage.documents import document_kind
+from xcsfpga.storage.files import check_writable
 
 Frozen = Annotated[
     bool, typer.Option("--frozen", help="Load the rules that predict, and learn no more.")
@@ -29,10 +30,7 @@ SaveEvery = Annotated[
 
 
 @contextmanager
-def _open_board(device: str) -> Iterator["Board"]:
-    from xcsfpga.devices import open_device
-    from xcsfpga.devices.board import Board
-
+def _open_board(device: str) -> Iterator[Board]:
     if device.lower().partition(":")[0] in ("cpu", "sim"):
         raise InputError(
             f"{device} keeps nothing once this command ends. Choose auto or a serial port, such as "
@@ -78,8 +76,6 @@ def pull(
 ) -> None:
     """Save what a board has made of a model since it was pushed."""
     from xcsfpga.learners.on_board import Pushable
-    from xcsfpga.storage.documents import document_kind
-    from xcsfpga.storage.files import check_writable
 
     check_writable(output, document_kind("model"), force)
     pushable = Pushable.read(model)

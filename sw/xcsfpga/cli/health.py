@@ -6,12 +6,14 @@ from typing import Annotated
 import typer
 
 from xcsfpga.cli import console
+from xcsfpga.devices import open_device
+from xcsfpga.devices.board import Board
 from xcsfpga.errors import InputError
+from xcsfpga.storage.cache import cache_dir
 
 
 def setup() -> None:
     """Fetch a suitable Verilator, if there is none."""
-    from xcsfpga.storage.cache import cache_dir
     from xcsfpga_sim.verilator import find_verilator, install_verilator
 
     if not (verilator := find_verilator()):
@@ -32,18 +34,15 @@ def doctor(
 
     print(versions())
     for subject, state, fix in examine(device):
-        print(
-            f"{'lack' if fix else 'ok':5} {subject}: {state}"
-            + (f"\n      fix: {fix}" if fix else "")
-        )
+        print(f"{'lack' if fix else 'ok':5} {subject}: {state}")
+        if fix:
+            print(f"      fix: {fix}")
 
 
 def selftest(device: console.Device = "auto") -> None:
     """Test a board's link, memories and learning. The output is fit for a bug report."""
     from xcsfpga.cli.doctor import versions
     from xcsfpga.cli.selftest import run_selftest
-    from xcsfpga.devices import open_device
-    from xcsfpga.devices.board import Board
 
     passed = True
     with open_device(device) as board:

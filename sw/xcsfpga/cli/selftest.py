@@ -86,7 +86,7 @@ def _learning(board: Board) -> tuple[bool, str]:
 
 
 def _link(board: Board) -> tuple[bool, str]:
-    """It comes last, to count the damage to all the traffic before it."""
+    """Count damaged frames. This check comes last, so it covers the other checks' traffic too."""
     started = time.perf_counter()
     latest = [board.link.identify() for _ in range(ROUND_TRIPS)][-1]
     milliseconds = 1000 * (time.perf_counter() - started) / ROUND_TRIPS
