@@ -35,14 +35,12 @@ def _over_splits(tables: Tables, measure: Any) -> Iterator[list[str]]:
             measure(X.iloc[a], y.iloc[a], X.iloc[b], y.iloc[b].to_numpy()) for a, b in splits
         )
         means.append(runs.mean())
-        yield [
-            name,
-            *(
-                "–" if np.isnan(m) else f"{m:.1f} ± {np.nan_to_num(s):.1f}"
-                for m, s in zip(runs.mean(), runs.std(), strict=True)
-            ),
-        ]
+        yield [name, *map(_spread, runs.mean(), runs.std())]
     yield ["Mean", *(f"{mean:.1f}" for mean in pd.DataFrame(means).mean())]
+
+
+def _spread(mean: float, deviation: float) -> str:
+    return "–" if np.isnan(mean) else f"{mean:.1f} ± {np.nan_to_num(deviation):.1f}"
 
 
 def _percent(right: Any) -> float:
@@ -58,55 +56,37 @@ def tuning(X: Any, y: Any, test_X: Any, test_y: Any) -> Sequence[float]:
     scores = [
         _percent(source.predict(attributes.to_bits(test_levels)) == test_y) for source in sources
     ]
-    return (
-        *scores,
-        _percent(model.predict(test_X) == test_y),
-        len(model.changes_),
-        len(model.rules_),
-    )
+    tuned = _percent(model.predict(test_X) == test_y)
+    return *scores, tuned, len(model.changes_), len(model.rules_)
 
 
 def covering(X: Any, y: Any, test_X: Any, test_y: Any) -> Sequence[float]:
-    plain, boosted = (
-        kind(random_state=0).fit(X, y)
-        for kind in (xcsfpga.CoveringClassifier, xcsfpga.BoostedCoveringClassifier)
-    )
-    rejected, rights = (
-        plain.rejected(test_X),
-        [model.predict(test_X) == test_y for model in (plain, boosted)],
-    )
-    return (
-        *map(_percent, rights),
-        _percent(rejected),
-        *(_percent(right[rejected]) for right in rights),
-    )
+    plain = xcsfpga.CoveringClassifier(random_state=0).fit(X, y)
+    boosted = xcsfpga.BoostedCoveringClassifier(random_state=0).fit(X, y)
+    rejected = plain.rejected(test_X)
+    rights = [model.predict(test_X) == test_y for model in (plain, boosted)]
+    on_rejected = [right[rejected] for right in rights]
+    return [_percent(each) for each in (*rights, rejected, *on_rejected)]
 
 
 def three_way(X: Any, y: Any, test_X: Any, test_y: Any) -> Sequence[float]:
-    *shares, cost = (
-        xcsfpga.ThreeWayClassifier(random_state=0).fit(X, y).summary(test_X, test_y).values()
-    )
-    return *(100 * share for share in shares), 100 * cost
+    model = xcsfpga.ThreeWayClassifier(random_state=0).fit(X, y)
+    return [100 * figure for figure in model.summary(test_X, test_y).values()]
 
 
 def optimizers(tables: Tables) -> Iterator[list[str]]:
     """On a logistic model's probabilities, which differ from row to row as the paper's do."""
     for name, (X, y) in tables.items():
         model = make_pipeline(StandardScaler(), LogisticRegression(C=0.01))
-        p = cross_val_predict(model, pd.get_dummies(X), y == y.iloc[0], method="predict_proba")[
-            :, 1
-        ]
+        positive = y == y.iloc[0]
+        p = cross_val_predict(model, pd.get_dummies(X), positive, method="predict_proba")[:, 1]
         cells = []
         for optimizer in OPTIMIZERS:
             search, started = ThresholdSearch(p, 0.5, 0.25), time.perf_counter()
             found = search.solve(optimizer, 0)
-            milliseconds, deferred = (
-                1000 * (time.perf_counter() - started),
-                np.mean(found.decide(p) == Decision.DEFER),
-            )
-            cells.append(
-                f"{total_cost(p, 1, found, 0.25):.2f}, {deferred:.0%}, {milliseconds:.0f} ms"
-            )
+            milliseconds = 1000 * (time.perf_counter() - started)
+            cost, deferred = total_cost(p, 1, found, 0.25), found.decide(p) == Decision.DEFER
+            cells.append(f"{cost:.2f}, {deferred.mean():.0%}, {milliseconds:.0f} ms")
         yield [name, *cells]
 
 

@@ -13,7 +13,7 @@ SCORINGS = 100
 
 
 def solve(problem: Problem, seed: int) -> tuple[float, CpuLearner]:
-    """The steps to solve, or infinity, and the learner at the end of the problem's usual run."""
+    """The steps to solve, or infinity, and the learner at the end of the problem's default run."""
     job = Job.new(problem, seed=seed)
     learner, test, solved = CpuLearner(job.state, job.sampler), problem.test_samples(), math.inf
     stride = job.last_step // SCORINGS

@@ -1,6 +1,6 @@
 """The speed benchmark as the tables of the README and docs/benchmark.md, and as a plot."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from xcsfpga.bench.result import Result
@@ -12,7 +12,7 @@ SHORTENED = f"{MARK} Only the start of the run, so not comparable with a whole o
 SIMULATED = "A preset's figures are simulated cycles at its routed clock. No physical board ran."
 
 
-def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def markdown(header: Collection[str], rows: Iterable[Iterable[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
@@ -20,7 +20,8 @@ def _figure(value: float | None, shortened: bool = False) -> str:
     if value is None:
         return "–"
     rounded = float(f"{value:.3g}")
-    return (f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}") + MARK * shortened
+    text = f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
+    return text + MARK if shortened else text
 
 
 def _footnoted(table: str) -> str:
@@ -56,59 +57,39 @@ def summary(results: Sequence[Result]) -> str:
 
 
 def speeds(results: Sequence[Result]) -> str:
-    header = (
-        "Problem",
-        "Learner",
-        "Cores",
-        "Steps run",
-        "Steps/s",
-        "Solved in, s",
-        "Predictions/s",
-        "One prediction, µs",
-    )
-    rows = (
-        [
-            r.problem,
-            r.learner,
-            str(r.cores),
-            f"{r.steps:,}" + MARK * r.shortened,
-            _figure(r.headline, r.shortened),
-            _figure(r.seconds_to_solve),
-            _figure(r.predictions_per_second, r.shortened),
-            _figure(r.prediction_seconds * 1e6, r.shortened),
-        ]
+    rows = [
+        {
+            "Problem": r.problem,
+            "Learner": r.learner,
+            "Cores": str(r.cores),
+            "Steps run": f"{r.steps:,}{MARK if r.shortened else ''}",
+            "Steps/s": _figure(r.headline, r.shortened),
+            "Solved in, s": _figure(r.seconds_to_solve),
+            "Predictions/s": _figure(r.predictions_per_second, r.shortened),
+            "One prediction, µs": _figure(r.prediction_seconds * 1e6, r.shortened),
+        }
         for r in results
-    )
-    return _footnoted(markdown(header, rows))
+    ]
+    return _footnoted(markdown(rows[0], (row.values() for row in rows)))
 
 
 def feeds(results: Sequence[Result]) -> str:
     """Each preset's cores on their own, and then behind each feed."""
-    header = (
-        "Problem",
-        "Preset",
-        "MHz",
-        "Cycles a step",
-        "By the harness",
-        "Cores alone, steps/s",
-        *(f"`{feed}`, steps/s" for feed in reversed(Feed)),
-        "Equals `cpu`",
-    )
-    rows = (
-        [
-            r.problem,
-            r.learner,
-            f"{r.clock_mhz:g}",
-            f"{r.cycles_per_step:.1f}",
-            f"{r.harness_cycles_per_step:.1f}",
-            _figure(r.steps_per_second),
-            *(_figure(r.end_to_end.get(feed)) for feed in reversed(Feed)),
-            "yes" if r.equals_cpu else "NO",
-        ]
+    rows = [
+        {
+            "Problem": r.problem,
+            "Preset": r.learner,
+            "MHz": f"{r.clock_mhz:g}",
+            "Cycles a step": f"{r.cycles_per_step:.1f}",
+            "By the harness": f"{r.harness_cycles_per_step:.1f}",
+            "Cores alone, steps/s": _figure(r.steps_per_second),
+            **{f"`{feed}`, steps/s": _figure(r.end_to_end.get(feed)) for feed in reversed(Feed)},
+            "Equals `cpu`": "yes" if r.equals_cpu else "NO",
+        }
         for r in results
         if r.clock_mhz
-    )
-    return markdown(header, rows)
+    ]
+    return markdown(rows[0], (row.values() for row in rows))
 
 
 def tables(results: Sequence[Result]) -> str:
@@ -133,10 +114,10 @@ def plot(results: Sequence[Result], path: Path, force: bool = False) -> None:
         axes.set(title=problem, xscale="log", xlim=(30, 9e9), xticks=(1e2, 1e4, 1e6, 1e8))
     panels[0].set_yticks(range(len(labels)), labels)
     panels[0].invert_yaxis()
-    caption = [
-        "Learning steps a second; for a preset, end to end with its best feed.",
-        *[SIMULATED] * any(r.clock_mhz for r in results),
-        *[SHORTENED] * any(r.shortened for r in results),
-    ]
+    caption = ["Learning steps a second; for a preset, end to end with its best feed."]
+    if any(r.clock_mhz for r in results):
+        caption.append(SIMULATED)
+    if any(r.shortened for r in results):
+        caption.append(SHORTENED)
     figure.supxlabel("\n".join(caption), fontsize=9)
     write_plot(path, figure, 110, force)

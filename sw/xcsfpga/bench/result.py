@@ -14,7 +14,7 @@ class Result:
     predictions_per_second: float
     prediction_seconds: float
     cores: int = 1  # each learns a run of its own
-    shortened: bool = False  # whether it stopped before the problem's usual steps
+    shortened: bool = False  # whether it stopped before the problem's default steps
     # Only for gateware, whose figures are simulated cycles at the preset's clock.
     clock_mhz: float | None = None
     cycles_per_step: float | None = None

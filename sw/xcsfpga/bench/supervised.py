@@ -21,13 +21,14 @@ PEER_SECONDS = 60
 PEER_ROWS = 10_000
 
 
-def _usual_job(problem: Multiplexer, seed: int) -> Job:
+def _default_job(problem: Multiplexer, seed: int) -> Job:
     return Job.new(problem, *problem.usual_settings({"learning": "supervised"}), seed)
 
 
 def solve(problem: Multiplexer, seed: int) -> tuple[float, float]:
     """The steps and CPU seconds to solve, or infinity. The seed also shuffles the inputs."""
-    job, order = _usual_job(problem, seed), np.random.default_rng(seed).permutation(problem.inputs)
+    job = _default_job(problem, seed)
+    order = np.random.default_rng(seed).permutation(problem.inputs)
 
     def shuffled(samples: Samples) -> Samples:
         bits = unpack_rows(samples.situations, problem.inputs)
@@ -49,7 +50,7 @@ def solve_with_exstracs(problem: Multiplexer) -> str:
     """It cannot pause to be scored, so it starts afresh with twice the steps until it solves."""
     from skExSTraCS import ExSTraCS
 
-    job = _usual_job(problem, 0)
+    job = _default_job(problem, 0)
     training, test = problem.draw(job.sampler.rng, PEER_ROWS)[0], problem.test_samples()
     X, test_X = (unpack_rows(each.situations, problem.inputs) for each in (training, test))
     steps, rules = 2500, job.state.parameters.population_size
