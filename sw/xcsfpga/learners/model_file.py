@@ -21,7 +21,8 @@ class Model:
     def save(self, path: PathLike, *, force: bool = False) -> None:
         documents.write_document(path, "model", self, force)
         # XCS keeps its state in its progress, and the agent beside its policy.
-        if state := (self.learned or {}).get("progress", self.learned or {}).get("state"):
+        learned = self.learned or {}
+        if state := learned.get("progress", learned).get("state"):
             receipts.note_saved(state, path)
 
 

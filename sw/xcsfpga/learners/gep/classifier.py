@@ -1,5 +1,6 @@
 """Boolean expressions over the cuts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -45,24 +46,17 @@ class GEPClassifier(Settings, RankedRuleClassifier):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        search, price = (
-            Search(self, FUNCTIONS),
-            checks.check_real("symbol_price", self.symbol_price, 0),
-        )
+        search = Search(self, FUNCTIONS)
+        price = checks.check_real("symbol_price", self.symbol_price, 0)
         _, encoder, samples = self._first_samples(X, y, sample_weight)
-        rows = fair_sample(samples.labels)
-        bits, labels = (
-            unpack_rows(samples.situations[rows], len(encoder.cuts)).T.astype(bool),
-            samples.labels[rows],
-        )
+        situations, labels = samples.take(fair_sample(samples.labels))
+        bits = unpack_rows(situations, len(encoder.cuts)).T.astype(bool)
         *rarer, commonest = np.argsort(np.bincount(samples.labels), kind="stable").tolist()
 
         tests, undecided = [], np.ones(len(labels), bool)
+        worth = 1 / len(labels)  # of one row
         for label in rarer:
-            wanted, worth = (
-                pack_rows([undecided & (labels == label), undecided & (labels != label)]),
-                1 / len(labels),
-            )
+            wanted = pack_rows([undecided & (labels == label), undecided & (labels != label)])
             task = engine.Task(
                 np.empty((0, 0)), np.empty(0), 0.0, False, pack_rows(bits), wanted, (worth, worth)
             )
@@ -71,10 +65,8 @@ class GEPClassifier(Settings, RankedRuleClassifier):
             undecided &= ~expression.truth_values(root, bits)
 
         self.list_ = DecisionList(tuple(tests), commonest)
-        conditions = [
-            *((label, expression.cubes(root)) for label, root in tests),
-            (commonest, [(0, 0)]),
-        ]
+        conditions = [(label, expression.cubes(root)) for label, root in tests]
+        conditions.append((commonest, [(0, 0)]))
         lowered = [
             ranked_rule(*cube, label, 1 - place / len(conditions))
             for place, (label, cubes) in enumerate(conditions)
@@ -86,23 +78,18 @@ class GEPClassifier(Settings, RankedRuleClassifier):
     @property
     def formulas_(self) -> dict[Any, str]:
         """Each class's expression, in the order in which they are tried."""
-        check_is_fitted(self)
-        return {
-            self.rules_.classes[label]: expression.text(root, self._names(), True)
-            for label, root in self.list_.tests
-        }
+        return self._written_by(expression.text)
 
     def to_sympy(self) -> dict[Any, Any]:
-        """The same, with a symbol for each cut."""
-        check_is_fitted(self)
-        return {
-            self.rules_.classes[label]: expression.to_sympy(root, self._names(), True)
-            for label, root in self.list_.tests
-        }
+        """Each class's expression in SymPy, with a symbol for each cut."""
+        return self._written_by(expression.to_sympy)
 
-    def _names(self) -> list[str]:
-        encoder = self.rules_.encoder
-        return [describe(encoder, 1 << bit, 1 << bit) for bit in range(len(encoder.cuts))]
+    def _written_by(self, write: Callable[..., Any]) -> dict[Any, Any]:
+        check_is_fitted(self)
+        encoder, classes = self.rules_.encoder, self.rules_.classes
+        names = [describe(encoder, 1 << bit, 1 << bit) for bit in range(len(encoder.cuts))]
+        tests = self.list_.tests
+        return {classes[label]: write(root, names, boolean=True) for label, root in tests}
 
     def _predict_in_software(self, X: Any) -> Predictions:
         encoder, table = self.rules_.encoder, self._table(X)

@@ -3,8 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from xcsfpga.learners.gep.engine import ARITIES, FIRST_TERMINAL, NAMES, TINY, Fl
 
 # A ternary condition: (care, value).
 Cube = tuple[int, int]
+Folded = TypeVar("Folded")
 _BINDING = {"or": 1, "and": 2, "+": 1, "-": 1, "*": 2, "/": 2}
 
 
@@ -28,23 +28,20 @@ class Node:
     arguments: tuple["Node", ...] = ()
     value: float = 0
 
-    def fold(self, leaf: Callable[["Node"], Any], apply: Callable[..., Any]) -> Any:
-        return (
-            apply(self.name, *(each.fold(leaf, apply) for each in self.arguments))
-            if self.arguments
-            else leaf(self)
-        )
+    def fold(self, leaf: Callable[["Node"], Folded], apply: Callable[..., Folded]) -> Folded:
+        """Work up from the leaves. `apply` gets a function's name and its arguments' results."""
+        if not self.arguments:
+            return leaf(self)
+        return apply(self.name, *(each.fold(leaf, apply) for each in self.arguments))
+
+    def nodes(self) -> list["Node"]:
+        return [self, *(node for each in self.arguments for node in each.nodes())]
 
     def inputs(self) -> set[int]:
-        found: set[int] = self.fold(
-            lambda n: {int(n.value)} if n.name == "input" else set(),
-            lambda _, *parts: set().union(*parts),
-        )
-        return found
+        return {int(node.value) for node in self.nodes() if node.name == "input"}
 
     def functions(self) -> set[str]:
-        found: set[str] = self.fold(lambda _: set(), lambda name, *parts: {name}.union(*parts))
-        return found
+        return {node.name for node in self.nodes() if node.arguments}
 
 
 def constant(value: float) -> Node:
@@ -72,7 +69,7 @@ def link(name: str, parts: Sequence[Node]) -> Node:
 
 
 def text(node: Node, names: Sequence[str], boolean: bool = False) -> str:
-    """A Boolean expression's names are tests, which get brackets."""
+    """Write an expression out. In a Boolean one the names are tests, so they get brackets."""
 
     def leaf(node: Node) -> tuple[str, int]:
         words = names[int(node.value)] if node.name == "input" else show_number(node.value)
@@ -88,23 +85,20 @@ def text(node: Node, names: Sequence[str], boolean: bool = False) -> str:
         )
         return f"{left} {name} {right}", _BINDING[name]
 
-    return str(node.fold(leaf, apply)[0])
+    return node.fold(leaf, apply)[0]
 
 
 def real_values(node: Node, inputs: Floats, tiny: float) -> Floats:
     def leaf(node: Node) -> Floats:
-        return (
-            np.array(inputs[int(node.value)])
-            if node.name == "input"
-            else np.full(inputs.shape[1], float(node.value))
-        )
+        if node.name == "input":
+            return np.array(inputs[int(node.value)])
+        return np.full(inputs.shape[1], float(node.value))
 
     def apply(name: str, *parts: Floats) -> Floats:
         engine.calculate(NAMES.index(name), parts[0], parts[-1], parts[0], tiny)
         return parts[0]
 
-    values: Floats = node.fold(leaf, apply)
-    return values
+    return node.fold(leaf, apply)
 
 
 def truth_values(node: Node, bits: Any) -> Any:
@@ -145,14 +139,12 @@ def to_sympy(node: Node, names: Sequence[str], boolean: bool = False, tiny: floa
         "sqrt": lambda a: sympy.sqrt(sympy.Abs(a)),
         "exp": lambda a: sympy.exp(sympy.Min(a, engine.LARGEST_EXPONENT)),
         "log": lambda a: sympy.log(sympy.Abs(a)),
-        **{
-            "sin": sympy.sin,
-            "cos": sympy.cos,
-            "and": sympy.And,
-            "or": sympy.Or,
-            "not": sympy.Not,
-            "if": sympy.ITE,
-        },
+        "sin": sympy.sin,
+        "cos": sympy.cos,
+        "and": sympy.And,
+        "or": sympy.Or,
+        "not": sympy.Not,
+        "if": sympy.ITE,
     }
     kind = {} if boolean else {"real": True}
 
@@ -172,11 +164,9 @@ def cubes(node: Node, truth: bool = True) -> list[Cube]:
     if node.name == "not":
         return cubes(first, not truth)
     if node.name == "if":
-        branches = (
-            _both(cubes(first, side), cubes(other, truth))
-            for side, other in zip((True, False), others, strict=True)
-        )
-        return _fewest(reduce(operator.add, branches))
+        then = _both(cubes(first, True), cubes(others[0], truth))
+        otherwise = _both(cubes(first, False), cubes(others[1], truth))
+        return _fewest(then + otherwise)
     left, right = cubes(first, truth), cubes(others[0], truth)
     return _both(left, right) if (node.name == "and") == truth else _fewest(left + right)
 
@@ -191,7 +181,7 @@ def _both(left: list[Cube], right: list[Cube]) -> list[Cube]:
 
 
 def _fewest(found: list[Cube]) -> list[Cube]:
-    """Without those that a more general one makes needless."""
+    """Drop each condition that a more general one covers."""
     kept: list[Cube] = []
     for care, value in sorted(set(found), key=lambda cube: (cube[0].bit_count(), cube)):
         if not any(care & c == c and value & c == v for c, v in kept):

@@ -1,4 +1,4 @@
-"""A fitted formula: its values, and the words that say all that decides them."""
+"""A fitted formula: computing it, and printing it with every note needed to compute it by hand."""
 
 import keyword
 from collections.abc import Iterator
@@ -12,6 +12,8 @@ from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.engine import Floats
 from xcsfpga.learners.gep.expression import Node
 from xcsfpga.rules.listing import Listing
+
+TIME_UNITS = {"date": "seconds since 1970-01-01", "time": "seconds"}
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class Formula:
 
     def _preamble(self, names: list[str]) -> Iterator[str]:
         for index in sorted(self.root.inputs()):
-            if (kind := self.columns[index].kind) in ("date", "time"):
-                yield f"{names[index]} is in seconds{' since 1970-01-01' * (kind == 'date')}."
+            if unit := TIME_UNITS.get(self.columns[index].kind):
+                yield f"{names[index]} is in {unit}."
             yield f"A missing {names[index]} counts as {show_number(self.fillers[index])}."
         tiny, used = show_number(self.tiny), self.root.functions()
         guards = {

@@ -42,10 +42,8 @@ class GEPRegressor(Settings, RegressorMixin, Estimator):  # type: ignore[misc]
 
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
-        search, constants = (
-            Search(self, FUNCTIONS),
-            checks.check_whole("n_constants", self.n_constants, 0, 100),
-        )
+        search = Search(self, FUNCTIONS)
+        constants = checks.check_whole("n_constants", self.n_constants, 0, 100)
         checks.check_choice("linear_scaling", self.linear_scaling, (True, False))
         table = self._first_table(X)
         targets = checks.check_targets(y, table.rows, "GEPClassifier")
@@ -74,7 +72,7 @@ class GEPRegressor(Settings, RegressorMixin, Estimator):  # type: ignore[misc]
         return self.formula_.values(np.array(list(map(widened, table))))
 
     def to_sympy(self) -> Any:
-        """The formula, in real symbols. It equals `predict`, but for gaps and overflow."""
+        """The formula in SymPy. It equals `predict`, except on missing values or overflow."""
         check_is_fitted(self)
         return expression.to_sympy(
             self.formula_.root, self._column_names(), tiny=self.formula_.tiny

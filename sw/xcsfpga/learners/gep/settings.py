@@ -34,42 +34,40 @@ class Settings:
 
 
 class Search:
-    """Runs of the engine with these settings, which it checks."""
+    """Checks an estimator's settings, and runs the engine with them."""
 
     def __init__(self, settings: Settings, allowed: Collection[str]) -> None:
-        e = settings
-        functions = (
-            e.functions.replace(",", " ").split() if isinstance(e.functions, str) else e.functions
-        )
+        functions, linker, decoding = settings.functions, settings.linker, settings.decoding
+        if isinstance(functions, str):
+            functions = functions.replace(",", " ").split()
         if not isinstance(functions, list | tuple) or not functions:
             raise InputError(f"functions must name some of {', '.join(allowed)}.")
         for name in functions:
             checks.check_choice("Each of the functions", name, allowed)
-        checks.check_choice("linker", e.linker, [name for name in allowed if ARITIES[name] > 1])
-        checks.check_choice("decoding", e.decoding, ("breadth", "depth", "joint"))
-        head, self._genes = (
-            checks.check_whole("head_length", e.head_length, 1, 100),
-            checks.check_whole("n_genes", e.n_genes, 1, 100),
-        )
-        if (self._genes - 1) % (ARITIES[e.linker] - 1):
-            raise InputError(f"The linker {e.linker} needs an odd n_genes, not {self._genes}.")
+        checks.check_choice("linker", linker, [name for name in allowed if ARITIES[name] > 1])
+        checks.check_choice("decoding", decoding, ("breadth", "depth", "joint"))
+        head = checks.check_whole("head_length", settings.head_length, 1, 100)
+        self._genes = checks.check_whole("n_genes", settings.n_genes, 1, 100)
+        if (self._genes - 1) % (ARITIES[linker] - 1):
+            raise InputError(f"The linker {linker} needs an odd n_genes, not {self._genes}.")
         self._length = head * max(ARITIES[name] for name in functions) + 1
-        self._size = checks.check_whole("population_size", e.population_size, 2, 100_000)
-        self._generations = checks.check_whole("n_generations", e.n_generations, 0)
-        joint = checks.check_whole("joint_levels", e.joint_levels, 1)
+        self._size = checks.check_whole("population_size", settings.population_size, 2, 100_000)
+        self._generations = checks.check_whole("n_generations", settings.n_generations, 0)
+        joint = checks.check_whole("joint_levels", settings.joint_levels, 1)
+        mutation = settings.mutation
+        if mutation is None:
+            mutation = 2 / (self._genes * self._length)
         self._plan = Plan(
-            np.array([NAMES.index(name) for name in functions], np.int32),
-            0,
-            head,
-            NAMES.index(e.linker),
-            {"breadth": self._length, "depth": 1, "joint": joint}[e.decoding],
-            2 / (self._genes * self._length)
-            if e.mutation is None
-            else checks.check_real("mutation", e.mutation, 0, 1),
-            _rates("recombination", e.recombination),
-            _rates("transposition", e.transposition),
+            functions=np.array([NAMES.index(name) for name in functions], np.int32),
+            terminals=0,  # each run fills it in
+            head=head,
+            link=NAMES.index(linker),
+            levels={"breadth": self._length, "depth": 1, "joint": joint}[decoding],
+            mutation=checks.check_real("mutation", mutation, 0, 1),
+            recombination=_rates("recombination", settings.recombination),
+            transposition=_rates("transposition", settings.transposition),
         )
-        self._seed = checks.seed_from(e.random_state)
+        self._seed = checks.seed_from(settings.random_state)
         self.restart()
 
     def restart(self) -> None:
@@ -83,16 +81,13 @@ class Search:
         inputs = len(task.numbers) + len(task.bits)
         plan = self._plan._replace(terminals=inputs + constants)
         population = np.empty((self._size, self._genes, self._length), np.int32)
-        pool = self._random.uniform(-CONSTANT_RANGE, CONSTANT_RANGE, (self._size, constants)).round(
-            1
-        )
+        pool = self._random.uniform(-CONSTANT_RANGE, CONSTANT_RANGE, (self._size, constants))
+        pool = pool.round(1)
         generations, fitness = engine.evolve(
             plan, task, population, pool, self._generations, float(price), self._random
         )
-        terminals = [
-            *(Node("input", (), i) for i in range(inputs)),
-            *(Node("constant", (), c) for c in pool[0].tolist()),
-        ]
+        terminals = [Node("input", (), index) for index in range(inputs)]
+        terminals += map(expression.constant, pool[0])
         genes = [expression.express(gene, plan.levels, terminals) for gene in population[0]]
         return genes, generations, fitness
 

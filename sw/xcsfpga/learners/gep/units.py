@@ -5,7 +5,7 @@ in its own units, so a search in those comes first, and an exact find ends the m
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple, Self
 
@@ -97,17 +97,8 @@ class Regression:
         apart = self.scaling and self.linker in "+-"
         task = _task(inputs, targets, tolerance, self.scaling)._replace(weigh_genes=apart)
         genes, generations, fitness = self.search.run(task, self.constants)
-        terms = [
-            term.fold(
-                lambda leaf: (
-                    units[int(leaf.value)].of_input(int(leaf.value))
-                    if leaf.name == "input"
-                    else leaf
-                ),
-                lambda name, *parts: Node(name, parts),
-            )
-            for term in (genes if apart else [expression.link(self.linker, genes)])
-        ]
+        terms = genes if apart else [expression.link(self.linker, genes)]
+        terms = [_with_units(term, units) for term in terms]
         if not fitness:
             root = constant(self.targets.mean())
         elif self.scaling:
@@ -143,8 +134,15 @@ class Regression:
 
 
 def _task(inputs: Floats, targets: Floats, tolerance: float, scaling: bool) -> engine.Task:
-    nothing = np.empty((0, 0), np.uint64)
-    return engine.Task(inputs, targets, tolerance, scaling, nothing, nothing, (0.0, 0.0))
+    no_bits = np.empty((0, 0), np.uint64)
+    return engine.Task(inputs, targets, tolerance, scaling, no_bits, no_bits, (0.0, 0.0))
+
+
+def _with_units(node: Node, units: list[Unit]) -> Node:
+    """The same formula, for inputs in the user's units."""
+    if node.name == "input":
+        return units[int(node.value)].of_input(int(node.value))
+    return replace(node, arguments=tuple(_with_units(each, units) for each in node.arguments))
 
 
 def _times(factor: float, node: Node) -> Node:

@@ -42,10 +42,9 @@ class Landscape(ABC):
         return self._known[state]
 
     def descend(self, state: State) -> State:
-        while self.cost(
-            better := min(self.neighbours(state), key=self.cost, default=state)
-        ) < self.cost(state):
-            state = better
+        """Move to the cheapest neighbour until none is cheaper."""
+        while (best := min([state, *self.neighbours(state)], key=self.cost)) != state:
+            state = best
         return state
 
 
@@ -60,9 +59,8 @@ def anneal(
     with Parallel(n_jobs, prefer="threads") as parallel:
         for number in range(rounds):
             temperature = landscape.temperature * LAST_TEMPERATURE ** (number / (rounds - 1))
-            walk = partial(
-                _walk, landscape, temperature, DESCENT_CHANCE * (1 + stagnant) * optimised
-            )
+            descent = DESCENT_CHANCE * (1 + stagnant) if optimised else 0
+            walk = partial(_walk, landscape, temperature, descent)
             ends, found = zip(*parallel(map(delayed(walk), states, chains)), strict=True)
             leader = min(found, key=landscape.cost)
             stagnant = 0 if landscape.cost(leader) < landscape.cost(best) else stagnant + 1
@@ -70,7 +68,7 @@ def anneal(
             states = list(ends)
             if optimised:
                 # All chains but one restart from the best. That one starts afresh.
-                states = [*[best] * (CHAINS - 1), landscape.start(chains[-1])]
+                states = [best] * (CHAINS - 1) + [landscape.start(chains[-1])]
     return landscape.descend(best) if optimised else best
 
 

@@ -63,17 +63,15 @@ class MinCostReducer(SelectorMixin, Estimator):  # type: ignore[misc]
         table = self._first_table(X)
         labels = checks.check_labels(y, table.rows)
         numbered = checks.number_labels(labels, checks.find_classes(labels))
-        # The search breaks ties by a fixed small cost, so it gets losses of about 1.
-        unit = 1 if self.reduct == "pawlak" else median_low(filter(None, losses))
-        criterion = (
-            reducts.outside_positive_region
-            if self.reduct == "pawlak"
-            else reducts.decision_cost(Losses(*(loss / unit for loss in losses)))
-        )
+        criterion: reducts.Criterion = reducts.outside_positive_region
+        unit: float = 1
+        if self.reduct == "min-cost":
+            # The search breaks ties by a fixed small cost, so it gets losses of about 1.
+            unit = median_low(filter(None, losses))
+            criterion = reducts.decision_cost(Losses(*(loss / unit for loss in losses)))
         search = reducts.ReductSearch(self._codes(table, numbered), numbered, criterion)
-        chosen = search.solve(
-            self.method, checks.seed_from(self.random_state), checks.check_jobs(self.n_jobs)
-        )
+        seed, jobs = checks.seed_from(self.random_state), checks.check_jobs(self.n_jobs)
+        chosen = search.solve(self.method, seed, jobs)
         cost = unit * (search.cost(chosen) - search.price * len(chosen))
         self.reduct_ = Reduct(tuple(each.without_values() for each in table.columns), chosen, cost)
         self.columns_ = self.reduct_.columns
@@ -84,7 +82,7 @@ class MinCostReducer(SelectorMixin, Estimator):  # type: ignore[misc]
             values.codes if isinstance(values, Categories) else values for values in table.values
         )
         codes = np.array([np.unique(values, return_inverse=True)[1] for values in raw], np.int32)
-        if len(rich := np.flatnonzero(codes.max(axis=1) >= MOST_VALUES).tolist()):
+        if rich := np.flatnonzero(codes.max(axis=1) >= MOST_VALUES).tolist():
             encoder = choose_cuts(table.select(rich), labels, self.max_bits)
             codes[rich] = 0
             for cut in encoder.cuts:

@@ -84,9 +84,8 @@ class ReductSearch(Landscape):
         return round(self.criterion(counts), 7) + self.price * len(state)
 
     def start(self, rng: random.Random) -> State:
-        return tuple(
-            sorted(rng.sample(self.attributes, rng.randint(1, min(len(self.attributes), 12))))
-        )
+        size = rng.randint(1, min(len(self.attributes), 12))
+        return tuple(sorted(rng.sample(self.attributes, size)))
 
     def move(self, state: State, rng: random.Random) -> State:
         dropped = {rng.choice(state)} if state and rng.random() < 0.7 else set()
@@ -97,19 +96,17 @@ class ReductSearch(Landscape):
         return [tuple(sorted(set(state) ^ {attribute})) for attribute in self.attributes]
 
     def heuristic(self) -> State:
-        """Add the attribute that saves most until all would do no better. Drop spare ones."""
+        """Add the best attribute until the set is as good as all of them. Drop spare ones."""
         state: State = ()
         goal = self.cost(tuple(self.attributes))
         while self.cost(state) > goal:
-            state = min(
-                (each for each in self.neighbours(state) if len(each) > len(state)), key=self.cost
-            )
+            larger = (each for each in self.neighbours(state) if len(each) > len(state))
+            state = min(larger, key=self.cost)
         return self.descend(state)
 
     def solve(self, method: str, seed: int, n_jobs: int | None = None) -> State:
-        """At least one attribute, even if none helps."""
-        found = [
-            self.heuristic(),
-            *([anneal(self, seed, n_jobs=n_jobs)] if method == "annealing" else []),
-        ]
+        """The cheapest set that is found. It has at least one attribute, even if none helps."""
+        found = [self.heuristic()]
+        if method == "annealing":
+            found.append(anneal(self, seed, n_jobs=n_jobs))
         return min(found, key=self.cost) or min(self.neighbours(()), key=self.cost)

@@ -72,9 +72,8 @@ class ThreeWayClassifier(RankedRuleClassifier):
 
         rows = fair_sample(labels)
         bits = unpack_rows(situations[rows], len(encoder.cuts)).T.astype(np.int32)
-        reduct = reducts.ReductSearch(bits, labels[rows], reducts.held_out_cost, CUT_PRICE).solve(
-            "annealing", seed, jobs
-        )
+        reduction = reducts.ReductSearch(bits, labels[rows], reducts.held_out_cost, CUT_PRICE)
+        reduct = reduction.solve("annealing", seed, jobs)
         encoder = _guarded(encoder, [encoder.cuts[bit] for bit in reduct])
         samples = Samples(encoder.encode(table), labels)
         keys, group = _equivalence_classes(samples.situations)
@@ -89,15 +88,11 @@ class ThreeWayClassifier(RankedRuleClassifier):
         known = dict(zip(keys, map(tuple, counts.tolist()), strict=True))
         self.sets_ = RoughSets(thresholds, losses or Losses.implied_by(thresholds), known)
         actions, decisions = self._verdicts(counts)
+        care, sizes = (1 << len(encoder.cuts)) - 1, counts.sum(axis=1)
+        precisions = counts[np.arange(len(keys)), actions] / sizes
         lowered = [
-            ranked_rule(
-                (1 << len(encoder.cuts)) - 1,
-                keys[i],
-                int(actions[i]),
-                counts[i, actions[i]] / counts[i].sum(),
-                decisions[i],
-            )
-            for i in np.argsort(-counts.sum(axis=1), kind="stable")
+            ranked_rule(care, keys[i], int(actions[i]), precisions[i], decisions[i])
+            for i in np.argsort(-sizes, kind="stable")
         ]
         return self._adopt(encoder, lowered, samples, FirstMatch(three_way=True))
 
@@ -114,9 +109,8 @@ class ThreeWayClassifier(RankedRuleClassifier):
 
         Where mistakes differ in cost, `predict` gives the cheaper class, not always the likelier.
         """
-        keys, group = _equivalence_classes(self._situations(X))
+        counts, group = self._look_up(X)
         classes = len(self.classes_)
-        counts = np.array([self.sets_.counts.get(key, (0,) * classes) for key in keys])
         shares = (counts + 1 / classes) / (counts.sum(axis=1, keepdims=True) + 1)
         shares[~counts.any(axis=1)] = fallback_shares(self.rules_)
         if classes == 2 and not np.isclose(self.thresholds_.gamma, 0.5):
@@ -130,39 +124,38 @@ class ThreeWayClassifier(RankedRuleClassifier):
         decisions, right = votes.max(axis=1), actions == labels
         decided = decisions != Decision.DEFER
         positive = labels == 1 if len(self.classes_) == 2 else right
-        risks = self.sets_.losses.risks(
-            positive.astype(float), self._floor() if self.losses is None else 0
-        )
+        agreeing = (decisions == Decision.ACCEPT) == positive
+        floor = self._floor() if self.losses is None else 0
+        risks = self.sets_.losses.risks(positive.astype(float), floor)
         return {
             "accuracy when forced": float(right.mean()),
-            "accuracy of decisions": float(
-                ((decisions == Decision.ACCEPT) == positive)[decided].sum() / max(decided.sum(), 1)
-            ),
+            "accuracy of decisions": float(agreeing[decided].sum() / max(decided.sum(), 1)),
             "share deferred": float(1 - decided.mean()),
             "cost a row": float(np.choose(decisions - 1, risks).mean()),
         }
 
     def report(self, X: Any, device: str) -> tuple[dict[str, NDArray[Any]], int]:
         actions, matched, votes = self._run(X, True, device)
-        return {"prediction": self.classes_[actions], "decision": WORDS[votes.max(axis=1)]}, int(
-            (~matched).sum()
-        )
+        columns = {"prediction": self.classes_[actions], "decision": WORDS[votes.max(axis=1)]}
+        return columns, int((~matched).sum())
 
     def _floor(self) -> float:
         return self.defer_cost * min(self.miss_cost, 1)
 
     def _verdicts(self, counts: NDArray[np.int_]) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
         p = _probabilities(counts)
-        actions = (
-            (p >= self.thresholds_.gamma).astype(int)
-            if counts.shape[1] == 2
-            else counts.argmax(axis=1)
-        )
+        binary = counts.shape[1] == 2
+        actions = (p >= self.thresholds_.gamma).astype(int) if binary else counts.argmax(axis=1)
         return actions, self.thresholds_.decide(p)
 
-    def _predict_in_software(self, X: Any) -> Predictions:
+    def _look_up(self, X: Any) -> tuple[NDArray[np.int_], NDArray[np.intp]]:
+        """Group the rows that look the same. Give each group's counts, and each row's group."""
         keys, group = _equivalence_classes(self._situations(X))
-        counts = np.array([self.sets_.counts.get(key, (0,) * len(self.classes_)) for key in keys])
+        unseen = (0,) * len(self.classes_)
+        return np.array([self.sets_.counts.get(key, unseen) for key in keys]), group
+
+    def _predict_in_software(self, X: Any) -> Predictions:
+        counts, group = self._look_up(X)
         seen, (actions, decisions) = counts.sum(axis=1) > 0, self._verdicts(counts)
         chosen = np.where(seen, actions, self.rules_.fallback or 0).astype(np.int32)
         votes = np.where(seen, decisions, Decision.DEFER).astype(np.int32)
@@ -183,9 +176,9 @@ class ThreeWayClassifier(RankedRuleClassifier):
 
 
 def _guarded(encoder: Encoder, cuts: list[Cut]) -> Encoder:
-    """The cuts, and for each of their columns one that tells values of a sort that training lacked.
+    """Add a cut to each tested column, which spots values of a kind that training never had.
 
-    Otherwise an unseen category or a gap would pass for whatever else fails the cuts.
+    Otherwise an unseen category or a missing value would look like any value that fails the cuts.
     """
     guards = [
         Cut(index, "unlisted" if column.kind == "category" else "missing")

@@ -21,12 +21,11 @@ class Thresholds(NamedTuple):
     gamma: float  # the two-way split
 
     def decide(self, p: NDArray[np.float64]) -> NDArray[np.int_]:
-        alpha, beta = (
-            (self.alpha, self.beta) if self.alpha > self.beta else (self.gamma, self.gamma)
-        )
-        return np.where(
-            p >= alpha, Decision.ACCEPT, np.where(p <= beta, Decision.REJECT, Decision.DEFER)
-        )
+        alpha, beta, gamma = self
+        if alpha <= beta:  # there is no room to defer
+            alpha = beta = gamma
+        sides = [p >= alpha, p <= beta]
+        return np.select(sides, [Decision.ACCEPT, Decision.REJECT], default=Decision.DEFER)
 
 
 class Losses(NamedTuple):
@@ -57,11 +56,8 @@ class Losses(NamedTuple):
     def implied_by(cls, thresholds: Thresholds) -> Self:
         alpha, beta, gamma = thresholds
         scale = gamma * (alpha - beta)
-        bp, bn = (
-            ((1 - alpha) * (gamma - beta) / scale, beta * (alpha - gamma) / scale)
-            if scale > 0
-            else (0, 0)
-        )
+        bp = (1 - alpha) * (gamma - beta) / scale if scale > 0 else 0
+        bn = beta * (alpha - gamma) / scale if scale > 0 else 0
         return cls(0, bp, (1 - gamma) / gamma, 1, bn, 0)
 
     def thresholds(self) -> Thresholds:
@@ -75,9 +71,8 @@ class Losses(NamedTuple):
     def risks(self, p: ArrayLike, floor: float = 0) -> NDArray[Any]:
         """[decision - 1, row]: the expected loss. Deferring costs at least `floor`."""
         p = np.asarray(p, float)
-        risks: NDArray[Any] = np.outer([self.pp, self.bp, self.np], p) + np.outer(
-            [self.pn, self.bn, self.nn], 1 - p
-        )
+        if_positive, if_negative = self[:3], self[3:]
+        risks: NDArray[Any] = np.outer(if_positive, p) + np.outer(if_negative, 1 - p)
         risks[Decision.DEFER - 1] = np.maximum(risks[Decision.DEFER - 1], floor)
         return risks
 
@@ -112,20 +107,18 @@ class ThresholdSearch(Landscape):
         return rng.randrange(len(self.alphas)), rng.randrange(len(self.betas))
 
     def move(self, state: State, rng: random.Random) -> State:
-        steps = (
-            round(rng.gauss(0, 1 + len(each) * rng.random() ** 2 / 2))
-            for each in (self.alphas, self.betas)
-        )
-        return self._within(*(at + step for at, step in zip(state, steps, strict=True)))
+        def step(choices: int) -> int:
+            return round(rng.gauss(0, 1 + choices * rng.random() ** 2 / 2))
+
+        return self._within(state[0] + step(len(self.alphas)), state[1] + step(len(self.betas)))
 
     def neighbours(self, state: State) -> Sequence[State]:
         return [self._within(state[0] + a, state[1] + b) for a in (-1, 0, 1) for b in (-1, 0, 1)]
 
     def alcofa(self, seed: int) -> State:
         """Try each probability once, in the place of the threshold on its side."""
-        trials = [(0, i) for i in range(len(self.alphas))] + [
-            (1, i) for i in range(len(self.betas))
-        ]
+        trials = [(0, index) for index in range(len(self.alphas))]
+        trials += [(1, index) for index in range(len(self.betas))]
         state: State = len(self.alphas) - 1, len(self.betas) - 1
         for side, index in random.Random(seed).sample(trials, len(trials)):
             state = min(state, (state[0], index) if side else (index, state[1]), key=self.cost)

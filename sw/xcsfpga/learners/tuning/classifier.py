@@ -63,29 +63,22 @@ class RuleTuningClassifier(RankedRuleClassifier):
         size = checks.check_whole("population_size", self.population_size, 2, 10_000)
         generations = checks.check_whole("n_generations", self.n_generations, 0)
         price = checks.check_real("rule_price", self.rule_price, 0)
-        most, seed = (
-            checks.check_whole("max_rules", self.max_rules, 2, 30_000),
-            checks.seed_from(self.random_state) % 2**32,
-        )
+        most = checks.check_whole("max_rules", self.max_rules, 2, 30_000)
+        seed = checks.seed_from(self.random_state) % 2**32
         estimators = self._estimators()
         table, encoder, samples = self._first_samples(X, y, sample_weight)
         attributes = Attributes(encoder)
-        all_levels, rows = attributes.levels(table), fair_sample(samples.labels)
-        levels, labels = all_levels[rows], samples.labels[rows]
+        rows = fair_sample(samples.labels)
+        levels, labels = attributes.levels(table)[rows], samples.labels[rows]
 
         accuracy, sources = {}, {}
         for number, given in enumerate(estimators, 1):
-            name, source = (
-                f"{number}: {type(given).__name__}",
-                fit_source(given, attributes, levels, labels, seed),
-            )
-            accuracy[name] = float(
-                np.mean(source.predict(attributes.to_bits(levels).astype(float)) == labels)
-            )
+            name = f"{number}: {type(given).__name__}"
+            source = fit_source(given, attributes, levels, labels, seed)
+            accuracy[name] = float(np.mean(source.predict(attributes.to_bits(levels)) == labels))
             found = extract_rules(source, attributes, levels, seed)
-            sources[name] = sorted(found, key=lambda rule: -rule.fires(levels).sum())[
-                : max(most // len(estimators), 1)
-            ]
+            found.sort(key=lambda rule: -rule.fires(levels).sum())
+            sources[name] = found[: max(most // len(estimators), 1)]
         index = rule_evolution.index_rows(levels, labels, attributes.tops)
         tuned = rule_evolution.evolve(index, list(sources.values()), size, generations, price, seed)
 
@@ -95,11 +88,8 @@ class RuleTuningClassifier(RankedRuleClassifier):
 
         kept = sorted(dict.fromkeys(filter(None, tuned)), key=lambda rule: -precision(rule))
         before = [(name, rule) for name, rules in sources.items() for rule in rules]
-        self.tuning_ = Tuning(
-            tuple(kept),
-            accuracy,
-            tuple((*b, after) for b, after in zip(before, tuned, strict=True)),
-        )
+        changes = tuple((name, old, new) for (name, old), new in zip(before, tuned, strict=True))
+        self.tuning_ = Tuning(tuple(kept), accuracy, changes)
         lowered = [
             ranked_rule(*attributes.ternary(rule), rule.label, precision(rule)) for rule in kept
         ]
@@ -108,11 +98,7 @@ class RuleTuningClassifier(RankedRuleClassifier):
     def _estimators(self) -> list[Any]:
         if self.estimators is None:
             return default_sources()
-        given = (
-            list(self.estimators)
-            if isinstance(self.estimators, list | tuple)
-            else [self.estimators]
-        )
+        given = self.estimators if isinstance(self.estimators, list | tuple) else [self.estimators]
         if not given or not all(
             hasattr(each, "fit") and not isinstance(each, type) and is_classifier(each)
             for each in given
@@ -120,16 +106,16 @@ class RuleTuningClassifier(RankedRuleClassifier):
             raise InputError(
                 f"estimators must be scikit-learn classifiers, not {self.estimators!r}."
             )
-        return given
+        return list(given)
 
     def _predict_in_software(self, X: Any) -> Predictions:
         levels = Attributes(self.rules_.encoder).levels(self._table(X))
-        actions = np.full(len(levels), -1, np.int32)
+        actions = np.full(len(levels), self.rules_.fallback or 0, np.int32)
+        matched = np.zeros(len(levels), bool)
         for rule in reversed(self.tuning_.rules):
-            actions[rule.fires(levels)] = rule.label
-        return plain_predictions(
-            np.where(actions < 0, self.rules_.fallback or 0, actions), actions >= 0
-        )
+            firing = rule.fires(levels)
+            actions[firing], matched[firing] = rule.label, True
+        return plain_predictions(actions, matched)
 
     @property
     def source_accuracy_(self) -> dict[str, float]:

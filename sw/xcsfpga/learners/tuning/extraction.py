@@ -22,28 +22,26 @@ def fit_source(
 ) -> Any:
     """A fitted copy. It learns from the cuts, so that its rules need no rounding."""
     source = clone(estimator)
-    unseeded = [
-        n
-        for n, value in source.get_params().items()
-        if n.endswith("random_state") and value is None
-    ]
-    source.set_params(**dict.fromkeys(unseeded, seed))
+    for name, value in source.get_params().items():
+        if name.endswith("random_state") and value is None:
+            source.set_params(**{name: seed})
     # On matrices this small BLAS's threads only wait for each other, for long on a busy machine.
     with warnings.catch_warnings(), threadpool_limits(1, "blas"):
         # Its rules are tuned afterwards, so this estimator need not converge.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return source.fit(attributes.to_bits(levels).astype(float), labels)
+        return source.fit(attributes.to_bits(levels), labels)
 
 
 def extract_rules(
     source: Any, attributes: Attributes, levels: Levels, seed: int
 ) -> list[IntervalRule]:
-    """A tree's paths. A small tree imitates anything else, on the rows and blends of them."""
+    """A rule for each of a tree's paths. Any other source is first imitated by a small tree."""
     if not isinstance(source, DecisionTreeClassifier):
         random = np.random.RandomState(seed)
         first, second = levels[random.randint(len(levels), size=(2, IMITATION_ROWS))]
+        # Blends of two rows ask the source about more than its training rows.
         blends = np.where(random.rand(*first.shape) < 0.8, first, second)
-        questions = attributes.to_bits(np.vstack([levels, blends])).astype(float)
+        questions = attributes.to_bits(np.vstack([levels, blends]))
         imitator = DecisionTreeClassifier(max_leaf_nodes=IMITATION_LEAVES, random_state=seed)
         source = imitator.fit(questions, source.predict(questions))
     tree = source.tree_

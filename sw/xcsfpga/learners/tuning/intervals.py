@@ -44,10 +44,10 @@ class Attributes:
         ]
         return np.array(counts, np.int16).T
 
-    def to_bits(self, levels: Levels) -> NDArray[np.bool_]:
-        return np.array(
-            [levels[:, a] > step for a, bits in enumerate(self.bits) for step in range(len(bits))]
-        ).T
+    def to_bits(self, levels: Levels) -> NDArray[np.float64]:
+        """[row, cut], as 0 and 1: the form in which a source learns and predicts."""
+        passed = [levels[:, a] > step for a, top in enumerate(self.tops) for step in range(top)]
+        return np.array(passed, float).T
 
     def from_answers(self, answers: Sequence[tuple[int, bool]], label: int) -> IntervalRule:
         """The rule that asks for these answers to these cuts."""

@@ -16,24 +16,23 @@ CROSSOVER_CHANCE = 0.5
 MOST_MUTATIONS = 3
 
 
-class Rows(NamedTuple):
+class RowIndex(NamedTuple):
     at_least: Words  # [attribute, level, word]
     of_class: Words  # [class, word]
     tops: Levels
     total: int
 
 
-def index_rows(levels: Levels, labels: Integers, tops: Levels) -> Rows:
+def index_rows(levels: Levels, labels: Integers, tops: Levels) -> RowIndex:
     steps = np.arange(tops.max() + 2)[:, None]
     at_least = np.array([pack_rows(column >= steps) for column in levels.T])
-    return Rows(
-        at_least, pack_rows(labels == np.arange(labels.max() + 1)[:, None]), tops, len(labels)
-    )
+    of_class = pack_rows(labels == np.arange(labels.max() + 1)[:, None])
+    return RowIndex(at_least, of_class, tops, len(labels))
 
 
 @allocating
 def fitness(
-    rows: Rows, bounds: Levels, active: NDArray[np.bool_], labels: Integers, price: float
+    rows: RowIndex, bounds: Levels, active: NDArray[np.bool_], labels: Integers, price: float
 ) -> float:
     """(matches - mismatches - prices) / rows. The most precise firing rule decides."""
     slots, words = np.flatnonzero(active), rows.of_class.shape[1]
@@ -59,22 +58,21 @@ def fitness(
     for index in np.argsort(-precision, kind="mergesort"):
         for word in range(words):
             decided = firing[index, word] & undecided[word]
-            score += 2 * count_ones(
-                decided & rows.of_class[labels[slots[index]], word]
-            ) - count_ones(decided)
+            correct = decided & rows.of_class[labels[slots[index]], word]
+            score += 2 * count_ones(correct) - count_ones(decided)
             undecided[word] &= ~decided
     return float(score / rows.total)
 
 
 def evolve(
-    rows: Rows,
+    rows: RowIndex,
     sources: Sequence[Sequence[IntervalRule]],
     size: int,
     generations: int,
     price: float,
     seed: int,
 ) -> list[IntervalRule | None]:
-    """Each of the sources' rules in turn as the best set has it, or None if that leaves it out."""
+    """Give each of the sources' rules as it ends up in the best set, or None if it is dropped."""
     random = np.random.default_rng(seed)
     pool = [rule for source in sources for rule in source]
     labels = np.array([rule.label for rule in pool], np.int32)
@@ -86,16 +84,14 @@ def evolve(
     best = _generations(rows, bounds, active, labels, price, generations, random)
     lowest, highest = bounds[best].transpose(2, 0, 1).tolist()
     return [
-        IntervalRule(tuple(lowest[slot]), tuple(highest[slot]), rule.label)
-        if active[best, slot]
-        else None
-        for slot, rule in enumerate(pool)
+        IntervalRule(tuple(low), tuple(high), rule.label) if kept else None
+        for rule, low, high, kept in zip(pool, lowest, highest, active[best], strict=True)
     ]
 
 
 @allocating
 def _generations(
-    rows: Rows,
+    rows: RowIndex,
     bounds: Levels,
     active: NDArray[np.bool_],
     labels: Integers,
