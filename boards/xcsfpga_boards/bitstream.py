@@ -11,7 +11,7 @@ from xcsfpga_boards.board_top import BoardTop
 from xcsfpga_boards.bridges import FT231X, FT2232H
 from xcsfpga_boards.platforms import open_platform
 from xcsfpga_boards.presets import Preset
-from xcsfpga_boards.toolchain import Result, Toolchain
+from xcsfpga_boards.toolchain import Placement, Toolchain
 from xcsfpga_hw.fingerprint import gateware_fingerprint
 
 PLACEMENTS = 4
@@ -74,7 +74,7 @@ def build_bitstream(
     )
 
 
-def check_rating(preset: Preset, result: Result) -> None:
+def check_rating(preset: Preset, result: Placement) -> None:
     for cell, limit in ("TRELLIS_COMB", preset.rated_luts), ("DP16KD", preset.rated_rams):
         if limit and (used := result.utilization[cell]["used"]) > limit:
             raise ToolError(

@@ -17,27 +17,27 @@ class Memory(enum.StrEnum):
 
 
 def loader_command(preset: Preset, memory: Memory | None, board: str | None = None) -> list[str]:
-    """The command, less the bitstream's path. The default is SRAM, but flash on an iCE40."""
+    """The command, without the bitstream's path. The default is SRAM, but flash on an iCE40."""
     board = board or (_ecpix5_revision() if preset.loader_board == ECPIX5 else preset.loader_board)
     if not board:
         raise InputError(
             "Name the board with --loader-board. `openFPGALoader --list-boards` has the names."
         )
     loader, iceprog = shutil.which("openFPGALoader"), shutil.which("iceprog")
-    if board != ICE40_BOARD:
-        if loader:
-            # Before 0.12 the loader knows revision r03 only by its cable.
-            target = ("-c", "ft4232") if board == ECPIX5_R03 else ("-b", board)
-            return [loader, *target, "--write-flash" if memory == Memory.FLASH else "--write-sram"]
-        wanted = "openFPGALoader"
-    elif memory == Memory.SRAM:
+    ice40 = board == ICE40_BOARD
+    memory = memory or (Memory.FLASH if ice40 else Memory.SRAM)
+    if ice40 and memory == Memory.SRAM:
         if iceprog:
             return [iceprog, "-S"]
         wanted = "iceprog"
-    elif loader or iceprog:
-        return [loader, "-b", board, "--write-flash"] if loader else [str(iceprog)]
+    elif loader:
+        # Before 0.12 the loader knows revision r03 only by its cable.
+        target = ("-c", "ft4232") if board == ECPIX5_R03 else ("-b", board)
+        return [loader, *target, f"--write-{memory}"]
+    elif ice40 and iceprog:
+        return [iceprog]
     else:
-        wanted = "openFPGALoader or iceprog"
+        wanted = "openFPGALoader or iceprog" if ice40 else "openFPGALoader"
     raise ToolError(
         f"Flashing needs {wanted} on the PATH. On Debian and Ubuntu the packages are "
         "openfpgaloader and fpga-icestorm."

@@ -37,7 +37,7 @@ def find_tool(name: str, system: bool = False) -> str:
 
 
 @dataclass(frozen=True)
-class Result:
+class Placement:
     fmax_mhz: float
     clock_mhz: float  # as nextpnr works it out from the PLL's dividers
     utilization: dict[str, dict[str, int]]
@@ -78,7 +78,7 @@ class Toolchain:
             floorplan.place_blocks(netlist["modules"][NAME]["cells"])
             path.write_text(json.dumps(netlist))
 
-    def route(self, clock_hz: int, seed: int) -> Result:
+    def route(self, clock_hz: int, seed: int) -> Placement:
         options = ["--freq", str(clock_hz / 1e6), "--seed", str(seed), "--report", "report.json"]
         if self.ice40:
             options += ["--sdf", "routed.sdf", "--write", "routed.json"]
@@ -90,7 +90,7 @@ class Toolchain:
         fmax = clock["achieved"]
         if "ICESTORM_DSP" in used:
             fmax = min(fmax, self._fmax_with_multipliers())
-        return Result(round(fmax - 0.005, 2), clock["constraint"], used)
+        return Placement(round(fmax - 0.005, 2), clock["constraint"], used)
 
     def _fmax_with_multipliers(self) -> float:
         modes = dsp_timing.multipliers(json.loads((self.folder / "routed.json").read_text()))

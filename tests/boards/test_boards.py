@@ -13,7 +13,7 @@ from xcsfpga_boards.flashing import Memory, loader_command
 from xcsfpga_boards.lights import Lights
 from xcsfpga_boards.platforms import is_ice40, open_platform
 from xcsfpga_boards.presets import PRESETS
-from xcsfpga_boards.toolchain import Result, Toolchain
+from xcsfpga_boards.toolchain import Placement, Toolchain
 
 
 @pytest.mark.parametrize("preset", PRESETS.values(), ids=PRESETS)
@@ -116,7 +116,7 @@ def test_a_bad_build_names_its_cause(run, arguments, cause):
 def test_a_build_that_falls_short_leaves_no_bitstream(monkeypatch, tmp_path, fmax, luts, cause):
     cells = {"TRELLIS_COMB": {"used": luts}, "DP16KD": {"used": 3}}
     monkeypatch.setattr(Toolchain, "synthesise", lambda self: None)
-    monkeypatch.setattr(Toolchain, "route", lambda *_: Result(fmax, 75, cells))
+    monkeypatch.setattr(Toolchain, "route", lambda *_: Placement(fmax, 75, cells))
     (tmp_path / "top.bit").write_text("an earlier design")
     with pytest.raises(ToolError, match=cause):
         bitstream.build_bitstream(custom_preset("ulx3s-12f", rules=16, clock_mhz=75), tmp_path)

@@ -1,7 +1,7 @@
 """Verilog that passes Verilator's lint with no waiver.
 
 Amaranth leaves it to Verilog's rules to widen operands and cut results, and lets a `case` match
-nothing. Lint takes each for a slip. So the netlist is given explicit widths before Yosys writes it.
+nothing. Lint reports both, so the netlist is given explicit widths before Yosys writes it.
 """
 
 import re

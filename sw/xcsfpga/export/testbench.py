@@ -1,6 +1,7 @@
 """A self-checking Verilog testbench for an exported design."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from amaranth.lib.wiring import In
@@ -51,34 +52,28 @@ def _in_pieces(operation: str, data: bytes, mask: bytes = b"") -> Iterator[Vecto
         yield Vector(operation, count, *pieces)
 
 
-def _core_vectors(build: Build, core: Any) -> Iterator[Vector]:
-    def payload(stream: Any, **fields: int) -> int:
-        bits: int = stream.payload.shape().const({n: int(v) for n, v in fields.items()}).as_bits()
-        return bits
+def _payload(stream: Any, **fields: int) -> int:
+    values = {name: int(value) for name, value in fields.items()}
+    return int(stream.payload.shape().const(values).as_bits())
 
+
+def _core_vectors(build: Build, core: Any) -> Iterator[Vector]:
+    sample, forecast = partial(_payload, core.samples), partial(_payload, core.forecasts)
     for _, trial in trials(build):
-        yield from _in_pieces(
-            "SHIFT_IN", protocol.pack(build.register_fields, trial.start.registers())
-        )
+        registers = protocol.pack(build.register_fields, trial.start.registers())
+        yield from _in_pieces("SHIFT_IN", registers)
         for index, row in enumerate(requests.state_rows(trial.start)):
             packed = protocol.pack(build.row_fields, row)
             yield Vector("WRITE_ROW", index, int.from_bytes(packed, "little"))
         for situation, label in zip(*trial.samples, strict=True):
-            yield Vector(
-                "SAMPLE", 0, payload(core.samples, situation=from_words(situation), label=label)
-            )
+            yield Vector("SAMPLE", 0, sample(situation=from_words(situation), label=label))
         for situation, action, matched, payoffs in zip(
             trial.questions, *trial.predictions, strict=True
         ):
-            yield Vector(
-                "SAMPLE", 0, payload(core.samples, situation=from_words(situation), predict=1)
-            )
+            yield Vector("SAMPLE", 0, sample(situation=from_words(situation), predict=1))
             for payoff in payoffs[:-1]:
-                mask = payload(core.forecasts, payoff=-1, last=1)
-                yield Vector("FORECAST", 0, payload(core.forecasts, payoff=payoff), mask)
-            last = payload(
-                core.forecasts, payoff=payoffs[-1], last=1, action=action, matched=matched
-            )
+                yield Vector("FORECAST", 0, forecast(payoff=payoff), forecast(payoff=-1, last=1))
+            last = forecast(payoff=payoffs[-1], last=1, action=action, matched=matched)
             yield Vector("FORECAST", 0, last, (1 << core.forecasts.payload.shape().size) - 1)
         yield from _in_pieces("SHIFT_OUT", *trial.registers)
         for index, expected in enumerate(trial.rows):
@@ -122,9 +117,8 @@ def _requests(build: Build, core: int, trial: Trial) -> Iterator[tuple[Request, 
         trial.questions, *trial.predictions, strict=True
     ):
         [request] = requests.sample_requests(Opcode.PREDICT_PAYOFFS, core, start, situation[None])
-        reply = payoffs.astype("<u2").tobytes() + bytes(
-            [action + protocol.UNMATCHED * (not matched)]
-        )
+        decision = action if matched else action + protocol.UNMATCHED
+        reply = payoffs.astype("<u2").tobytes() + bytes([decision])
         yield request, Expected(reply, b"\xff" * len(reply))
     yield Request(Opcode.READ_REGISTERS, core), trial.registers
     for request in requests.read_rows(build, core, len(trial.rows)):

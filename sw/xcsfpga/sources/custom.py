@@ -24,7 +24,7 @@ class CustomProblem(Problem):
     """Give either `label`, for each row's class, or `payoffs`, for a (rows, actions) array.
 
     Payoffs run from 0 to 1, and the first action with the highest is the label. Either function
-    must give the same answer whenever it sees a row. `settings` are the problem's usual parameters.
+    must give the same answer whenever it sees a row. `settings` are its default parameters.
     """
 
     def __init__(
@@ -94,12 +94,12 @@ class CustomProblem(Problem):
         return f"{self.name} {self.inputs} {hashlib.sha256(answers).hexdigest()}"
 
     def reinforcement_settings(self) -> Settings:
-        usual = {
+        defaults = {
             "population_size": min(100 * self.inputs * max(self.actions // 2, 1) + 300, 20_000),
             "p_hash": round(max(1 - 8 / self.inputs, 0.33), 3),
             "mu": round(min(0.8 / self.inputs, 0.04), 4),
         }
-        return Parameters(**usual | self._settings), self._steps
+        return Parameters(**defaults | self._settings), self._steps
 
     def supervised_settings(self) -> Settings:
         parameters, steps = super().supervised_settings()

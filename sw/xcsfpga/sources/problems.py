@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga import formats
-from xcsfpga.bits import Integers, Words
+from xcsfpga.bits import Integers, Words, word_count
 from xcsfpga.errors import InputError
 from xcsfpga.parameters import Parameters
 from xcsfpga.protocol import MULTIPLEXERS, SourceKind
@@ -47,8 +47,7 @@ class Multiplexer(Problem):
     def label(self, situations: Words) -> Integers:
         position = self.addressed(situations)
         words = np.take_along_axis(situations.view(np.int64), position[:, None] >> 6, 1)[:, 0]
-        labels: Integers = (words >> (position & 63) & 1).astype(np.int32)
-        return labels
+        return np.asarray(words >> (position & 63) & 1, np.int32)
 
     def optimal_rules(self) -> set[tuple[int, int, int]]:
         """The (care, value, action) of each rule that tests only an address and its input."""
@@ -120,8 +119,7 @@ class Carry(Problem):
         second = situations[:, 0] >> np.uint64(self.bits)
         # The highest place in which both agree decides, and that is the lowest bit here.
         agreeing = ~(first ^ second)
-        labels: Integers = (first & agreeing & -agreeing != 0).astype(np.int32)
-        return labels
+        return np.asarray(first & agreeing & -agreeing != 0, np.int32)
 
     def reinforcement_settings(self) -> Settings:
         # The rare niches, where a carry comes from far, must not be crowded out by a busy GA.
@@ -144,8 +142,7 @@ class Parity(Problem):
         self.name = f"parity{inputs}"
 
     def label(self, situations: Words) -> Integers:
-        labels: Integers = np.bitwise_count(situations).sum(axis=1, dtype=np.int32) & 1
-        return labels
+        return np.asarray(np.bitwise_count(situations).sum(axis=1) & 1, np.int32)
 
     def reinforcement_settings(self) -> Settings:
         # No rule can generalise, so each input and action is a niche. A busy GA would evict some.
@@ -162,14 +159,12 @@ class Counting(Problem):
 
     def label(self, situations: Words) -> Integers:
         ones = np.bitwise_count(situations[:, 0] & np.uint64((1 << self.relevant) - 1))
-        labels: Integers = (ones & 1 if self.parity else ones > self.relevant // 2).astype(np.int32)
-        return labels
+        return np.asarray(ones & 1 if self.parity else ones > self.relevant // 2, np.int32)
 
     def reinforcement_settings(self) -> Settings:
         rules = min(max(800, (100 if self.parity else 30) << min(self.relevant, 16)), 20_000)
-        return Parameters(
-            population_size=rules, p_hash=round(1 - min(0.67, 5 / self.inputs), 2)
-        ), 50 * rules
+        p_hash = round(1 - min(0.67, 5 / self.inputs), 2)
+        return Parameters(population_size=rules, p_hash=p_hash), 50 * rules
 
     @property
     def tests_needed(self) -> int:
@@ -190,7 +185,7 @@ class Noisy(Problem):
     def draw(self, rng: int, count: int) -> tuple[Samples, int]:
         # Draw extra random words: the first are the inputs, and the last decides the flip.
         wide, rng = Parity(64 * (self.inputs // 64 + 2)).draw(rng, count)
-        situations = wide.situations[:, : -(-self.inputs // 64)].copy()
+        situations = wide.situations[:, : word_count(self.inputs)].copy()
         situations[:, -1] &= np.uint64(2**64 - 1 >> -self.inputs % 64)
         flipped = wide.situations[:, -1] < self.share * 2**64
         return Samples(situations, self.label(situations) ^ flipped), rng
@@ -205,9 +200,8 @@ class Noisy(Problem):
         # Even a right rule now errs, and must average over more samples.
         parameters, steps = self.clean.reinforcement_settings()
         unavoidable = 2 * self.share * (1 - self.share)
-        return parameters.updated(
-            {"beta": 0.05, "epsilon_0": max(round(unavoidable, 3), 0.01)}
-        ), 3 * steps
+        changes = {"beta": 0.05, "epsilon_0": max(round(unavoidable, 3), 0.01)}
+        return parameters.updated(changes), 3 * steps
 
     def supervised_settings(self) -> Settings:
         parameters, steps = self.clean.supervised_settings()
@@ -219,7 +213,7 @@ def find_problem(name: str) -> Problem | None:
     if not (match := _NAME.fullmatch(name.lower())):
         return None
     family, size, total, noise = match.groups()
-    problem = _clean_problem(name, family, int(size), total and int(total))
+    problem = _clean_problem(name, family, int(size), int(total) if total else None)
     if noise is not None and int(noise) >= 50:
         raise InputError(f"There is no {name}: the noise is a percentage under 50.")
     if noise is not None and problem.graded:
@@ -234,13 +228,13 @@ def address_bits_of(name: str, family: str, inputs: int) -> int:
     return MULTIPLEXERS[inputs]
 
 
-def _clean_problem(name: str, family: str, size: int, total: int | str | None) -> Problem:
+def _clean_problem(name: str, family: str, size: int, total: int | None) -> Problem:
     if (total is None) == (family in ("hidden-parity", "count-ones")):
         raise InputError(f"There is no {name}. The problems have names such as {NAMES}.")
     if family.endswith("mux"):
         kind = Multiplexer if family == "mux" else LayeredMultiplexer
         return kind(address_bits_of(name, family, size))
-    inputs = size if total is None else int(total)
+    inputs = size if total is None else total
     if not 1 <= size <= inputs <= MAX_INPUTS:
         raise InputError(
             f"There is no {name}: {family} counts from 1 to all of at most {MAX_INPUTS} inputs."
@@ -251,6 +245,5 @@ def _clean_problem(name: str, family: str, size: int, total: int | str | None) -
         return Carry(size // 2)
     if family == "parity":
         return Parity(size)
-    return Counting(
-        f"{family}{size}" + f"-{inputs}" * bool(total), size, inputs, family == "hidden-parity"
-    )
+    name = f"{family}{size}-{total}" if total else f"{family}{size}"
+    return Counting(name, size, inputs, parity=family == "hidden-parity")
