@@ -95,6 +95,7 @@ LEARNERS = {
     "xcs": xcsfpga.XCSClassifier(n_steps=3000, population_size=300, max_bits=70),
     "xcs that leaves rows unmatched": xcsfpga.XCSClassifier(n_steps=20, max_bits=40),
     "reinforcement": xcsfpga.XCSClassifier(n_steps=2000, learning="reinforcement", max_bits=12),
+    "points": xcsfpga.XCSClassifier(n_steps=2000, learning="points", population_size=200),
     "compact": xcsfpga.XCSClassifier(n_steps=2000, population_size=300, max_rules=4),
     "tuned": xcsfpga.RuleTuningClassifier(DecisionTreeClassifier(), n_generations=20),
     "covering": xcsfpga.CoveringClassifier(encoding="binary", max_bits=40),

@@ -25,6 +25,7 @@ SMALL = {"n_steps": 4000, "population_size": 150, "max_bits": 14}
 WITH_CUTS = {
     "xcs": x.XCSClassifier(**SMALL),
     "plain xcs": x.XCSClassifier(learning="reinforcement", **SMALL),
+    "points": x.XCSClassifier(learning="points", **SMALL),
     "compact": x.XCSClassifier(compact=True, **SMALL),
     "tuned": x.RuleTuningClassifier(n_generations=40),
     "hamming": x.CoveringClassifier(encoding="binary", max_bits=14),
@@ -127,7 +128,7 @@ class Reader:
         return self.text(label), remark
 
     def decide(self, rules, ruling, otherwise, row):
-        """From (condition, conclusion, payoff, weight), the class and a remark such as `defer`."""
+        """From (condition, conclusion, points or payoff, weight), the class and any remark."""
         scored = [
             (self.spare(rule[0], row), *self.conclusion(rule[1]), *rule[2:]) for rule in rules
         ]
@@ -150,6 +151,8 @@ class Reader:
             return self.conclusion(otherwise)
         votes = [(rule[1], *rule[3:]) for rule in matching]
         order = [self.text(word) for word in ruling.rpartition("the first of ")[2].split(", ")]
+        if "the most points" in ruling:
+            return max(order, key=lambda label: sum(v[1] for v in votes if v[0] == label)), None
         if "over 1 plus their weights" in ruling:
             return best(votes + [(label, 0, 1) for label in order], order, 0), None
         if "mean payoff" not in ruling:
@@ -176,12 +179,12 @@ def from_text(reader, model, folder):
         (
             condition,
             conclusion,
-            *(
-                float((re.findall(rf"{name} ([\d.]+)", record) or [1])[0])
-                for name in ("payoff", "weight")
-            ),
+            float(points or (re.findall(r"payoff ([\d.]+)", record) or [1])[0]),
+            float((re.findall(r"weight ([\d.]+)", record) or [1])[0]),
         )
-        for condition, conclusion, record in re.findall(r"(?m)^IF (.+) THEN (.+)  \((.+)\)$", text)
+        for condition, points, conclusion, record in re.findall(
+            r"(?m)^IF (.+) THEN (?:\+(\d+) for )?(.+)  \((.+)\)$", text
+        )
     ]
     return rules, *(
         "".join(re.findall(rf"(?m)^{word} (.+)", text))
@@ -199,7 +202,12 @@ def from_csv(reader, model, folder):
     assert last["condition"] == "OTHERWISE"
     reader.missing = last["a_missing_value"]
     rules = [
-        (row["condition"], row["conclusion"], float(row["payoff"]), float(row["weight"]))
+        (
+            row["condition"],
+            row["conclusion"],
+            float(row["points"] or row["payoff"]),
+            float(row["weight"]),
+        )
         for row in rows
     ]
     return rules, last["where_several_match"], last["conclusion"]
@@ -209,8 +217,8 @@ def from_frame(reader, model, folder):
     frame = model.rules_.to_frame()
     reader.missing = reader.hide(frame.attrs["a_missing_value"])
     rules = [
-        (reader.hide(r.condition), reader.hide(r.conclusion), r.payoff, r.weight)
-        for r in frame.itertuples()
+        (reader.hide(r.condition), reader.hide(r.conclusion), r.points, r.weight)
+        for r in frame.fillna({"points": frame.payoff}).itertuples()
     ]
     return (
         rules,
@@ -258,6 +266,31 @@ def test_a_printed_rule_matches_the_rows_of_its_support(name):
     for line in model.rules_:
         condition = reader.hide(line.condition)
         assert sum(reader.spare(condition, row) >= 0 for row in rows) == line.support
+
+
+@pytest.mark.parametrize("settings", [{"learning": "points"}])
+def test_a_numbers_printed_points_add_up_to_the_prediction(settings):
+    X, labels = table(0, 150, False)
+    y = pd.Series(40 * (labels == "plain") + X["km/h"].fillna(0) - 20, name="cost")
+    model = x.XCSRegressor(random_state=0, **SMALL)
+    for name, value in settings.items():
+        setattr(model, name, value)
+    rules, new, reader = model.fit(X, y).rules_, table(100, 40, True)[0], Reader()
+    text = reader.hide(str(rules))
+    [reader.missing] = re.findall(r"(?m)^A MISSING VALUE (.+)", text)
+    printed = re.findall(r"(?m)^IF (.+) THEN ([+-]\S+) for cost  ", text)
+    assert [float(points) for _, points in printed] == rules.to_frame().points.tolist()
+    legend = re.search(r"points to (\S+), and keep the sum between (\S+) and (\S+)", text)
+    base, low, high = map(float, legend.groups())
+    for row, predicted in zip(new.to_dict("records"), model.predict(new), strict=True):
+        points = [float(each) for condition, each in printed if reader.spare(condition, row) >= 0]
+        rounding = (len(points) + 1) * (high - low) / STEPS / 2
+        assert np.clip(base + sum(points), low, high) == pytest.approx(predicted, abs=rounding)
+        explanation = model.explain(row)
+        assert len(explanation.rules) + explanation.others == len(points)
+        _, working, total = re.sub(" from the others|, which.*", "", *explanation.sums).split(" = ")
+        assert eval(working) == pytest.approx(float(total), abs=2 * rounding)
+        assert np.clip(float(total), low, high) == pytest.approx(predicted, abs=rounding)
 
 
 class Guess(gymnasium.Env):

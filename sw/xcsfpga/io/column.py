@@ -116,6 +116,12 @@ def widened(values: Any) -> NDArray[np.float64]:
     return np.asarray(values.astype(str) if narrow else values, float)
 
 
+def shortest(value: float, slack: float) -> float:
+    """The number with the fewest digits that lies within `slack` of the value."""
+    roundings = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 17)))
+    return next((near for near in roundings if abs(near - value) <= slack), float(value))
+
+
 def show_number(value: Any) -> str:
     """The shortest text that reads back as this very number."""
     if isinstance(value, int | np.integer):

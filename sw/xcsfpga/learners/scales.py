@@ -12,9 +12,3 @@ def origin(values: NDArray[np.floating]) -> float:
     low, high = float(values.min()), float(values.max())
     # The margin keeps a round case, such as 100 to 110, on the same side in every unit.
     return low if max(low, -high) > FAR_FROM_ZERO * (1 + 1e-9) * (high - low) else 0.0
-
-
-def shortest(value: float, slack: float) -> float:
-    """The number with the fewest digits that lies within `slack` of the value."""
-    roundings = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 17)))
-    return next((near for near in roundings if abs(near - value) <= slack), float(value))

@@ -44,6 +44,26 @@ class ShrunkMean(_Mean):
     kind: Literal["shrunk mean"] = "shrunk mean"
 
 
+@dataclass(frozen=True)
+class SumOfPoints:
+    """The class whose rules have the most points wins. A number is their sum plus the fallback."""
+
+    voting: ClassVar = Voting.MEAN
+    learning: ClassVar[Learning] = "points"
+    worth: int = 1  # of a point, in those of a population, which are much finer than a scorecard's
+    kind: Literal["sum of points"] = "sum of points"
+
+    def on_device(self, rule: Clause) -> Rule:
+        return Rule.with_points(rule.care, rule.value, rule.action, rule.points)
+
+    def scores(self, payoffs: NDArray[np.integer]) -> NDArray[np.float64]:
+        """The best class has 1, and the others less by the points that they trail it."""
+        return np.maximum(1 - (PAYOFF_MAX - payoffs) / PAYOFF_MAX * self.worth, 0)
+
+    def strength(self, rule: Clause, failed_tests: int) -> int:
+        return abs(rule.points)
+
+
 class _Vote:
     """These rules never learn, so a device keeps their numbers where XCS's would be."""
 
@@ -84,7 +104,8 @@ class NearestBall(_Vote):
 
 
 Aggregation = Annotated[
-    MeanPayoff | ShrunkMean | FirstMatch | NearestBall, pydantic.Field(discriminator="kind")
+    MeanPayoff | ShrunkMean | SumOfPoints | FirstMatch | NearestBall,
+    pydantic.Field(discriminator="kind"),
 ]
 
 

@@ -39,6 +39,8 @@ class Clause(NamedTuple):
     radius: int = 0  # how many of its tests a row may fail
     votes: int = 0
     member: int = 0  # of the ensemble
+    # Where rules add up. A number's are steps of payoff, and may be negative.
+    points: int = 0
 
     @classmethod
     def of(cls, rule: Rule) -> Self:

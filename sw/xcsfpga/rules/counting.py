@@ -10,6 +10,7 @@ from xcsfpga.bits import Integers, Words, pack_rows, unpack_rows
 from xcsfpga.reference.compiled import allocating, count_ones, trailing_zeros
 from xcsfpga.rules.aggregation import FirstMatch
 from xcsfpga.rules.clause import condition_words
+from xcsfpga.rules.prediction import predict
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples
 
@@ -22,14 +23,17 @@ def counted(rules: RuleSet, samples: Samples, class_counts: Sequence[int] = ()) 
     If the rows are a sample, `class_counts` says how many of each class they stand for.
     """
     care, value = condition_words(rules.rules, rules.inputs)
-    numbers = np.array([(rule.radius, rule.payoff) for rule in rules.rules], np.int32).reshape(
-        -1, 2
-    )
+    # Points predict nothing alone, so a rule's error is then that of the sum on its rows.
+    summed = bool(rules.scale) and rules.adds_points
+    own = [(rule.radius, 0 if summed else rule.payoff) for rule in rules.rules]
+    numbers = np.array(own, np.int32).reshape(-1, 2)
     counts, errors = np.zeros((len(rules) + 1, rules.actions), np.int64), np.zeros(len(rules) + 1)
     for start in range(0, len(samples.labels), BATCH_ROWS):
         situations, labels = samples.take(
             np.arange(start, min(start + BATCH_ROWS, len(samples[1])))
         )
+        if summed:
+            labels = labels - predict(rules, situations).payoffs[:, 0]
         _count(
             (care, value, numbers, isinstance(rules.aggregation, FirstMatch)),
             (situations, pack_rows(unpack_rows(situations, rules.inputs).T)),

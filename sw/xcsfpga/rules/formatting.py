@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from xcsfpga.encoding.wording import describe, describe_each, missing_values, quoted
 from xcsfpga.formats import FITNESS_MAX, INITIAL_PREDICTION, PAYOFF_MAX
-from xcsfpga.rules.aggregation import FirstMatch, MeanPayoff, NearestBall, ShrunkMean
+from xcsfpga.rules.aggregation import FirstMatch, MeanPayoff, NearestBall, ShrunkMean, SumOfPoints
 from xcsfpga.rules.clause import TOP_RANK, Decision
 from xcsfpga.rules.lines import Line, ValueLine, WeighedLine
 from xcsfpga.rules.listing import first_lines
@@ -28,6 +28,12 @@ def line(rules: "RuleSet", index: int) -> Line | ValueLine:
         condition = describe(rules.encoder, *rule[:2])
     if rules.scale:
         error = rules.errors[index] * rules.scale.step if support else NAN
+        if rules.adds_points:
+            alone = min(max((rules.fallback or 0) + rule.points, 0), PAYOFF_MAX)
+            points = rules.scale.show_briefly(rule.points * rules.scale.step)
+            conclusion = f"{'+' * (rule.points > 0)}{points} for {quoted(rules.target)}"
+            value = float(rules.scale.values(alone))
+            return ValueLine(condition, conclusion, support, error, value, 1, float(points))
         value, weight = float(rules.scale.values(rule.payoff)), rule.weight / FITNESS_MAX
         return ValueLine(condition, _conclusion(rules, rule.payoff), support, error, value, weight)
 
@@ -40,6 +46,8 @@ def line(rules: "RuleSet", index: int) -> Line | ValueLine:
     if isinstance(way, FirstMatch):
         conclusion += f" ({Decision(rule.decision).name.lower()})" if way.three_way else ""
         return Line(condition, conclusion, *record, rule.rank / TOP_RANK, 1)
+    if rules.adds_points:
+        return Line(condition, conclusion, *record, 1.0, float(rule.points), rule.points)
     shares = rule.payoff / PAYOFF_MAX, rule.weight / FITNESS_MAX
     return WeighedLine(condition, conclusion, *record, *shares)
 
@@ -47,7 +55,9 @@ def line(rules: "RuleSet", index: int) -> Line | ValueLine:
 def text(rules: "RuleSet", top: int | None) -> str:
     lines = first_lines([str(line(rules, index)) for index in range(len(rules))[:top]], len(rules))
     endings = {
-        "WHERE SEVERAL MATCH,": _combination(rules),
+        f"WHERE {'ANY' if rules.scale and rules.adds_points else 'SEVERAL'} MATCH,": _combination(
+            rules
+        ),
         "OTHERWISE": _otherwise(rules),
         "A MISSING VALUE": missing_values(rules.encoder),
     }
@@ -58,6 +68,7 @@ def to_frame(rules: "RuleSet") -> "pd.DataFrame":
     import pandas as pd
 
     frame = pd.DataFrame(list(rules), columns=_fields(rules))
+    frame["points"] = pd.to_numeric(frame["points"])
     frame.attrs = {**_legend(rules), "otherwise": _otherwise(rules)}
     return frame
 
@@ -99,9 +110,13 @@ def _fields(rules: "RuleSet") -> list[str]:
 
 
 def _conclusion(rules: "RuleSet", label: int, negated: bool = False) -> str:
-    scale = rules.scale
-    shown = scale.show(float(scale.values(label))) if scale else quoted(rules.classes[label])
-    return f"{quoted(rules.target)} {'!=' if negated else '='} {shown}"
+    return f"{quoted(rules.target)} {'!=' if negated else '='} {show_label(rules, label)}"
+
+
+def show_label(rules: "RuleSet", label: int) -> str:
+    if not (scale := rules.scale):
+        return quoted(rules.classes[label])
+    return (scale.show_briefly if rules.adds_points else scale.show)(float(scale.values(label)))
 
 
 def _combination(rules: "RuleSet") -> str:
@@ -119,6 +134,11 @@ def _combination(rules: "RuleSet") -> str:
                 "each class scores the sum of payoff times weight of those that name it, over 1 "
                 f"plus their weights, rounded down to a step of 1/{PAYOFF_MAX}; the highest wins"
             ) + _tie(rules)
+        case SumOfPoints() if rules.scale:
+            base, low, high = (show_label(rules, at) for at in (rules.fallback or 0, 0, PAYOFF_MAX))
+            return f"add their points to {base}, and keep the sum between {low} and {high}"
+        case SumOfPoints():
+            return "the class with the most points in all wins" + _tie(rules)
         case MeanPayoff() if rules.scale:
             return "the mean of their values, by weight"
     unnamed = f"{INITIAL_PREDICTION / PAYOFF_MAX:.5f}"
@@ -139,7 +159,7 @@ def _otherwise(rules: "RuleSet") -> str:
             "each member, and the rules that name none, give the weight of the first rule with "
             "fewest cuts too many to its class; the highest sum wins" + _tie(rules)
         )
-    if isinstance(way, FirstMatch) and rules.rules and not rules.rules[-1].care:
+    if isinstance(way, FirstMatch | SumOfPoints) and not all(rule.care for rule in rules.rules):
         return ""
     deferred = isinstance(way, FirstMatch) and way.three_way
     return _conclusion(rules, rules.fallback) + (" (defer)" if deferred else "")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from xcsfpga.bits import Integers
 from xcsfpga.errors import InputError
 from xcsfpga.formats import PAYOFF_MAX
-from xcsfpga.io.column import show_number
+from xcsfpga.io.column import shortest, show_number
 
 Floats = NDArray[np.float64]
 # The scale reaches at most this many times the range of the middle targets beyond that range.
@@ -64,3 +64,7 @@ class PayoffScale:
     def show(self, value: float) -> str:
         """With enough digits to tell which step it is."""
         return show_number(round(value, -math.floor(math.log10(self.step))) if self.step else value)
+
+    def show_briefly(self, value: float) -> str:
+        """With the fewest digits that tell which step it is, so that round numbers stay round."""
+        return show_number(shortest(value, self.step / 2))

@@ -9,6 +9,7 @@ from xcsfpga.bits import Integers, Words
 from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Predictions
 from xcsfpga.devices.cpu import CpuLearner
+from xcsfpga.formats import MIDDLE_PAYOFF
 from xcsfpga.reference.compiled import allocating
 from xcsfpga.rules.clause import condition_words
 from xcsfpga.rules.ruleset import RuleSet
@@ -30,7 +31,13 @@ def predict(
         state = rules.to_state()
         with open_device(device, state.device_needs()) as opened:
             found = opened.predict(state, situations, with_payoffs or bool(rules.scale))
-    if rules.scale and not found.matched.all():
+    if rules.scale and rules.adds_points:
+        # On a device, the rule that holds the fallback matches every row.
+        level = np.flatnonzero(found.payoffs[:, 0] == rules.fallback)
+        if len(level) and rules.fallback != MIDDLE_PAYOFF:
+            matches = [rules.matches(rule, situations[level]) for rule in rules.rules]
+            found.matched[level] = np.any(matches, axis=0)
+    elif rules.scale and not found.matched.all():
         found.payoffs[~found.matched, 0] = _fill_in(rules, situations[~found.matched])
     return found
 

@@ -12,7 +12,7 @@ from xcsfpga.bits import Words, to_words
 from xcsfpga.errors import InputError
 from xcsfpga.parameters import Parameters
 from xcsfpga.rules import formatting
-from xcsfpga.rules.aggregation import Aggregation, FirstMatch, MeanPayoff
+from xcsfpga.rules.aggregation import Aggregation, FirstMatch, MeanPayoff, SumOfPoints
 from xcsfpga.rules.clause import TOP_RANK, Clause, Decision
 from xcsfpga.rules.lines import Explanation, Line, ValueLine
 from xcsfpga.rules.schema import Schema
@@ -30,10 +30,12 @@ class RuleSet(Schema):
     rules: tuple[Clause, ...] = ()
     aggregation: Aggregation = field(default_factory=MeanPayoff)
     # The label of a row that no rule matches. With None, a number comes from the nearest rules.
+    # A number's points are added to it.
     fallback: int | None = 0
     support: tuple[int, ...] = ()  # for each rule, the rows that it matches
     correct: tuple[int, ...] = ()  # for classes: how many of those have the rule's class
-    errors: tuple[float, ...] = ()  # for a number: its mean absolute error on them, as a payoff
+    # For a number: its mean absolute error on them, as a payoff. With points, it is the sum's.
+    errors: tuple[float, ...] = ()
     unmatched: tuple[int, ...] = ()  # for each class, the rows that no rule matches
     class_counts: tuple[int, ...] = ()  # and all its rows
 
@@ -42,8 +44,12 @@ class RuleSet(Schema):
         by_class = {len(self.unmatched), len(self.class_counts)}
         labels = formats.PAYOFF_MAX + 1 if self.scale else len(self.classes)
         answers = (
-            self.scale and self.rules if self.fallback is None else 0 <= self.fallback < labels
+            self.scale and self.rules and not self.adds_points
+            if self.fallback is None
+            else 0 <= self.fallback < labels
         )
+        if any(abs(rule.points) > formats.PAYOFF_MAX for rule in self.rules):
+            raise InputError("A rule has more points than there are payoffs.")
         if not (answers and counted in ({0}, {len(self)}) and by_class in ({0}, {self.actions})):
             raise InputError("The rules disagree with their counts, classes or fallback.")
 
@@ -54,6 +60,10 @@ class RuleSet(Schema):
     @property
     def schema(self) -> Schema:
         return Schema(**_schema_fields(self))
+
+    @property
+    def adds_points(self) -> bool:
+        return isinstance(self.aggregation, SumOfPoints)
 
     def in_order(self, order: Sequence[int]) -> Self:
         """These of the rules, with their counts."""
@@ -74,6 +84,10 @@ class RuleSet(Schema):
             # The fallback ranks so low that a row which gets it counts as unmatched.
             last = -formats.EARLY_EXIT_SCORE
             rules += (Clause(0, 0, fallback, rank=last, decision=Decision.DEFER),)
+        if self.scale and self.adds_points:
+            # A device's sum starts from the middle payoff.
+            base = Clause(0, 0, points=(self.fallback or 0) - formats.MIDDLE_PAYOFF)
+            rules = tuple(part for rule in (*rules, base) for part in _in_parts(rule))
         if len(rules) > formats.MAX_POPULATION:
             raise InputError(
                 f"There are {len(rules):,} rules, and no device holds over "
@@ -134,6 +148,12 @@ def ranked_rule(
 ) -> Clause:
     """Of the matching ones, the first with the highest rank, from 0 to 1, decides."""
     return Clause(care, value, action, rank=round(rank * TOP_RANK), decision=int(decision))
+
+
+def _in_parts(rule: Clause) -> Iterator[Clause]:
+    """Twins that share its points, since a device's rule holds only half of a number's range."""
+    parts = -(-abs(rule.points) // formats.POINTS_MAX)
+    return (rule._replace(points=(rule.points + part) // parts) for part in range(parts))
 
 
 def _schema_fields(schema: Schema) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.encoding.wording import describe
 from xcsfpga.errors import InputError
 from xcsfpga.formats import FITNESS_MAX, INITIAL_PREDICTION, PAYOFF_MAX
-from xcsfpga.io.column import show_number
+from xcsfpga.io.column import shortest, show_number
 from xcsfpga.learners import checks
 from xcsfpga.learners.agent import maze, settings  # noqa: F401
 from xcsfpga.learners.agent.agent_state import AgentState, Episode, Tuning
@@ -25,7 +25,6 @@ from xcsfpga.learners.agent.runner import EpisodeRunner
 from xcsfpga.learners.agent.survey import Survey
 from xcsfpga.learners.fitting import one_at_a_time
 from xcsfpga.learners.model_file import Model
-from xcsfpga.learners.scales import shortest
 from xcsfpga.parameters import chance
 from xcsfpga.rules.clause import Clause
 from xcsfpga.rules.formatting import mean_in_words

@@ -13,8 +13,7 @@ from xcsfpga.bits import Words, to_words
 from xcsfpga.encoding.encoder import Cut, Encoder
 from xcsfpga.errors import InputError
 from xcsfpga.formats import MAX_INPUTS
-from xcsfpga.io.column import Column, widened
-from xcsfpga.learners.scales import shortest
+from xcsfpga.io.column import Column, shortest, widened
 
 # A discrete value with more choices than this is encoded as its binary digits.
 MOST_ONE_HOT = 32

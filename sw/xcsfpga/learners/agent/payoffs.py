@@ -10,7 +10,7 @@ import numpy as np
 
 from xcsfpga.errors import InputError
 from xcsfpga.formats import PAYOFF_MAX
-from xcsfpga.learners.scales import shortest
+from xcsfpga.io.column import shortest
 
 # Far enough below the largest float that no return overflows.
 LARGEST_REWARD = 1e300

@@ -6,8 +6,8 @@ from math import sqrt
 from statistics import NormalDist
 from typing import Self
 
+from xcsfpga.io.column import shortest
 from xcsfpga.learners.agent.observations import EVEN_CUTS, UNBOUNDED, Value
-from xcsfpga.learners.scales import shortest
 
 SURVEY_STEPS = 500
 # New cuts empty the population, so after this many episodes they are final.

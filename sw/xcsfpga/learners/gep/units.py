@@ -11,11 +11,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from xcsfpga.io.column import shortest
 from xcsfpga.learners.gep import engine, expression
 from xcsfpga.learners.gep.engine import TINY, Floats
 from xcsfpga.learners.gep.expression import Node, constant
 from xcsfpga.learners.gep.settings import Search
-from xcsfpga.learners.scales import origin, shortest
+from xcsfpga.learners.scales import origin
 
 # Errors that are only rounding, as shares of the targets' size: in 64 bits, and in 32.
 ROUNDING = 1e-12
