@@ -80,6 +80,7 @@ def test_lights_stretch_a_single_cycle():
     assert lit == [(1, 0, 1), (0, 0, 0)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "pins"),
     [

@@ -22,6 +22,7 @@ def maze():
     return gymnasium.make("xcsfpga/Maze4-v0")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "episodes"), [("Maze4", 400), ("Maze5", 400), ("Woods2", 2500)])
 def test_a_maze_is_solved_with_general_rules(name, episodes):
     env = make(f"xcsfpga/{name}")
@@ -30,11 +31,13 @@ def test_a_maze_is_solved_with_general_rules(name, episodes):
     assert len(agent.population_) < {"Maze4": 120, "Maze5": 210, "Woods2": 80}[name]
 
 
+@pytest.mark.slow
 def test_plain_xcs_solves_maze4():
     agent = trained(maze(), 3000, mu=0.01)
     assert score(agent.act, maze()) <= 3.7 and agent.mode_ == "evolving"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "episodes", "trials", "least"),
     [("FrozenLake", 1500, 200, 0.65), ("Taxi", 2000, 100, 5), ("CartPole", 700, 5, 195)],
@@ -130,6 +133,7 @@ class Quiz(gymnasium.Env):
         return self.seen, float(action == self.answer(self.seen)), True, False, {}
 
 
+@pytest.mark.slow
 def test_the_ga_takes_over_where_situations_do_not_repeat():
     env = Quiz(spaces.MultiBinary(24), lambda bits: bits[1 + bits[0]])
     agent = trained(env, 9000)

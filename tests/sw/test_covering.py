@@ -135,6 +135,7 @@ def test_units_do_not_matter(settings, unit, start, gaps):
     np.testing.assert_array_equal(model.fit(other[:200], y[:200]).predict(other), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["sphere", "binary"])
 @pytest.mark.parametrize("kind", [CoveringClassifier, BoostedCoveringClassifier])
 def test_ten_times_the_rows_bring_accuracy_and_few_more_covers(

@@ -23,6 +23,7 @@ FOR_ONE_FEATURE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("work", "also_unused"),
     [

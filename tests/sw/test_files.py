@@ -37,6 +37,7 @@ def each_kind_of_draft(request, monkeypatch):
         (("verilog", "icebreaker", "--uart", "-o"), "mine.v"),
     ],
 )
+@pytest.mark.slow
 def test_an_output_replaces_only_its_own_kind(run, command, output):
     Path(output).write_text(TABLE)
     assert "--force" in run(*command, output, status=1).err

@@ -34,6 +34,7 @@ def test_the_three_decodings(levels, formula):
     assert sympy.simplify(sympy.sympify(found) - sympy.sympify(formula)) == 0
 
 
+@pytest.mark.slow
 def test_the_quartic_at_the_published_budget():
     X, y = QUARTIC
     assert (
@@ -115,6 +116,7 @@ PLAIN = np.random.RandomState(0).uniform(1, 3, (120, 3))
 UNITS = [((1e-9,) * 3, 1e-18), ((1e12,) * 3, 1e-9), ((2.54e-15, 7e12, 0.3), 1.7e12)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("units", "target_unit"), UNITS)
 @pytest.mark.parametrize(
     "law", [lambda a, b, c: a * b, lambda a, b, c: a / b, lambda a, b, c: a * b + c]

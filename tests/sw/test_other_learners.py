@@ -27,6 +27,7 @@ ESTIMATORS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
 def test_check_estimator(estimator, check_estimator):
     check_estimator(estimator)

@@ -57,6 +57,7 @@ def test_a_multiplexers_address_comes_first_and_high_bit_first(address_bits):
         assert label == row[address_bits + int("".join(map(str, row[:address_bits])), 2)]
 
 
+@pytest.mark.slow
 def test_mux6_is_solved_about_as_soon_as_by_the_textbook():
     problem = Multiplexer(2)
     ours = [quality.solve(problem, seed)[0] for seed in range(30)]
@@ -65,6 +66,7 @@ def test_mux6_is_solved_about_as_soon_as_by_the_textbook():
     assert statistics.median(ours) <= 1.3 * statistics.median(textbook) < math.inf
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("address_bits", "most"), [(3, 9500), (4, 34_000)])
 def test_larger_multiplexers_end_with_the_optimal_rules(address_bits, most):
     problem = Multiplexer(address_bits)
@@ -73,6 +75,7 @@ def test_larger_multiplexers_end_with_the_optimal_rules(address_bits, most):
     assert sum(quality.holds_optimal_rules(problem, learner) for learner in learners) >= 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inputs", [3, 5, 7])
 def test_parity_is_solved_with_its_usual_settings(inputs):
     problem = Parity(inputs)
@@ -150,6 +153,7 @@ def test_an_impossible_pending_child_is_refused(pending):
         replace(state, pending=tuple(pending))
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_steps():
     peaks = []
     for steps in 100, 50_000, 500_000:

@@ -23,10 +23,12 @@ def small(**changes):
     return XCSRegressor(**SMALL | changes)
 
 
+@pytest.mark.slow
 def test_check_estimator(check_estimator):
     check_estimator(small(max_bits=8, n_steps=2000))
 
 
+@pytest.mark.slow
 def test_it_beats_a_tree_with_leaves_of_10():
     gains = []
     for rows, targets, count in (

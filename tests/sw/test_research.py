@@ -133,6 +133,7 @@ def test_a_bad_problem_is_refused(run, arguments, cause):
     assert cause in run("train", *arguments, status=1).err
 
 
+@pytest.mark.slow
 def test_the_real_multiplexer_is_learned_from_20_000_rows(run):
     X, y = find_real_multiplexer("real-mux6").test_rows()
     bits = (X >= 0.5).astype(int)
@@ -162,6 +163,7 @@ def write_problem(payoffs):
     )
 
 
+@pytest.mark.slow
 def test_ones_own_problem_is_swept_anywhere_and_a_change_is_noticed(run):
     write_problem("x * np.array([0.3, 0.6, 0.9]) + [0.1, 0, 0]")
     sweep = "sweep", "mine.py:mine", "--seeds", 2, "--points", 1

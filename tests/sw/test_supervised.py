@@ -29,6 +29,7 @@ def test_only_tables_and_the_widest_multiplexers_are_supervised_by_default():
     assert not Parameters().supervised
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("address_bits", "most"), [(4, 12_000), (5, 45_000), (6, 200_000)])
 def test_a_multiplexer_is_solved_with_its_address_anywhere(address_bits, most):
     steps = [supervised.solve(Multiplexer(address_bits), seed)[0] for seed in range(3)]
@@ -58,6 +59,7 @@ def test_the_first_rules_printed_describe_each_class():
     assert all(line.support >= 40 and line.precision > 0.9 for line in first)
 
 
+@pytest.mark.slow
 def test_ten_classes_are_learned_better_than_by_a_tree():
     X, test_X, y, test_y = train_test_split(*load_digits(return_X_y=True), random_state=0)
     tree = DecisionTreeClassifier(random_state=0).fit(X, y)
@@ -65,6 +67,7 @@ def test_ten_classes_are_learned_better_than_by_a_tree():
     assert ours.score(test_X, test_y) > tree.score(test_X, test_y) + 0.05
 
 
+@pytest.mark.slow
 def test_forty_classes_along_one_column_are_all_learned():
     y = np.arange(40).repeat(10)
     X = (y + np.random.RandomState(0).rand(len(y)) / 2)[:, None]

@@ -54,6 +54,7 @@ def test_results_are_the_same_wherever_they_ran(run):
     assert results("0").population_sha256.nunique() == 4
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_runs_only_what_is_missing(run, spawn, tmp_path):
     sweep = "sweep", "mux11", "--seeds", 30, "--jobs", 1, "-o", "out"
     process = spawn(*sweep)
@@ -129,6 +130,7 @@ def test_label_noise_flips_that_share_and_does_not_depend_on_batches():
     assert (noisy.draw(noisy.draw(2**63 + 5, 7)[1], 500)[0].labels == labels[7:507]).all()
 
 
+@pytest.mark.slow
 def test_workers_die_with_a_killed_sweep(spawn, tmp_path):
     process = spawn("sweep", "mux11", "--seeds", 2000, "--jobs", 2, "-o", "out")
     while not any(tmp_path.glob("out/runs/*.json")):
@@ -155,6 +157,7 @@ def dask_cluster(monkeypatch):
         yield local
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["workers", "scheduler"])
 def test_a_cluster_that_is_lost_says_so(run, dask_cluster, monkeypatch, lost):
     keep = store.Store.keep
@@ -171,6 +174,7 @@ def test_a_cluster_that_is_lost_says_so(run, dask_cluster, monkeypatch, lost):
     assert any(Path("out/runs").iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("installed", ["0.0.9", None])
 def test_a_worker_with_another_version_is_refused(run, dask_cluster, monkeypatch, installed):
     task = cluster._task

@@ -22,6 +22,7 @@ def quick(**settings):
     return XCSClassifier(**{"n_steps": 5000, "random_state": 0, **settings})
 
 
+@pytest.mark.slow
 def test_check_estimator(check_estimator):
     check_estimator(XCSClassifier(n_steps=10_000))
 
@@ -30,6 +31,7 @@ def test_defaults_learn_iris():
     assert cross_val_score(XCSClassifier(random_state=0), X, Y).mean() > 0.92
 
 
+@pytest.mark.slow
 def test_pipeline_and_parallel_grid_search():
     search = GridSearchCV(
         make_pipeline(StandardScaler(), quick()),
