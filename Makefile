@@ -5,8 +5,9 @@ READY := .venv/ready
 DEVELOPER := .venv/developer
 # Unlike pip, uv leaves out bytecode unless asked, and that can double a command's time.
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
-.PHONY: setup demo test lint bitstream flash bench netlist proofs soft-cpu lock
+.PHONY: setup demo test test-fast lint bitstream flash bench netlist proofs soft-cpu lock
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
@@ -27,7 +28,10 @@ demo: setup
 	$(BIN)/xcsfpga train mux6 --device sim --verify --plot build/mux6.png -o build/mux6.json
 
 test: setup $(DEVELOPER)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
+	$(PYTEST)
+
+test-fast: $(DEVELOPER)
+	$(PYTEST) tests/sw tests/boards --no-simulator -m "not slow"
 
 lint: $(DEVELOPER)
 	$(BIN)/ruff check .

@@ -16,6 +16,20 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-simulator", action="store_true", help="Skip the tests that need one."
+    )
+
+
+@pytest.fixture(autouse=True)
+def no_simulator(request, monkeypatch):
+    if request.config.getoption("--no-simulator"):
+        monkeypatch.setattr(
+            "xcsfpga_sim.simulator.compiled", lambda *_, **__: pytest.skip("It needs a simulator.")
+        )
+
+
 @pytest.fixture(autouse=True)
 def backup_folder(monkeypatch, tmp_path_factory):
     """Keep the tests' backups away from the developer's own."""

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -26,11 +27,18 @@ UNOPTIMISED = "VM_PARALLEL_BUILDS=0", "OPT_FAST=-O0"
 Writer = Callable[[Path], Sequence[str]]
 
 
+def to_verilog(component: Any, name: str) -> str:
+    """Verilog for Verilator, which starts each memory at 0 anyway, so no line says so."""
+    from amaranth.back import verilog
+
+    text = verilog.convert(component, name=name, emit_src=False, strip_internal_attrs=True)
+    return re.sub(r"  initial begin\n(?:    .+ = \d+'[hd]0+;\n)++  end\n", "", text)
+
+
 def simulator(build: Build, notify: Callable[[], None] = lambda: None) -> Path:
     """The program of a simulated board. `notify` is called if it has to be made first."""
 
     def write(folder: Path) -> list[str]:
-        from xcsfpga_hw.export import to_verilog
         from xcsfpga_sim.piped_top import PipedTop
 
         notify()
@@ -49,7 +57,7 @@ def board_program(
     def write_all(folder: Path) -> list[str]:
         for path in harness:
             shutil.copy(path, folder)
-        return [*write(folder), "harness.cpp"]
+        return ["-O3", *write(folder), "harness.cpp"]
 
     sources = *harness, HERE / "piped_top.py", *sources
     return compiled("board", write_all, sources, *settings, make=make)
@@ -68,7 +76,7 @@ def compiled(
             verilator, work = require_verilator(), folder / "work"
             shutil.rmtree(work, ignore_errors=True)
             work.mkdir()
-            arguments = [*FLAGS, "--cc", "--exe", "-O3", "--prefix", "Vtop", *write(work)]
+            arguments = [*FLAGS, "--cc", "--exe", "--prefix", "Vtop", *write(work)]
             written = (
                 path for path in work.iterdir() if path.suffix in (".v", ".cpp", ".h", ".vlt")
             )

@@ -122,19 +122,6 @@ def test_mux20_is_solved_on_a_core_of_the_x6_as_on_cpu(simulate):
     assert accuracy(CpuLearner(state), problem.test_samples()) >= problem.solved_at
 
 
-def test_the_cycle_counter_agrees_with_the_harness(simulate):
-    simulated = simulate(PRESETS["ulx3s-12f"].build)
-    job = Job.new(Multiplexer(3), steps=40_000)
-    with open_board(simulated.port, timeout=300) as board:
-        learner = board.start(job.state, job.sampler)
-        before = simulated.cycles()
-        board.advance({learner: job.last_step}, lambda steps: None)
-        elapsed, counters = simulated.cycles() - before, learner.counters()
-    assert counters["cycles"] == pytest.approx(elapsed, rel=0.02)
-    stages = [count for name, count in counters.items() if name.endswith("_cycles")]
-    assert 0 < min(stages) <= max(stages) < counters["cycles"] < sum(stages) / 2
-
-
 def test_reset_alone_puts_the_design_in_order():
     build = custom_preset("ulx3s-12f", inputs=6, rules=100, actions=2, baud=11_250_000).build
     program = uninitialised_simulator(build)

@@ -1,5 +1,6 @@
 """Supervised learning, and the wide preset's own logic, give what `cpu` does."""
 
+import random
 from dataclasses import replace
 
 import numpy as np
@@ -11,17 +12,13 @@ from xcsfpga.devices import open_board, open_device
 from xcsfpga.devices.base import Feed, Sampler
 from xcsfpga.devices.cpu import Cpu
 from xcsfpga.errors import CapacityError
-from xcsfpga.formats import Capacity
-from xcsfpga.reference.random_states import first_difference
+from xcsfpga.formats import BIRTH_EXPERIENCE
+from xcsfpga.reference.random_states import first_difference, random_state
 from xcsfpga.sources import Multiplexer
 from xcsfpga.training import Job, train
 from xcsfpga_boards.presets import PRESETS
 
 WIDE = PRESETS["ulx3s-85f-wide"].build
-# Few rules, so that it compiles quickly.
-SMALL_WIDE = replace(
-    WIDE, capacity=Capacity(136, 240, 32), lanes=16, table_rows=256, baud=WIDE.clock_hz // 8
-)
 
 
 def supervised_job(problem, steps, **changes):
@@ -31,10 +28,12 @@ def supervised_job(problem, steps, **changes):
 
 def assert_equals_cpu(job, board):
     chip, cpu = (next(train([job], device)).learner for device in (board, Cpu()))
-    assert first_difference(chip.state(), cpu.state()) is None
+    state = chip.state()
+    assert first_difference(state, cpu.state()) is None
     assert chip.rng_state() == cpu.rng_state()
     situations = job.sampler.source.test_samples().situations[:20]
     assert (chip.predict(situations, True).payoffs == cpu.predict(situations, True).payoffs).all()
+    return state
 
 
 def test_a_supervised_run_moves_between_devices():
@@ -54,10 +53,27 @@ def test_136_inputs_and_32_classes_equal_cpu(simulate):
     mux135 = supervised_job(Multiplexer(7), 1500, population_size=240, theta_ga=5)
     streamed = replace(mux135, sampler=replace(mux135.sampler, feed=Feed.STREAM), last_step=300)
     plain = Multiplexer(7).usual_settings({"learning": "reinforcement", "population_size": 240})[0]
-    port = simulate(SMALL_WIDE).port
-    with open_board(port, SMALL_WIDE.baud, timeout=300) as board:
+    port = simulate(WIDE).port
+    with open_board(port, WIDE.baud, timeout=300) as board:
         for job in mux135, streamed, table.plan(X, y)[0], Job.new(Multiplexer(7), plain, 500):
             assert_equals_cpu(job, board)
+
+
+def test_a_full_population_equals_cpu_in_the_wide_presets_own_memories(simulate):
+    """Its last few slots lie beyond a power of two, in small memories of their own."""
+    rng, rules = random.Random(0), WIDE.capacity.rules
+    job = supervised_job(Multiplexer(7), 300, population_size=rules, theta_ga=0, max_tests=2)
+    crowd = random_state(rng, job.state, size=rules, slots=rules)
+    cares = {slot: sum(1 << bit for bit in rng.sample(range(135), 5)) for slot in crowd.rules}
+    general = {
+        slot: rule._replace(care=cares[slot], value=cares[slot] & rng.getrandbits(135))
+        for slot, rule in crowd.rules.items()
+    }
+    job = replace(job, state=replace(crowd, rules=general, steps=0))
+    with open_board(simulate(WIDE).port, timeout=300) as board:
+        state = assert_equals_cpu(job, board)
+    beyond = [rule for slot, rule in state.rules.items() if slot >= 4096]
+    assert any(rule.experience > BIRTH_EXPERIENCE for rule in beyond)
 
 
 def test_the_wide_core_runs_the_other_learners(simulate):
@@ -66,7 +82,7 @@ def test_the_wide_core_runs_the_other_learners(simulate):
         xcsfpga.BoostedCoveringClassifier(encoding="binary", n_estimators=3, random_state=0),
         xcsfpga.RuleTuningClassifier(n_generations=20, random_state=0),
     )
-    with open_board(simulate(SMALL_WIDE).port, SMALL_WIDE.baud, timeout=300) as board:
+    with open_board(simulate(WIDE).port, WIDE.baud, timeout=300) as board:
         for model in models:
             rules = model.fit(X, y).rules_
             situations = rules.encode(X[::5])

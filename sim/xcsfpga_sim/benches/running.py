@@ -11,10 +11,9 @@ from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
 
 from xcsfpga.errors import ToolError
-from xcsfpga_hw.export import to_verilog
 from xcsfpga_sim import monitor
 from xcsfpga_sim.benches import bench_top
-from xcsfpga_sim.simulator import compiled
+from xcsfpga_sim.simulator import compiled, to_verilog
 
 BENCHES = ("matching", "updates", "discovery", "forecasts", "link", "lockstep", "learners")
 
