@@ -128,7 +128,8 @@ def smallest_preset(needs: Needs) -> Preset | None:
     fitting = (
         p
         for p in PRESETS.values()
-        if p.build.capacity.holds(needs.capacity) and not p.build.lack(needs)
+        if p.build.capacity.holds(needs.capacity)
+        and not (p.build.lack(needs) or p.build.window_problem(needs))
     )
     return next(fitting, None)
 
@@ -148,3 +149,5 @@ def check_fit(needs: Needs, device: str, features: Features) -> None:
     if not features.capacity.holds(needs.capacity):
         message = f"This job needs {needs.capacity}, but {device} holds {features.capacity}. {fix}"
         raise CapacityError(message, needs.capacity, features.capacity)
+    if problem := features.window_problem(needs):
+        raise InputError(f"{device} {problem}. {fix}")

@@ -74,6 +74,26 @@ POINTS_RATE_BITS = 20
 POINTS_ADDITION_TRIALS = 8
 MIDDLE_PAYOFF = 1 << PAYOFF_BITS - 1
 
+# Rehearsal. A row's loss is on the scale of a payoff, and its averages have a fraction.
+MAX_WINDOW, MAX_REHEARSALS = 1 << 15, 255
+LOSS_FRACTION = 5
+LOSS_BITS = PAYOFF_BITS + LOSS_FRACTION
+LOSS_MAX = PAYOFF_MAX << LOSS_FRACTION
+# The recent and the usual loss follow about 2 to the power of so many rows.
+RECENT_SHIFT, USUAL_SHIFT = 6, 9
+SCORED_MAX = (1 << USUAL_SHIFT) - 1
+# It is a drift if the recent loss exceeds the usual one by this shift of it, plus a class's slack.
+RISE_SHIFT = 2
+CLASS_SLACK = 1 << LOSS_BITS - 4
+ROWS_AFTER_DRIFT = 64
+COUNT_BITS = 10
+COUNT_MAX = (1 << COUNT_BITS) - 1
+MAX_IMBALANCE = 3
+# No class weighs more than 2 to the power of this, times the lightest.
+WEIGHT_SHIFT = 6
+# Where the lot starts that decides whether a drawn row is rehearsed.
+LOT_SHIFT = 16
+
 # Logarithms are to base 2, in units of 1/32.
 LOG_FRACTION = 5
 LOG_ONE = 1 << LOG_FRACTION

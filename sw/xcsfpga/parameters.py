@@ -103,6 +103,18 @@ class Parameters(pydantic.BaseModel):
     breeding: float = Field(
         default=1.0, ge=0, le=1, description="the chance that a weak step runs the GA"
     )
+    rehearsals: int = Field(
+        default=0,
+        ge=0,
+        le=formats.MAX_REHEARSALS,
+        description="in a stream, the steps on recent rows that follow each new row",
+    )
+    window: int = Field(
+        default=0,
+        ge=0,
+        le=formats.MAX_WINDOW,
+        description="in a stream, the most recent rows that are kept",
+    )
 
     def __init__(self, **values: Any) -> None:
         try:
@@ -137,9 +149,14 @@ class Parameters(pydantic.BaseModel):
     def roulette(self) -> bool:
         return self.selection == "roulette" and not self.points
 
+    @property
+    def rehearsing(self) -> bool:
+        return bool(self.rehearsals and self.window)
+
     def in_use(self) -> dict[str, Any]:
         """The values of those that this kind of learning and selection use."""
-        return self.model_dump(exclude={name for each in self._unused.values() for name in each})
+        unused = {name for each in self._unused.values() for name in each}
+        return self.model_dump(exclude=unused if self.window else unused | {"rehearsals", "window"})
 
     def warn_of_unused(self, given: Collection[str]) -> None:
         for (kind, others), names in self._unused.items():

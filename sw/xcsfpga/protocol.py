@@ -153,6 +153,7 @@ class Needs:
     supervised: bool = False
     roulette: bool = False
     points: bool = False
+    window: int = 0  # rows, if the core must rehearse
 
 
 @dataclass(frozen=True)
@@ -179,6 +180,25 @@ class Features:
         if needs.roulette and not self.roulette:
             return "roulette"
         return "multi-step" if needs.multi_step and not self.multi_step else None
+
+    def window_problem(self, needs: Needs) -> str | None:
+        """Why the core cannot rehearse as a job needs, and the setting that would fit."""
+        if not needs.window:
+            return None
+        if not self.longest_window:
+            return "cannot rehearse a stream's rows. Set rehearsals=0"
+        if needs.window > self.longest_window:
+            most = self.longest_window
+            return f"holds a window of {most} rows, not {needs.window}. Set window={most}"
+        most, inputs = self.table_bits - formats.PAYOFF_BITS, needs.capacity.inputs
+        if needs.capacity.actions == 1 and inputs > most:
+            fewer = f"max_bits={most} or " * (most > 0)
+            return f"cannot rehearse {inputs} inputs beside a target. Set {fewer}rehearsals=0"
+        return None
+
+    @property
+    def longest_window(self) -> int:
+        return 0
 
     @property
     def table_bits(self) -> int:

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from xcsfpga import formats, protocol
+from xcsfpga.bits import Integers, Words
 from xcsfpga.errors import InputError
 from xcsfpga.formats import Capacity, Voting
 from xcsfpga.parameters import Parameters
+from xcsfpga.window import NO_WINDOW, Window
 
 # Each random number generator's register, and the label that is hashed with the seed to start it.
 # The labels are part of the algorithm: another label would give another population.
@@ -96,6 +98,7 @@ class LearnerState:
     pending: tuple[Child, ...] = ()  # oldest first
     guide: tuple[int, ...] = ()  # supervised learning's count for each input; empty if all are 0
     fallback: int = 0  # the decision when no rule matches
+    window: Window = NO_WINDOW  # a stream's; only its last `parameters.window` rows count
 
     @classmethod
     def empty(cls, inputs: int, actions: int, parameters: Parameters, seed: int) -> Self:
@@ -126,6 +129,7 @@ class LearnerState:
             raise InputError("The guide's counts are out of range.")
         self._check_pending()
         self._check_rules()
+        self.window.check(self.inputs, self.actions)
 
     def _check_pending(self) -> None:
         waits = [child.wait for child in self.pending]
@@ -171,12 +175,41 @@ class LearnerState:
     def needs(self) -> Capacity:
         return Capacity(self.inputs, self.parameters.population_size, self.actions)
 
-    def device_needs(self, multi_step: bool = False) -> protocol.Needs:
+    def window_rows(self) -> tuple[Words, Integers]:
+        """The situations and labels in the window, oldest first."""
+        return self.window.latest(self.parameters.window).rows(self.inputs)
+
+    def with_window_rows(self, situations: Words, labels: Integers) -> Self:
+        """With the last of these rows in place of the window's."""
+        first = max(len(labels) - self.parameters.window, 0)
+        return replace(self, window=self.window.with_rows(situations[first:], labels[first:]))
+
+    def without_window(self) -> Self:
+        if not self.parameters.window:
+            return self
+        parameters = self.parameters.updated({"rehearsals": 0, "window": 0})
+        return replace(self, parameters=parameters, window=NO_WINDOW)
+
+    def with_class_weights(
+        self,
+        fixed: Sequence[float] = (),
+        imbalance: float | None = None,
+        counts: Sequence[int] = (),
+    ) -> Self:
+        """With `fixed` weights, or ones that keep each class within `imbalance` of the commonest.
+
+        Those follow the stream, from the `counts` of each class's rows if they are given.
+        """
+        window = self.window.with_class_weights(self.actions, fixed, int(imbalance or 0), counts)
+        return self if window == self.window else replace(self, window=window)
+
+    def device_needs(self, multi_step: bool = False, stream: bool = False) -> protocol.Needs:
         # Only a multi-step build carries payoffs other than all or nothing.
         multi_step |= self.actions == 1
         how = self.parameters
+        window = how.window if stream and how.rehearsing else 0
         return protocol.Needs(
-            self.needs, self.voting, multi_step, how.from_labels, how.roulette, how.points
+            self.needs, self.voting, multi_step, how.from_labels, how.roulette, how.points, window
         )
 
     def registers(self) -> dict[str, int]:

@@ -20,6 +20,8 @@ def random_parameters(
     """Each is the default, an end of its range, or anywhere in it. Roulette needs `spin`."""
     values = {}
     for name, field in Parameters.model_fields.items():
+        if name in ("rehearsals", "window"):
+            continue
         if choices := parameter_choices(name):
             values[name] = rng.choice(choices)
             continue

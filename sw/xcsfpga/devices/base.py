@@ -64,7 +64,7 @@ class Learner(ABC):
 
     @abstractmethod
     def learn(self, samples: Samples) -> None:
-        """Take a step on each sample."""
+        """Take these as a stream's next rows: a step on each, and its rehearsals."""
 
     @abstractmethod
     def predict(self, situations: Words, with_payoffs: bool = False) -> Predictions:

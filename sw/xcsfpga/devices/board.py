@@ -45,7 +45,7 @@ class Board(Connection, Device):
     def start(
         self, state: LearnerState, sampler: Sampler | Policy | None = None, core: int = 0
     ) -> Learner:
-        self.check_fit(state.device_needs(isinstance(sampler, Policy)))
+        self.check_fit(state.device_needs(isinstance(sampler, Policy), stream=sampler is None))
         self._keeper.take(core, state)
         return BoardLearner(self, core, state, sampler)
 
@@ -54,7 +54,7 @@ class Board(Connection, Device):
     ) -> Predictions:
         self.check_fit(state.device_needs())
         with self.borrowed([0]):
-            return super().predict(state, situations, with_payoffs)
+            return super().predict(state.without_window(), situations, with_payoffs)
 
     def load_backup(self, backup: Backup, core: int) -> None:
         state = backup.state()

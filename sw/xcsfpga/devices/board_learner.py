@@ -33,6 +33,7 @@ class BoardLearner(Learner):
         self._steps_a_run = STEPS_A_RUN * min(board.cores, 4)
         self._origin, self._sampler, self._steps = state, sampler, state.steps
         self._rng = sampler.rng if isinstance(sampler, Sampler) else 0
+        self._window = state.window.latest(state.parameters.window)
         registers, table = state.registers(), []
         if isinstance(sampler, Policy):
             registers |= vars(sampler)
@@ -71,6 +72,8 @@ class BoardLearner(Learner):
 
     def learn(self, samples: Samples) -> None:
         self._link.call(*self._learn_requests(samples))
+        # Without rehearsals the chip has no use for the window, so the host keeps it.
+        self._window = self._window.plus(*samples, self._origin.parameters.window)
 
     def predict(self, situations: Words, with_payoffs: bool = False) -> Predictions:
         opcode = Opcode.PREDICT_PAYOFFS if with_payoffs else Opcode.PREDICT
@@ -108,7 +111,8 @@ class BoardLearner(Learner):
 
     def state(self) -> LearnerState:
         self.registers()
-        return replace(self._board.held_state(self._origin, self.core), steps=self._steps)
+        state = self._board.held_state(self._origin, self.core)
+        return replace(state, steps=self._steps, window=self._window)
 
     def rule_count(self) -> int:
         registers = self.registers()

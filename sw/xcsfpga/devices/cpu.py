@@ -1,11 +1,14 @@
 """The `cpu` device: the bit-exact reference."""
 
+import copy
 import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, replace
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xcsfpga.bits import Words, from_words, word_count
 from xcsfpga.devices.base import Device, Learner, OnSteps, Policy, Predictions, Sampler
@@ -18,11 +21,13 @@ from xcsfpga.reference import (
     memory,
     points,
     prediction,
+    rehearsal,
     step,
     supervised,
 )
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
+from xcsfpga.window import mean_loss
 
 # Samples are drawn this many at a time, so memory does not grow with the steps.
 BATCH = 8192
@@ -34,6 +39,7 @@ class CpuLearner(Learner):
         self._origin, self._sampler = state, sampler
         self._rng = sampler.rng if isinstance(sampler, Sampler) else 0
         self.memory = memory.from_state(state)
+        self.ring = rehearsal.from_state(state)
         matching.index_population(self.memory)
         if isinstance(sampler, Policy):
             registers = np.array([(*astuple(sampler), 0)], episode.AGENT)
@@ -47,12 +53,36 @@ class CpuLearner(Learner):
     def advance(self, steps: int) -> None:
         assert isinstance(self._sampler, Sampler)
         samples, self._rng = self._sampler.source.draw(self._rng, steps)
-        self.learn(samples)
+        LEARNING[self._origin.parameters.learning](self.memory, *_for_compiled_code(samples))
 
     def learn(self, samples: Samples) -> None:
-        labels = np.require(samples.labels, np.int32, ("C", "W"))
-        learn = LEARNING[self._origin.parameters.learning]
-        learn(self.memory, np.require(samples.situations, np.uint64, ("C", "W")), labels)
+        parameters, rows = self._origin.parameters, _for_compiled_code(samples)
+        if parameters.rehearsing:
+            rehearsal.REHEARSING[parameters.learning](self.memory, self.ring, *rows)
+            return
+        LEARNING[parameters.learning](self.memory, *rows)
+        if parameters.window:
+            rehearsal.store_rows(self.ring, *rows)
+
+    def window_rows(self) -> Samples:
+        """Oldest first."""
+        return Samples(*rehearsal.window_rows(self.ring))
+
+    @property
+    def loss(self) -> float | None:
+        """The same as its state's `window.loss`."""
+        return mean_loss(*self.ring.registers[["scored", "usual_loss"]].item())
+
+    @property
+    def rows_seen(self) -> int:
+        return int(self.ring.registers["window_end"][0])
+
+    def copy(self) -> Self:
+        """One that learns apart from this. An agent's cannot be copied."""
+        twin = copy.copy(self)
+        twin.memory = memory.Memory(*map(_copy_of, self.memory))
+        twin.ring = rehearsal.Ring(*map(_copy_of, self.ring))
+        return twin
 
     def predict(self, situations: Words, with_payoffs: bool = False) -> Predictions:
         rows = len(situations)
@@ -80,7 +110,8 @@ class CpuLearner(Learner):
                 registers[name] = settings[name]
 
     def state(self) -> LearnerState:
-        return memory.to_state(self.memory, self._origin)
+        window = rehearsal.to_window(self.ring, self._origin.window)
+        return memory.to_state(self.memory, self._origin, window)
 
     def conditions(self) -> set[tuple[int, int, int]]:
         living = np.flatnonzero(self.memory.rules["numerosity"])
@@ -96,6 +127,16 @@ class CpuLearner(Learner):
         if isinstance(self._sampler, Policy):
             return int(self._agent.registers["explore_rng"][0])
         return self._rng
+
+
+def _for_compiled_code(samples: Samples) -> Samples:
+    situations = np.require(samples.situations, np.uint64, ("C", "W"))
+    return Samples(situations, np.require(samples.labels, np.int32, ("C", "W")))
+
+
+def _copy_of(array: NDArray[Any]) -> NDArray[Any]:
+    """NumPy copies records a field at a time, and bytes all at once."""
+    return array.view(np.uint8).copy().view(array.dtype)
 
 
 class Cpu(Device):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from xcsfpga import formats
 from xcsfpga.bits import Integers, Words, from_words, to_words, word_count
 from xcsfpga.state import RNGS, LearnerState, Rule, guide_of, pending_children
+from xcsfpga.window import Window
 
 RULE = np.dtype([(field.name, np.int32) for field in formats.number_fields(formats.LARGEST)])
 REGISTERS = np.dtype(
@@ -101,12 +102,13 @@ def rule_at(memory: Memory, slot: int) -> Rule:
     return Rule(care, value, *memory.rules[slot].item())
 
 
-def to_state(memory: Memory, origin: LearnerState) -> LearnerState:
+def to_state(memory: Memory, origin: LearnerState, window: Window) -> LearnerState:
     """The state that a memory made from `origin` has reached."""
     registers = _as_dict(memory.registers[0])
     living = np.flatnonzero(memory.rules["numerosity"]).tolist()
     return replace(
         origin,
+        window=window,
         steps=origin.steps + registers["time"] - origin.learning_registers()["time"],
         cursor=registers["cursor"],
         rngs={name: registers[name] for name in RNGS},

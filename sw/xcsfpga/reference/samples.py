@@ -12,7 +12,7 @@ _ROUNDS = tuple((np.uint64(shift), np.uint64(factor)) for shift, factor in forma
 
 
 @compiled
-def _draw(rng: Words) -> np.uint64:
+def draw_number(rng: Words) -> np.uint64:
     """Take the next number from the sample RNG: Marsaglia's xorshift64."""
     draw: np.uint64 = rng[0]
     state = draw ^ draw << np.uint64(13)
@@ -34,7 +34,7 @@ def _scramble(word: np.uint64) -> np.uint64:
 def draw_situations(rng: Words, inputs: int, situations: Words) -> None:
     last_mask = ~np.uint64(0) >> np.uint64(-inputs & 63)
     for row in range(len(situations)):
-        bits = _draw(rng)
+        bits = draw_number(rng)
         for word in range(situations.shape[1]):
             situations[row, word] = bits
             bits = _scramble(bits)
@@ -45,6 +45,6 @@ def draw_situations(rng: Words, inputs: int, situations: Words) -> None:
 def draw_rows(rng: Words, last_row: int, rows: Integers) -> None:
     mask = np.uint64(mask_up_to(last_row))
     for index in range(len(rows)):
-        rows[index] = _draw(rng) & mask
+        rows[index] = draw_number(rng) & mask
         while rows[index] > last_row:
-            rows[index] = _draw(rng) & mask
+            rows[index] = draw_number(rng) & mask
