@@ -17,9 +17,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--no-simulator", action="store_true", help="Skip the tests that need one."
-    )
+    parser.addoption("--no-simulator", action="store_true", help="Skip the tests that need one.")
 
 
 @pytest.fixture(autouse=True)
