@@ -27,6 +27,7 @@ from xcsfpga_hw.core.predict.prediction import Prediction
 from xcsfpga_hw.core.update.accuracy_sum import AccuracySum
 from xcsfpga_hw.core.update.fitness_pass import FitnessPass
 from xcsfpga_hw.core.update.ga_trigger import GaTrigger
+from xcsfpga_hw.core.update.scorer import Scorer
 from xcsfpga_hw.core.update.update_fitness import UpdateFitness
 from xcsfpga_hw.core.update.update_pass import SetSummary, UpdatePass
 from xcsfpga_hw.core.update.update_set import UpdateSet
@@ -49,6 +50,7 @@ UNITS: dict[str, Callable[[Build], Unit]] = {
     "summary": SetSummary,
     "update": UpdateSet,
     "trigger": GaTrigger,
+    "scorer": Scorer,
     "accuracy": AccuracySum,
     "action_sets": ActionSets,
     "fitness_reader": FitnessPass,

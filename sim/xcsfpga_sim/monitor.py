@@ -11,7 +11,7 @@ from xcsfpga_hw.core.core import Core
 from xcsfpga_hw.core.memory.population import read_latency
 from xcsfpga_hw.core.records import Hit
 from xcsfpga_hw.lib.pipeline import Stage
-from xcsfpga_hw.lib.ports import Flag, Port, Record, fields_of, fires
+from xcsfpga_hw.lib.ports import Flag, Port, Record, bits_of, fields_of, fires
 from xcsfpga_hw.lib.ram import memory
 
 STEP_BITS = 24
@@ -25,6 +25,7 @@ class Faults(Record):
     port_shared: Flag
     totals_late_or_lost: Flag
     action_set_overwritten: Flag
+    correction_changed_in_use: Flag
     numerosity: Flag
     estimates: Flag
     time_stamp: Flag
@@ -50,6 +51,10 @@ class Hazards(Record):
     prediction_waits_for_steps: Flag
     # Only where the action sets can also fill their ring.
     update_waits_for_room: Flag
+    # Only with points.
+    sum_waits_for_a_correction: Flag
+    sum_overtakes_a_safe_step: Flag
+    forecasts_hold_up_the_scorer: Flag
 
 
 class Access(NamedTuple):
@@ -63,7 +68,10 @@ def shared_port(core: Core) -> Any:
     """Whether two stages use one port of a memory."""
     population, micro_table = core.population, core.micro_table
     predicting, storing = population.read_prediction.valid, population.write_slot.valid
+    summing = population.read_update.valid & population.points
+    sharing = population.read_fitness.valid & ~population.read_fitness.payload.end
     groups: list[list[Any]] = [
+        [summing, sharing, population.read_vote.valid],
         [population.read_update.valid, population.read_numerosity.valid, predicting],
         [population.read_fitness.valid, population.read_vote.valid, predicting],
         [population.read_condition.valid, fires(population.read_link), predicting],
@@ -137,6 +145,7 @@ class MonitoredCore(Core):
             ),
             "fitness": (
                 [
+                    update._replace(valid=update.valid & population.points),
                     access(population.for_fitness, sharing, SHARE),
                     access(
                         population.for_vote,
@@ -179,11 +188,19 @@ class MonitoredCore(Core):
         late = self.fitness.rules.valid & ~totals.given.valid
         return {
             "port_shared": shared_port(self),
+            "correction_changed_in_use": self._correction_changed(m),
             "action_set_overwritten": self._overwritten(m),
             "totals_late_or_lost": (late | totals.taken.valid & ~totals.taken.ready)
             & self.build.overlapped,
             **{name: self._out_of_order(m, *accesses) for name, accesses in banks.items()},
         }
+
+    def _correction_changed(self, m: Module) -> Any:
+        """Whether the scorer's results move while the second pass reads or writes a rule."""
+        correction, rules = bits_of(self.fitness.correction), self.fitness.rules
+        in_use = rules.valid & ~rules.payload.end | self.fitness.updated.valid
+        before = Stage(m, {}).then(correction=correction).correction
+        return self.population.points & in_use & (correction != before)
 
     def _overwritten(self, m: Module) -> Any:
         """Whether the ring overflows, or plays back a set that is not in slot order."""
@@ -252,4 +269,11 @@ class MonitoredCore(Core):
             & reader.steps.payload.predict
             & ~reader.drained,
             "update_waits_for_room": reader.hits.valid & ~reader.room,
+            "sum_waits_for_a_correction": reader.steps.valid & reader.ended & reader.correcting,
+            "sum_overtakes_a_safe_step": population.points
+            & population.read_update.valid
+            & population.read_fitness.valid,
+            "forecasts_hold_up_the_scorer": lasts(stalled(self.scorer.forecasts), 3)
+            if self.scorer
+            else 0,
         }

@@ -116,7 +116,9 @@ def handshakes(unit: Unit, steady: Sequence[Signal] = ()) -> Design:
 
 def selector() -> Design:
     unit = ActionSelector(BUILD)
-    return handshakes(unit, steady=[unit.last_action, unit.by_vote, unit.supervised, unit.frozen])
+    return handshakes(
+        unit, steady=[unit.last_action, unit.by_vote, unit.supervised, unit.points, unit.frozen]
+    )
 
 
 def serialiser() -> Design:
@@ -207,7 +209,7 @@ def update_pass() -> Design:
     may_start, behind = Signal(), _past(m, unit.stamping & (unit.stamped_action == step.action))
     with m.If(fires(unit.steps)):
         m.d.sync += may_start.eq(0)
-    with m.Elif(unit.steps.valid & Mux(step.predict, unit.drained, unit.ended)):
+    with m.Elif(unit.steps.valid & Mux(step.predict, unit.drained, unit.ended & ~unit.correcting)):
         m.d.sync += may_start.eq(1)
     m.d.comb += [
         Assume(~unit.answered | unit.started & step.predict & ~unit.reading & ~unit.done),

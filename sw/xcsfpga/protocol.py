@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from xcsfpga import formats
 from xcsfpga.formats import Capacity, Field
 
-VERSION = 3
+VERSION = 4
 MAGIC = int.from_bytes(b"XCS", "little")
 BAUD = 3_000_000
 
@@ -105,7 +105,7 @@ IDENTITY_FIELDS = (
     Field("stage_counters", 1, "1 if the build has them"),
     Field("ensemble", 1, "1 if it has the votings BEST and NEAREST"),
     Field("multi_step", 1, "1 if it can learn from episodes"),
-    Field("supervised", 1, "1 if it has supervised learning"),
+    Field("supervised", 1, "1 if it has supervised learning and points"),
     Field("opened", 1, "0 from a reset until the next OPEN"),
     Field("next_sequence", 8, "the sequence number that the device waits for"),
     Field("damaged_frames", 8, "requests dropped so far, modulo 256"),
@@ -152,7 +152,6 @@ class Needs:
     multi_step: bool = False
     supervised: bool = False
     roulette: bool = False
-    points: bool = False
     window: int = 0  # rows, if the core must rehearse
 
 
@@ -175,8 +174,6 @@ class Features:
             return "ensemble"
         if needs.supervised and not self.supervised:
             return "supervised"
-        if needs.points:
-            return "points"
         if needs.roulette and not self.roulette:
             return "roulette"
         return "multi-step" if needs.multi_step and not self.multi_step else None
@@ -231,7 +228,7 @@ class Features:
             + (FEED_FIELDS if self.table_rows else ())
             + ((formats.VOTING_FIELD,) if self.ensemble else ())
             + (formats.AGENT_FIELDS if self.multi_step else ())
-            + (formats.SUPERVISED_FIELDS if self.supervised else ())
+            + (formats.SUPERVISED_FIELDS + formats.POINTS_FIELDS if self.supervised else ())
             + ((formats.ROULETTE_FIELD,) if self.roulette else ())
             + (FLASH_FIELDS if self.persistent else ())
         )

@@ -111,6 +111,8 @@ class LearnerState:
         regressor = self.actions == 1 and not self.parameters.supervised
         if not (regressor or 2 <= self.actions <= formats.MAX_ACTIONS):
             raise InputError(f"XCS takes 2 to {formats.MAX_ACTIONS} classes, not {self.actions}.")
+        if self.parameters.points and self.voting != Voting.MEAN:
+            raise InputError("Rules with points add up, and cannot vote in another way.")
         if not 0 <= self.fallback < self.actions:
             raise InputError("The fallback is not one of the classes.")
         size, limit = len(self.micro_slots), self.parameters.population_size
@@ -153,6 +155,8 @@ class LearnerState:
                 raise InputError(f"Rule {slot} has an impossible action or condition.")
             if self.parameters.points and self.actions > 1 and rule.points < 0:
                 raise InputError(f"Rule {slot} has negative points, which no class's rule can.")
+            if self.parameters.points and rule.set_size >> formats.POINTS_FRACTION:
+                raise InputError(f"The fraction of rule {slot}'s points is out of range.")
             if self.voting == Voting.NEAREST and rule.care.bit_count() < self.inputs:
                 raise InputError(f"Rule {slot} votes by distance, but does not test every input.")
         numerosities = {slot: rule.numerosity for slot, rule in self.rules.items()}
@@ -209,7 +213,7 @@ class LearnerState:
         how = self.parameters
         window = how.window if stream and how.rehearsing else 0
         return protocol.Needs(
-            self.needs, self.voting, multi_step, how.from_labels, how.roulette, how.points, window
+            self.needs, self.voting, multi_step, how.from_labels, how.roulette, window
         )
 
     def registers(self) -> dict[str, int]:
@@ -268,7 +272,7 @@ class LearnerState:
 
         def scaled(rule: Rule) -> Rule:
             one, limit = 1 << formats.POINTS_FRACTION, formats.POINTS_MAX
-            exact = round((rule.points * one + rule.set_size % one) * factor)
+            exact = round((rule.points * one + rule.set_size) * factor)
             points, fraction = divmod(min(max(exact, ~limit * one), limit * one), one)
             return rule._replace(fitness=points & formats.FITNESS_MAX, set_size=fraction)
 

@@ -7,7 +7,7 @@ from xcsfpga_sim.benches.running import BENCHES, run_bench
 RUNS = [
     *((flavour, bench, "") for bench in BENCHES for flavour in ("ice40", "ecp5")),
     ("lean", "lockstep", ""),
-    ("lean_supervised", "lockstep", "supervised|votes"),
+    ("lean_supervised", "lockstep", "supervised|votes|points"),
 ]
 
 

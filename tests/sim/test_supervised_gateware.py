@@ -1,20 +1,21 @@
 """Supervised learning, and the wide preset's own logic, give what `cpu` does."""
 
 import random
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris, make_classification
 
 import xcsfpga
+from xcsfpga.bits import pack_rows
 from xcsfpga.devices import open_board, open_device
 from xcsfpga.devices.base import Feed, Sampler
 from xcsfpga.devices.cpu import Cpu
 from xcsfpga.errors import CapacityError
-from xcsfpga.formats import BIRTH_EXPERIENCE
+from xcsfpga.formats import BIRTH_EXPERIENCE, PAYOFF_BITS, PAYOFF_MAX
 from xcsfpga.reference.random_states import first_difference, random_state
-from xcsfpga.sources import Multiplexer
+from xcsfpga.sources import Multiplexer, Samples, TableSource, TargetSource
 from xcsfpga.training import Job, train
 from xcsfpga_boards.presets import PRESETS
 
@@ -45,6 +46,26 @@ def test_a_supervised_run_moves_between_devices():
             learner = next(train([job], device)).learner
             state, rng = learner.state(), learner.rng_state()
     assert state.guide and state == next(train([whole], Cpu())).learner.state()
+
+
+@pytest.mark.parametrize("preset", ["ulx3s-12f", "ulx3s-85f-wide"])
+def test_points_equal_cpu_for_classes_and_numbers(simulate, preset):
+    build = PRESETS[preset].build
+    inputs, rules, classes = astuple(build.capacity)
+    X, y = make_classification(500, inputs, n_informative=8, n_classes=classes, random_state=0)
+    # A replayed row has room for a regressor's label only beside fewer inputs.
+    narrow = X[:, : build.table_bits - PAYOFF_BITS]
+    targets = np.interp(narrow[:, :6].sum(axis=1), (-9, 9), (0, PAYOFF_MAX))
+    sources = (
+        TableSource("classes", inputs, classes, Samples(pack_rows(X > 0), y.astype(np.int32))),
+        TargetSource(narrow.shape[1], Samples(pack_rows(narrow > 0), targets.astype(np.int32))),
+    )
+    with open_board(simulate(build).port, build.baud, timeout=300) as board:
+        for source, size in zip(sources, (rules, rules // 8), strict=True):
+            changes = {"learning": "points", "population_size": size, "margin": 200}
+            job = Job.new(source, source.usual_settings(changes)[0], size * 3 // 4 + 300)
+            state = assert_equals_cpu(job, board)
+            assert len(state.rules) == size and any(rule.points for rule in state.rules.values())
 
 
 def test_136_inputs_and_32_classes_equal_cpu(simulate):

@@ -32,6 +32,7 @@ from xcsfpga_hw.core.registers import chain_registers
 from xcsfpga_hw.core.update.accuracy_sum import AccuracySum
 from xcsfpga_hw.core.update.fitness_pass import FitnessPass
 from xcsfpga_hw.core.update.ga_trigger import GaTrigger
+from xcsfpga_hw.core.update.scorer import Scorer
 from xcsfpga_hw.core.update.update_fitness import UpdateFitness
 from xcsfpga_hw.core.update.update_pass import SetSummary, UpdatePass
 from xcsfpga_hw.core.update.update_set import UpdateSet
@@ -137,6 +138,7 @@ class Core(Unit):
         self.pending = Pending(build)
         self.counters = Counters(build)
         self.variation = Variation(build) if build.supervised else None
+        self.scorer = Scorer(build) if build.supervised else None
         self.feeder = Feeder(build) if build.table_rows else None
         self.ensemble = EnsembleVote(build) if build.ensemble else None
         self.agent = Agent(build) if build.multi_step else None
@@ -160,6 +162,7 @@ class Core(Unit):
         self._wire_commit(m)
         self._wire_updates(m)
         self._wire_discovery(m)
+        self._wire_points(m)
         self._wire_prediction(m)
         self._wire_host(m)
         self._wire_counters(m)
@@ -280,6 +283,23 @@ class Core(Unit):
         connect(m, insertion.edit, self.match.edit)
         feed(m, insertion.children, self.pending.children)
 
+    def _wire_points(self, m: Module) -> None:
+        if not (scorer := self.scorer):
+            return
+        feed(m, self.population.addends, scorer.rules)
+        # A weak step has the fitness bank to itself until its deletion windows have been read.
+        weak = Cat(b.occupied & ~b.given.payload.safe for b in (self.updated, self.shared)).any()
+        m.d.comb += [
+            scorer.reward.eq(self.summary.steps.payload.reward),
+            self.summary.weak.eq(scorer.weak),
+            self.summary.breeds.eq(scorer.breeds),
+            copy(scorer.correction, self.fitness.correction),
+            self.tournament.falling.eq(scorer.correction.falling),
+            self.update_pass.correcting.eq(weak & self._registers["points"]),
+        ]
+        with m.If(self._registers["points"]):
+            m.d.comb += self.update.drawn_elsewhere.eq(fires(self.summary.steps))
+
     def _wire_prediction(self, m: Module) -> None:
         population, prediction = self.population, self.prediction
         feed(m, self.update_pass.to_predict, population.read_prediction)
@@ -297,6 +317,9 @@ class Core(Unit):
             ]
             predictors.append(ensemble.forecasts)
             answered |= fires(ensemble.forecasts) & ensemble.forecasts.payload.last
+        if scorer := self.scorer:
+            predictors.append(scorer.forecasts)
+            answered |= fires(scorer.forecasts) & scorer.forecasts.payload.last
         m.d.comb += self.update_pass.answered.eq(answered)
         merge(m, predictors, self.forecasts)
         if agent := self.agent:

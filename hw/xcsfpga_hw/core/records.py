@@ -27,9 +27,12 @@ class Sample(Labelled):
     reward: Number
 
 
-class Forecast(Record):
+class Payoff(Record):
     payoff: Number
     last: Flag
+
+
+class Forecast(Payoff):
     action: Number
     matched: Flag
 
@@ -136,7 +139,17 @@ class Verdict(Record):
     set_size: Number
 
 
-class UpdatedStep(Verdict, Span, CommittedStep): ...
+class UpdatedStep(Verdict, Span, CommittedStep):
+    safe: Number  # a step by points that is not weak, and so changes no rule
+
+
+class Correction(Record):
+    """How a weak step changes points."""
+
+    rival: Number
+    regressing: Flag
+    change: Number  # a regressor's
+    falling: Flag  # its error is negative
 
 
 class Parents(Record):
@@ -199,11 +212,20 @@ class UpdateRead(Hit):
 
 class RuleToUpdate(UpdateRead):
     wrong: Number  # supervised, and not of the label's class; never on `end`
+    action: Number
     numerosity: Number
     prediction: Number
     error: Number
     experience: Number
     time_stamp: Number
+
+
+class Addend(Record):
+    end: Flag
+    predict: Flag  # on `end` too
+    wrong: Number
+    action: Number
+    fitness: Number  # its points
 
 
 class Accuracy(Record):
@@ -216,7 +238,7 @@ class Member(Hit):
     """What the first pass over a set leaves for the second."""
 
     wrong: Number
-    log_error: Number
+    log_error: Number  # with points, its action
     enters: Number  # a bit for each tournament; for roulette, lg numerosity
     could_subsume: Flag
     experienced: Flag  # above θ_del

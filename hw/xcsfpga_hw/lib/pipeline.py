@@ -1,8 +1,8 @@
-"""Pipelines that never stall, written a stage at a time."""
+"""Pipelines with no handshakes, written a stage at a time."""
 
 from typing import Any
 
-from amaranth import Module, Signal, Value
+from amaranth import EnableInserter, Module, Signal, Value
 
 from xcsfpga_hw.lib.ports import fields_of
 
@@ -10,11 +10,12 @@ from xcsfpga_hw.lib.ports import fields_of
 class Stage:
     """The values that belong to one item at one point. Any earlier value can be named too."""
 
-    def __init__(self, m: Module, values: dict[str, Any]) -> None:
+    def __init__(self, m: Module, values: dict[str, Any], enable: Any = None) -> None:
+        """With `enable`, all the later stages stand still while it is low."""
         # Values are carried forward on first use. In a module of their own, those assignments
         # do not fall under whatever `If` the caller has open at the time.
         self._m = Module()
-        m.submodules += self._m
+        m.submodules += self._m if enable is None else EnableInserter(enable)(self._m)
         self._values = values
         self._earlier: Stage | None = None
         self._registered = False

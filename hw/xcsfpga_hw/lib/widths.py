@@ -6,13 +6,19 @@ from xcsfpga import formats, protocol
 from xcsfpga_hw.build import Build
 
 LOG_BITS = 9
+_RATE_BITS = formats.POINTS_FIELDS[-1].bits
 
 
 @cache
 def widths(build: Build) -> dict[str, int]:
     capacity = build.capacity
     fields = build.register_fields + build.row_fields + protocol.FEED_FIELDS + formats.AGENT_FIELDS
-    fields += (*formats.SUPERVISED_FIELDS, formats.ROULETTE_FIELD, *protocol.FLASH_FIELDS)
+    fields += (
+        *formats.SUPERVISED_FIELDS,
+        *formats.POINTS_FIELDS,
+        formats.ROULETTE_FIELD,
+        *protocol.FLASH_FIELDS,
+    )
     lane_bits = (build.lanes - 1).bit_length()
     groups = {
         "byte byte_in byte_out damaged generation": 8,
@@ -20,7 +26,7 @@ def widths(build: Build) -> dict[str, int]:
         "slot index host_row first stop oldest stamped_below": capacity.slot_bits,
         "parent_0 parent_1 freed_0 freed_1 merge_slot_0 merge_slot_1": capacity.slot_bits,
         "situation care_0 care_1 mask_0 mask_1 swap recalled_value": capacity.inputs,
-        "label child_action stamped_action highest_action": capacity.action_bits,
+        "label rival child_action stamped_action highest_action": capacity.action_bits,
         "inputs_in_use": capacity.inputs.bit_length(),
         "phase voting freed": 2,
         "enters": LOG_BITS if build.roulette else 2,
@@ -32,8 +38,14 @@ def widths(build: Build) -> dict[str, int]:
         "log_numerosity log_error": LOG_BITS,
         "log_sum": formats.PENALTY_BITS + 1,
         # These have no bits at all in a build without supervised learning.
-        "wrong experienced_0 experienced_1": int(build.supervised),
+        "wrong safe experienced_0 experienced_1": int(build.supervised),
         "guide": formats.GUIDE_BITS * build.supervised,
+        # Signed, in the units of a point's fraction.
+        "change": formats.PAYOFF_BITS
+        + 1
+        + _RATE_BITS
+        - formats.POINTS_RATE_BITS
+        + formats.POINTS_FRACTION,
         "count rows_in_use": 16,
         "lanes": build.lanes,
         "page": capacity.slot_bits - lane_bits,

@@ -13,7 +13,8 @@ from xcsfpga_hw.link.records import Octet
 class Serialiser(Unit):
     """Writes each payoff, low byte first, if `with_payoffs`, and a decision after the last.
 
-    In: `forecasts`. Out: `octets`. Latency: 1 cycle. Throughput: a forecast every 3 to 5 cycles.
+    In: `forecasts`. Out: `octets`. Latency: 1 cycle. Throughput: a forecast every 3 to 5 cycles,
+    or each cycle if nothing of it is written.
     """
 
     with_payoffs: FlagIn
@@ -25,9 +26,12 @@ class Serialiser(Unit):
         forecast, byte = self.forecasts.payload, self.octets.payload.byte
         with m.FSM():
             with m.State("WAIT"), m.If(self.forecasts.valid):
-                m.next = "DECISION"
                 with m.If(self.with_payoffs):
                     m.next = "LOW"
+                with m.Elif(forecast.last):
+                    m.next = "DECISION"
+                with m.Else():
+                    m.d.comb += self.forecasts.ready.eq(1)
             for state, part, following in (
                 ("LOW", forecast.payoff[:8], "HIGH"),
                 ("HIGH", forecast.payoff[8:], "DECISION"),

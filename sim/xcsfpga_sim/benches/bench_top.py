@@ -42,7 +42,12 @@ NOT_ALONE = (
 def unit_names(build: Build) -> list[str]:
     if build.lean:
         return ["core"]
-    present = {"feeder": build.table_rows, "ensemble": build.ensemble, "agent": build.multi_step}
+    present = {
+        "feeder": build.table_rows,
+        "ensemble": build.ensemble,
+        "agent": build.multi_step,
+        "scorer": build.supervised,
+    }
     return [name for name in UNITS if present.get(name, True) and name not in NOT_ALONE.split()]
 
 

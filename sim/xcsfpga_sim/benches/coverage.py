@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from xcsfpga import formats
 from xcsfpga.bits import Words, from_words
 from xcsfpga.devices.cpu import CpuLearner
-from xcsfpga.reference import genetic, masks, matching, population, step, update
+from xcsfpga.reference import genetic, masks, matching, points, population, step, update
+from xcsfpga.reference.memory import rule_at
 from xcsfpga.state import LearnerState
 
 GOALS = {
@@ -39,6 +40,26 @@ SUPERVISED_GOALS = {
     "a child with the most tests",
     "the guide halved",
     "the same rule right and then wrong",
+    "a pause with rules pending",
+    "a prediction with rules pending",
+}
+POINTS_GOALS = {
+    "a safe step after a weak one",
+    "a weak step after a safe one",
+    "a weak step with no children",
+    "a lead of exactly the margin",
+    "a lead just under the margin",
+    "a tie between rivals",
+    "covering beside a rival",
+    "twin children",
+    "a class's points stopped at 0",
+    "a class's points stopped at the top",
+    "a regressor's points stopped at the bottom",
+    "a regressor's points stopped at the top",
+    "a sum below the payoffs",
+    "a sum above the payoffs",
+    "parents of a falling sum",
+    "a rule with points deleted",
     "a pause with rules pending",
     "a prediction with rules pending",
 }
@@ -124,6 +145,46 @@ class SupervisedCoverage(Coverage):
             "the same rule right and then wrong": wrong & self._last_set,
         }
         self._last_set = matching.keys() - wrong
+        self.reached.update(case for case, met in cases.items() if met)
+
+
+class PointsCoverage(Coverage):
+    _was_weak = True
+
+    def step(self, before: LearnerState, after: LearnerState, situation: Words, label: int) -> None:
+        memory, margin = CpuLearner(before).memory, before.parameters.margin
+        population.join_children(memory, False)
+        slots = memory.action_set[: points.add_up(memory, situation)].tolist()
+        moves = [(rule_at(memory, slot).points, after.rules[slot].points) for slot in slots]
+        ends = {new for old, new in moves if new != old}
+        born = [child.rule for child in after.pending if child.wait == formats.LAG - 1]
+        scores = memory.scores.tolist()
+        if before.actions == 1:
+            payoff = formats.MIDDLE_PAYOFF + scores[0]
+            cases = {
+                "a regressor's points stopped at the bottom": ~formats.POINTS_MAX in ends,
+                "a regressor's points stopped at the top": formats.POINTS_MAX in ends,
+                "a sum below the payoffs": payoff < 0,
+                "a sum above the payoffs": payoff > formats.PAYOFF_MAX,
+                "parents of a falling sum": len(born) == 2 and label < payoff,
+            }
+        else:
+            lead = scores.pop(label) - max(scores)
+            weak, was_weak, self._was_weak = lead < margin, self._was_weak, lead < margin
+            cases = {
+                "a safe step after a weak one": was_weak and not weak,
+                "a weak step after a safe one": weak and not was_weak,
+                "a weak step with no children": weak and not born,
+                "a lead of exactly the margin": lead == margin,
+                "a lead just under the margin": lead == margin - 1,
+                "a tie between rivals": weak and max(scores) and scores.count(max(scores)) > 1,
+                "covering beside a rival": len(born) == 1 and max(scores),
+                "a class's points stopped at 0": (1, 0) in moves or (2, 0) in moves,
+                "a class's points stopped at the top": formats.POINTS_MAX in ends,
+            }
+        gone = before.rules.keys() - after.rules.keys()
+        cases["a rule with points deleted"] = any(before.rules[slot].points for slot in gone)
+        cases["twin children"] = len(born) == 2 and born[0] == born[1]
         self.reached.update(case for case, met in cases.items() if met)
 
 

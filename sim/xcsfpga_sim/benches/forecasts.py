@@ -6,9 +6,11 @@ import numpy as np
 
 from xcsfpga.devices.base import Policy
 from xcsfpga.devices.cpu import CpuLearner
-from xcsfpga.formats import EARLY_EXIT_SCORE, PAYOFF_MAX, RATE_BITS, Phase, Voting
+from xcsfpga.formats import EARLY_EXIT_SCORE, FITNESS_MAX, PAYOFF_MAX, RATE_BITS, Phase, Voting
+from xcsfpga.parameters import Parameters
 from xcsfpga.reference import episode, prediction
-from xcsfpga.reference.random_states import corner_value
+from xcsfpga.reference.random_states import corner_value, random_state
+from xcsfpga.state import LearnerState
 from xcsfpga_sim.benches.cases import case_of, random_case
 from xcsfpga_sim.benches.core_port import observation
 from xcsfpga_sim.benches.unit_driver import BUILD, UnitDriver, as_set, bench, picked
@@ -39,6 +41,33 @@ async def prediction_equals_the_reference(dut: UnitDriver) -> None:
         assert picked(forecasts[-1:], "action matched last") == [
             (int(np.argmax(payoffs)) if any(counts) else fallback, any(counts), 1)
         ]
+
+
+@bench("scorer")
+async def scorer_predicts_as_the_reference(dut: UnitDriver) -> None:
+    rng, verdicts = dut.rng, set()
+    for number in range(120):
+        actions, slots = (
+            rng.choice((1, 2, 3, ROOM.actions)),
+            rng.randint(1, 12 if number % 20 else 400),
+        )
+        empty = LearnerState.empty(1, actions, Parameters(learning="points"), 0)
+        state = random_state(rng, empty, slots, slots)
+        # With few points, scores tie and are 0.
+        mask = rng.choice((0, 1, 63, FITNESS_MAX, FITNESS_MAX))
+        rules = {
+            s: r._replace(care=0, value=0, fitness=r.fitness & mask) for s, r in state.rules.items()
+        }
+        case = case_of(replace(state, rules=rules, fallback=rng.randrange(actions)))
+        await dut.configure(case.state.registers())
+        forecasts = (await dut.run({"rules": as_set(case.rules(), predict=1)}, ["forecasts"]))[
+            "forecasts"
+        ]
+        [action], [matched], [payoffs] = CpuLearner(case.state).predict(case.words[None], True)
+        assert [forecast["payoff"] for forecast in forecasts] == payoffs.tolist()
+        assert picked(forecasts[-1:], "action matched last") == [(action, matched, 1)]
+        verdicts.add(bool(matched))
+    assert verdicts == {True, False}
 
 
 @bench("ensemble")

@@ -8,7 +8,15 @@ import numpy as np
 from xcsfpga.bits import to_words
 from xcsfpga.devices.base import Policy
 from xcsfpga.devices.cpu import CpuLearner
-from xcsfpga.formats import EARLY_EXIT_SCORE, GUIDE_BITS, GUIDE_MAX, Phase, Voting
+from xcsfpga.formats import (
+    EARLY_EXIT_SCORE,
+    GUIDE_BITS,
+    GUIDE_MAX,
+    PAYOFF_BITS,
+    POINTS_MAX,
+    Phase,
+    Voting,
+)
 from xcsfpga.parameters import Parameters
 from xcsfpga.reference.random_states import (
     corner_value,
@@ -17,13 +25,25 @@ from xcsfpga.reference.random_states import (
     with_pending,
 )
 from xcsfpga.sources import Samples
-from xcsfpga.state import Child, LearnerState, guide_of
+from xcsfpga.state import Child, LearnerState, Rule, guide_of
 from xcsfpga_sim.benches import core_port
 from xcsfpga_sim.benches.cases import random_parameters
-from xcsfpga_sim.benches.coverage import GOALS, SUPERVISED_GOALS, Coverage, SupervisedCoverage
-from xcsfpga_sim.benches.unit_driver import BUILD, UnitDriver, bench
+from xcsfpga_sim.benches.coverage import (
+    GOALS,
+    POINTS_GOALS,
+    SUPERVISED_GOALS,
+    Coverage,
+    PointsCoverage,
+    SupervisedCoverage,
+)
+from xcsfpga_sim.benches.unit_driver import BUILD, UnitDriver, bench, picked
 
 ROOM = BUILD.capacity
+POINTS_HAZARDS = (
+    "sum_waits_for_a_correction",
+    "sum_overtakes_a_safe_step",
+    "forecasts_hold_up_the_scorer",
+)
 _NOISE = random.Random(0)
 
 
@@ -44,23 +64,30 @@ async def _walk(
     rng, reference, state = core.rng, CpuLearner(origin), origin
     await core_port.load(core, origin)
     for _ in range(rounds):
-        samples, payoffs = [], []
+        samples, payoffs, decisions = [], [], []
         for number in range(burst):
             situation = rng.getrandbits(origin.inputs)
             label, words = situation % 2, to_words(situation, origin.inputs)
+            told = {"label": label}
+            if origin.actions == 1:
+                label = corner_value(rng, PAYOFF_BITS)
+                told = {"reward": label}
             bits = _with_unused(situation, origin)
-            samples.append({"situation": bits, "label": label, "predict": 0, "directed": 0})
+            samples.append({"situation": bits, **told, "predict": 0, "directed": 0})
             reference.learn(Samples(words[None], np.array([label], np.int32)))
             before, state = state, reference.state()
             seen.step(before, state, words, label)
             if number % 24 == 2:
                 samples.append({**samples[-1], "predict": 1})
-                payoffs += reference.predict(words[None], with_payoffs=True).payoffs[0].tolist()
+                [action], [matched], [each] = reference.predict(words[None], with_payoffs=True)
+                payoffs += each.tolist()
+                decisions.append((action, matched))
                 seen.prediction(state)
         forecasts = await core_port.send(core, "samples", samples)
         await _compare(core, reference, origin)
         seen.pause(state)
         assert [forecast["payoff"] for forecast in forecasts] == payoffs
+        assert picked((f for f in forecasts if f["last"]), "action matched") == decisions
 
 
 def _alike(core: UnitDriver, parameters: Parameters, action: int, size: int = 0) -> LearnerState:
@@ -101,7 +128,7 @@ async def hard_cases_equal_the_reference(core: UnitDriver) -> None:
     await _walk(core, seen, _alike(core, large, 1), 1, burst=16)
 
     assert seen.reached == GOALS, f"never reached {GOALS - seen.reached}"
-    hazards = list(core.get("hazards").items())[: None if BUILD.overlapped else 3]
+    hazards = list(core.get("hazards").items())[: -len(POINTS_HAZARDS) if BUILD.overlapped else 3]
     # The ecp5 flavour's ring and pages are too large for these populations to fill.
     spared = () if BUILD.lean else ("update_waits_for_room", "second_query_waits_for_the_first")
     missed = [name for name, met in hazards if not met and name not in spared]
@@ -170,6 +197,46 @@ async def supervised_steps_equal_the_reference(core: UnitDriver) -> None:
         state = with_pending(rng, random_state(rng, state, size, slots, slots // 3))
         guide = guide_of([corner_value(rng, GUIDE_BITS) for _ in range(inputs)])
         await _walk(core, seen, replace(state, guide=guide), 1, burst=10)
+
+
+def _scorecard(parameters: Parameters, actions: int, *rules: tuple[int, int]) -> LearnerState:
+    """Rules that match everything, each with this action and these points."""
+    return replace(
+        LearnerState.empty(3, actions, parameters, 4),
+        rules={slot: Rule.with_points(0, 0, *rule) for slot, rule in enumerate(rules)},
+        micro_slots=tuple(range(len(rules))),
+    )
+
+
+@bench("core", wanted=BUILD.supervised)
+async def points_equal_the_reference(core: UnitDriver) -> None:
+    rng, seen, empty = core.rng, PointsCoverage(), LearnerState.empty
+    eager = Parameters(learning="points", population_size=64, margin=9, max_tests=3, additions=5)
+    await _walk(core, seen, empty(3, 3, eager, 1), 2, burst=60)
+    await _walk(core, seen, empty(3, 2, eager.updated({"breeding": 0.3}), 2), 1, burst=80)
+    await _walk(core, seen, empty(4, 1, eager.updated({"margin": 30_000}), 3), 1, burst=80)
+    tied = _scorecard(eager, 5, (4, 7), (2, 3), (3, 7), (2, 4), (0, 1))
+    top = _scorecard(eager, 2, (0, POINTS_MAX - 1), (1, POINTS_MAX - 1))
+    ends = _scorecard(eager.updated({"beta": 1}), 1, (0, POINTS_MAX - 9), (0, 9 - POINTS_MAX))
+    # The label is the lowest input, so one class leads by the margin and the other by 1 less.
+    close = replace(top, rules={n: Rule.with_points(1, n, n, eager.margin - n) for n in range(2)})
+    for state in tied, top, ends, close:
+        await _walk(core, seen, state, 1, burst=12)
+    # The largest sums, of sets that outrun the queue of hits and fill a lean build's ring.
+    crowded = eager.updated({"population_size": 240})
+    for actions, points in (1, POINTS_MAX), (1, ~POINTS_MAX), (2, POINTS_MAX):
+        await _walk(core, seen, _scorecard(crowded, actions, *[(0, points)] * 240), 1, burst=4)
+
+    for number in range(12):
+        size, inputs = rng.choice((16, 63, 70)), rng.choice((2, 3, ROOM.inputs))
+        parameters = random_parameters(rng, size, "points", True)
+        state = empty(inputs, (1, 2, ROOM.actions)[number % 3], parameters, number)
+        slots = rng.randint(1, size - 3)
+        state = with_pending(rng, random_state(rng, state, size, slots, slots // 3))
+        await _walk(core, seen, state, 1, burst=14)
+    assert seen.reached == POINTS_GOALS, f"never reached {POINTS_GOALS - seen.reached}"
+    missed = [name for name in POINTS_HAZARDS if not core.get("hazards")[name]]
+    assert not missed, f"never reached {missed}"
 
 
 @bench("core", wanted=BUILD.ensemble)

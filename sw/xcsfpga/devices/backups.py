@@ -15,7 +15,7 @@ from xcsfpga import formats, protocol
 from xcsfpga.devices.serial import requests
 from xcsfpga.errors import InputError
 from xcsfpga.formats import Voting
-from xcsfpga.parameters import Parameters
+from xcsfpga.parameters import Learning, Parameters
 from xcsfpga.protocol import Features
 from xcsfpga.state import RNGS, Child, LearnerState, Rule, canonical
 from xcsfpga.storage import documents, receipts
@@ -143,13 +143,19 @@ def _learning_registers(features: Features, registers: Mapping[str, int]) -> dic
     return canonical({field.name: registers[field.name] for field in fields})
 
 
+def _learning(registers: Mapping[str, int]) -> Learning:
+    if registers.get("points"):
+        return "points"
+    return "supervised" if registers.get("supervised") else "reinforcement"
+
+
 def _empty_state(registers: Mapping[str, int]) -> LearnerState:
     return LearnerState(
         inputs=registers["inputs"],
         actions=registers["last_action"] + 1,
         parameters=Parameters(
             population_size=registers["population_size"],
-            learning="supervised" if registers.get("supervised") else "reinforcement",
+            learning=_learning(registers),
             selection="roulette" if registers.get("roulette") else "tournament",
         ),
         steps=registers["time"],

@@ -40,6 +40,7 @@ def trials(features: Features, cores: int = 1) -> Iterator[tuple[int, Trial]]:
         yield core, _trial(features, "reinforcement", core)
         if features.supervised:
             yield core, _trial(features, "supervised", core)
+            yield core, _trial(features, "points", core)
 
 
 def _trial(features: Features, learning: Learning, seed: int) -> Trial:

@@ -34,7 +34,6 @@ from xcsfpga.reference.population import join_children, queue_child, store_rule
 from xcsfpga.reference.variation import breed_care, cover_care
 
 _FRACTION_MASK = (1 << POINTS_FRACTION) - 1
-_HIGHEST = POINTS_MAX << POINTS_FRACTION | _FRACTION_MASK
 NO_CLASS = -1
 
 
@@ -97,9 +96,9 @@ def follow_error(memory: Memory, matches: int, error: int) -> None:
     change = error * memory.registers[0].points_rate >> POINTS_RATE_BITS - POINTS_FRACTION
     for member in range(matches):
         rule = memory.rules[np.uint32(memory.action_set[member])]
-        exact = signed_points(rule.fitness) << POINTS_FRACTION | rule.set_size & _FRACTION_MASK
-        exact = min(max(exact + change - (exact >> POINTS_DECAY_SHIFT), ~_HIGHEST), _HIGHEST)
-        rule.fitness = exact >> POINTS_FRACTION & FITNESS_MAX
+        exact = signed_points(rule.fitness) << POINTS_FRACTION | rule.set_size
+        exact += change - (exact >> POINTS_DECAY_SHIFT)
+        rule.fitness = min(max(exact >> POINTS_FRACTION, ~POINTS_MAX), POINTS_MAX) & FITNESS_MAX
         rule.set_size = exact & _FRACTION_MASK
 
 

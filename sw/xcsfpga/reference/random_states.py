@@ -18,7 +18,7 @@ def corner_value(rng: random.Random, bits: int) -> int:
         top - 1,
         rng.getrandbits(bits),
         rng.getrandbits(bits),
-        rng.getrandbits(rng.randint(1, bits)),
+        rng.getrandbits(rng.randint(1, max(bits, 1))),
     )
     return min(rng.choice(choices), top)
 
@@ -28,6 +28,12 @@ def random_rule(rng: random.Random, shape: LearnerState, numerosity: int = 1) ->
         field.name: corner_value(rng, field.bits) for field in formats.rule_fields(shape.needs)
     }
     values["value"] = values["care"] & rng.getrandbits(shape.inputs)
+    if shape.parameters.points:
+        values["set_size"] = corner_value(rng, formats.POINTS_FRACTION)
+        negative = shape.actions == 1 and rng.random() < 0.5
+        values["fitness"] = (
+            corner_value(rng, formats.FITNESS_BITS - 1) ^ formats.FITNESS_MAX * negative
+        )
     return Rule(**values | {"action": rng.randrange(shape.actions), "numerosity": numerosity})
 
 

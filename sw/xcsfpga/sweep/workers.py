@@ -60,7 +60,7 @@ def on_boards(study: Study, trials: Sequence[Trial], names: Sequence[str]) -> Re
     needs = Needs(
         Capacity(study.source.inputs, most, study.source.actions),
         multi_step=study.source.graded,
-        supervised=any(trial.job.state.parameters.supervised for trial in trials),
+        supervised=any(trial.job.state.parameters.from_labels for trial in trials),
         roulette=any(trial.job.state.parameters.roulette for trial in trials),
     )
     waiting, ended = list(reversed(trials)), queue.SimpleQueue[tuple[Trial, Record] | None]()

@@ -39,6 +39,7 @@ class Breeder(Unit):
 
     Covering is the mutation of a parent that tests nothing, with an empty set to search.
     When `supervised`, `Variation` turns the `mating` into `care_0` and `care_1` first.
+    With `points`, every child is a rule of its own.
 
     In: `members`, of the `span` that it asks for; `rules`, the answers to `read`.
     Out: `oldest`, the first entry of `ActionSets` that it still needs.
@@ -47,6 +48,7 @@ class Breeder(Unit):
     """
 
     supervised: Setting
+    points: Setting
     steps: Sink[MaskedStep]
     mating: Source[Mating]
     care_0: Input
@@ -103,7 +105,7 @@ class Breeder(Unit):
             same=Cat(stage.care[: len(care)] == care for care in cares),
         )
         for side in range(2):
-            with m.If(stage.member & stage.same[side]):
+            with m.If(stage.member & stage.same[side] & ~self.points):
                 m.d.sync += [merged[side].eq(1), slots[side].eq(stage.slot)]
         with m.If(stage.ending):
             m.d.sync += done.eq(1)
@@ -120,11 +122,11 @@ class Breeder(Unit):
             ~wanted,
             action=Mux(step.due, step.child_action, step.action),
             error=inherited.error,
-            fitness=Mux(step.covering, formats.INITIAL_FITNESS, step.fitness),
-            set_size=step.set_size | step.covering << formats.SET_SIZE_FRACTION,
+            fitness=Mux(step.covering, Mux(self.points, 0, formats.INITIAL_FITNESS), step.fitness),
+            set_size=step.set_size | (step.covering & ~self.points) << formats.SET_SIZE_FRACTION,
             care_0=cares[0],
             care_1=cares[1],
-            twins=children.then(twins=cares[0] == cares[1]).twins,
+            twins=children.then(twins=(cares[0] == cares[1]) & ~self.points).twins,
             merged_0=merged[0],
             merged_1=merged[1],
             merge_slot_0=slots[0],

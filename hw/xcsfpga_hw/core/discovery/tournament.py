@@ -5,18 +5,19 @@ from typing import Annotated, Any
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import Out
 
-from xcsfpga.formats import CHILD_FITNESS_SHIFT, NOISE_BITS
+from xcsfpga.formats import CHILD_FITNESS_SHIFT, NOISE_BITS, POINTS_MAX
 from xcsfpga_hw.core.records import Candidate, Parents
 from xcsfpga_hw.lib.arithmetic import log2, noise, normalise
 from xcsfpga_hw.lib.pipeline import Stage, pipeline
-from xcsfpga_hw.lib.ports import FlagOut, FlowIn, Setting, Unit, fields_of, register
+from xcsfpga_hw.lib.ports import FlagIn, FlagOut, FlowIn, Setting, Unit, fields_of, register
 
 
 class Tournament(Unit):
     """Chooses two parents at once. The highest rank wins, and the lowest slot wins a tie.
 
     In a tournament the fittest entrant ranks highest. With `roulette`, a rank is the logarithm of
-    fitness times numerosity, plus noise.
+    fitness times numerosity, plus noise. With `points`, the entrant with the most ranks highest, or
+    that with the fewest if the sum is `falling`, and the children get none.
 
     In: `candidates`, a set. Out: `parents`, with what their children inherit, until the next set;
     `drawing`, which must advance `selection_rng`.
@@ -26,6 +27,8 @@ class Tournament(Unit):
 
     roulette: Setting
     selection_rng: Setting
+    points: Setting
+    falling: FlagIn
     candidates: FlowIn[Candidate]
     drawing: FlagOut
     parents: Annotated[Parents, Out, None]
@@ -51,13 +54,17 @@ class Tournament(Unit):
             parents.experienced_1.eq(other.experienced),
         ]
         m.d.sync += [
-            parents.fitness.eq(one.fitness + other.fitness >> 1 + CHILD_FITNESS_SHIFT),
+            parents.fitness.eq(
+                Mux(self.points, 0, one.fitness + other.fitness >> 1 + CHILD_FITNESS_SHIFT)
+            ),
             parents.log_error.eq(one.log_error + other.log_error >> 1),
         ]
         return m
 
     def _ranked(self, m: Module) -> Stage:
         stage, spins = pipeline(m, self.candidates), self.build.roulette
+        flipped = Mux(self.points, Mux(self.falling, POINTS_MAX, POINTS_MAX + 1), 0)
+        stage = stage.then(False, merit=stage.fitness ^ flipped)
         if spins:
             m.d.comb += self.drawing.eq(stage.member)
             draws = {f"draw_{n}": self.selection_rng.word_select(n, NOISE_BITS) for n in range(2)}
@@ -69,7 +76,7 @@ class Tournament(Unit):
             )
         ranks = {}
         for side in range(2):
-            rank: Any = Cat(stage.fitness, stage.enters[side])
+            rank: Any = Cat(stage.merit, stage.enters[side])
             if spins:
                 rank = Mux(self.roulette, stage.weight + getattr(stage, f"noise_{side}"), rank)
             ranks[f"rank_{side}"] = rank

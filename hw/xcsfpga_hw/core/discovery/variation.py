@@ -4,7 +4,14 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
 
-from xcsfpga.formats import ADDITION_TRIALS, CHANCE_BITS, INPUT_DRAW_BITS, LOT_BITS, MAX_TESTS
+from xcsfpga.formats import (
+    ADDITION_TRIALS,
+    CHANCE_BITS,
+    INPUT_DRAW_BITS,
+    LOT_BITS,
+    MAX_TESTS,
+    POINTS_ADDITION_TRIALS,
+)
 from xcsfpga_hw.core.records import GuideCount, Mating
 from xcsfpga_hw.lib.pipeline import Stage
 from xcsfpga_hw.lib.ports import FlagOut, FlowIn, Input, Output, Setting, Sink, Unit, wire
@@ -33,6 +40,7 @@ class Variation(Unit):
     chi: Setting
     mu: Setting
     p_add: Setting
+    points: Setting
     last_test: Setting
     last_candidate: Setting
     mask_rng: Setting
@@ -105,6 +113,7 @@ class Variation(Unit):
         offered = self._keep(m, offer, starting, Stage(m, {"valid": listing, "place": place}), side)
         m.d.sync += last_place.eq(Mux(offered > self.last_test, self.last_test, offered - 1))
 
+        additions = Mux(self.points, POINTS_ADDITION_TRIALS, ADDITION_TRIALS)
         with m.FSM():
             with m.State("WAIT"), m.If(self.parents.valid):
                 m.d.sync += side.eq(0)
@@ -113,7 +122,7 @@ class Variation(Unit):
                 m.d.comb += [starting.eq(1), self.drawing.eq(~parents.covering)]
                 m.d.sync += [crossing.eq(chance < self.chi), place.eq(0)]
                 m.d.sync += [next_group.eq(0), last_group.eq(0)]
-                m.d.sync += trials.eq(Mux(parents.covering, self.last_test + 1, ADDITION_TRIALS))
+                m.d.sync += trials.eq(Mux(parents.covering, self.last_test + 1, additions))
                 m.next = "SCAN"
                 with m.If(parents.covering):
                     m.next = "TRY"

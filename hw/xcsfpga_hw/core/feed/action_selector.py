@@ -14,8 +14,8 @@ class ActionSelector(Unit):
     """Turns a sample into a step with a random action, or into a step for each action to predict.
 
     A `directed` sample brings its own action, as its label, and its own reward. So does any
-    sample bring its reward, if there is only one action. With `by_vote`, a prediction is a single
-    step. A `supervised` step's action is the label, and it makes no draw.
+    sample bring its reward, if there is only one action. With `by_vote` or `points`, a prediction
+    is a single step. A `supervised` step's action is the label, and it makes no draw.
     While `frozen`, it drops the samples that are not to be predicted.
 
     Latency: 2 cycles, and 1 more for each further draw. Throughput: a step every 3 cycles.
@@ -24,6 +24,7 @@ class ActionSelector(Unit):
     last_action: Setting
     mu: Setting
     supervised: Setting
+    points: Setting
     frozen: Setting
     action_rng: Csr
     samples: Sink[Sample]
@@ -40,8 +41,18 @@ class ActionSelector(Unit):
         regressing = ~self.last_action.any() & self.build.multi_step
         told = directed | self.supervised
         drawn = wire(m, bits[: len(action)] & mask_up_to(self.last_action), "drawn")
-        choice = wire(m, Mux(sample.predict, turn, Mux(told, sample.label, drawn)), "choice")
-        last = wire(m, ~sample.predict | self.by_vote | (action == self.last_action), "last")
+        choice = wire(
+            m,
+            Mux(
+                sample.predict,
+                turn,
+                Mux(told & ~(regressing & self.supervised), sample.label, drawn),
+            ),
+            "choice",
+        )
+        last = wire(
+            m, ~sample.predict | self.by_vote | self.points | (action == self.last_action), "last"
+        )
         right = (action == sample.label).replicate(len(sample.reward))
         m.d.comb += fill(
             self.steps,

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import data
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import Out
 
 from xcsfpga_hw.build import Build
@@ -18,6 +18,7 @@ from xcsfpga_hw.lib.ports import (
     Sink,
     Unit,
     fields_of,
+    fill,
     fires,
     layout,
     wire,
@@ -40,6 +41,7 @@ class Population(Unit):
     `read_X` is answered by `for_X`. A prediction reads all the banks, as does `row` at `host_row`
     when nothing else is read. Updates and predictions leave out the rules with no numerosity.
     When `supervised`, a rule whose action is not the `label` is `wrong`, and predicts nothing.
+    With `points`, an update reads the fitness too, and both it and a prediction give `addends`.
     There is no arbiter: the stages keep two readers of a line apart. Only `read_link` and
     `write_slot` wait, each bank for a cycle that is free. A slot's numerosity is written only if
     it is `fresh`, since a reader may be looking at it, and is else 0 already.
@@ -62,12 +64,14 @@ class Population(Unit):
     for_link: FlowOut[records.Care]
     read_prediction: FlowIn[records.PredictionRead]
     for_prediction: FlowOut[records.Voter]
+    addends: FlowOut[records.Addend]
     write_numerosity: FlowIn[records.Numerosity]
     write_estimates: FlowIn[records.Estimates]
     write_stamp: FlowIn[records.Stamp]
     write_share: FlowIn[records.Share]
     write_slot: Sink[records.SlotWrite]
     supervised: Setting
+    points: Setting
     label: Input
     host_row: Input
     row: Annotated[records.Rule, Out, None]
@@ -88,9 +92,12 @@ class Population(Unit):
             self._bank(m, "time_stamp", self.write_stamp, new.occupied),
             *actions,
         )
+        summing: Any = stream.Signature(layout(build, records.Slot)).create()
+        m.d.comb += summing.valid.eq(self.read_update.valid & self.points)
+        m.d.comb += fill(summing, self.read_update)
         shared = self._line(
             m,
-            [self.read_vote, self.read_fitness],
+            [self.read_vote, self.read_fitness, summing],
             self._bank(m, "fitness set_size experienced", self.write_share, new.occupied),
         )
         conditions = {"value": 0} | self._line(
@@ -120,11 +127,21 @@ class Population(Unit):
             if answer in (self.for_update, self.for_prediction):
                 valid &= stage.end | counted["numerosity"].any()
             if answer is self.for_prediction:
-                valid &= stage.end | ~wrong
+                predicting, ending = valid, stage.ending
+                valid &= (stage.end | ~wrong) & ~self.points
             if answer is self.for_update:
-                fields = fields | {"wrong": wrong & ~stage.end}
+                fields = fields | {"wrong": wrong & ~stage.end, "action": stored["action"]}
             sent = fields_of(request.payload).keys() - {"slot"}
             stage.drive(answer, **{n: fields[n] for n in fields.keys() - sent}, valid=valid)
+        updating = self.for_update
+        m.d.comb += self.addends.valid.eq(self.points & (predicting | updating.valid))
+        m.d.comb += fill(
+            self.addends,
+            updating,
+            end=Mux(updating.valid, updating.payload.end, ending),
+            predict=predicting,
+            fitness=stored["fitness"],
+        )
         m.d.comb += [field.eq(stored[name]) for name, field in fields_of(self.row).items()]
         return m
 

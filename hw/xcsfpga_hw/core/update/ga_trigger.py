@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from amaranth import Module, Signal, signed
+from amaranth import Module, Mux, Signal, signed
 from amaranth.lib.wiring import Out
 
 from xcsfpga.formats import SET_SIZE_FRACTION, SET_SIZE_MAX, TIME_STAMP_BITS
@@ -13,6 +13,7 @@ from xcsfpga_hw.lib.ports import FlowIn, Input, Setting, Unit, smaller
 
 class GaTrigger(Unit):
     """Says whether the mean time since a set's last GA is above θ_GA, and how big the set is.
+    With `points` the size is given as 0, which is the fraction of a point that children start with.
 
     In: `rules`, the action set; the step's `time_stamp`. Out: `verdict`, held until the next.
     Latency: 3 cycles from the end of the set. Throughput: a rule a cycle.
@@ -20,6 +21,7 @@ class GaTrigger(Unit):
 
     theta_ga: Setting
     ga_off: Setting
+    points: Setting
     rules: FlowIn[RuleToUpdate]
     time_stamp: Input
     verdict: Annotated[Verdict, Out, None]
@@ -42,7 +44,9 @@ class GaTrigger(Unit):
             m.d.sync += [
                 self.verdict.due.eq((overdue >= 0) & ~self.ga_off),
                 self.verdict.covering.eq(size == 0),
-                self.verdict.set_size.eq(smaller(size, SET_SIZE_MAX) << SET_SIZE_FRACTION),
+                self.verdict.set_size.eq(
+                    Mux(self.points, 0, smaller(size, SET_SIZE_MAX)) << SET_SIZE_FRACTION
+                ),
                 overdue.eq(overdue.init),
                 size.eq(0),
             ]

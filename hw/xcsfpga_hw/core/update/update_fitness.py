@@ -1,19 +1,32 @@
 """The second half of UPDATE FITNESS."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from amaranth import Module, Mux
+from amaranth import Cat, Module, Mux
+from amaranth.lib.wiring import In
 
-from xcsfpga.formats import FITNESS_BITS, FITNESS_MAX, LOG_FRACTION, LOG_ONE, PENALTY_LIMIT
-from xcsfpga_hw.core.records import Candidate, Member, RuleToShare, Share, Totals
+from xcsfpga.formats import (
+    FITNESS_BITS,
+    FITNESS_MAX,
+    LOG_FRACTION,
+    LOG_ONE,
+    PENALTY_LIMIT,
+    POINTS_DECAY_SHIFT,
+    POINTS_FRACTION,
+    POINTS_GAIN,
+    POINTS_LOSS,
+    POINTS_MAX,
+)
+from xcsfpga_hw.core.records import Candidate, Correction, Member, RuleToShare, Share, Totals
 from xcsfpga_hw.lib.arithmetic import approach, exp2, penalise
-from xcsfpga_hw.lib.pipeline import pipeline
+from xcsfpga_hw.lib.pipeline import Stage, pipeline
 from xcsfpga_hw.lib.ports import FlagOut, FlowIn, FlowOut, Setting, Sink, Unit
 
 
 class UpdateFitness(Unit):
     """Moves each fitness towards the rule's share of the accuracy, and its set size estimate.
-    A `wrong` rule's share is 0, and it is no candidate.
+    A `wrong` rule's share is 0, and it is no candidate. With `points`, it applies the `correction`
+    to them instead, which must hold during the set.
 
     In: `members`, the action set again; `rules`, the same a read later; the set's `totals`, which
     must be there by its first rule, and are taken at its end.
@@ -26,6 +39,8 @@ class UpdateFitness(Unit):
     nu: Setting
     alpha_penalty: Setting
     log_epsilon_0: Setting
+    points: Setting
+    correction: Annotated[Correction, In, None]
     members: FlowIn[Member]
     rules: FlowIn[RuleToShare]
     totals: Sink[Totals]
@@ -52,7 +67,36 @@ class UpdateFitness(Unit):
 
         set_size = Mux(stage.wrong.any(), stage.set_size, totals.set_size)
         stage = approach(stage, pipelined, self.beta, fitness=share, set_size=set_size)
+        if self.build.supervised:
+            stage = self._corrected(pipeline(m, self.rules), stage)
         stage.drive(self.updated, valid=stage.member)
         stage = stage.then(not pipelined)
         stage.drive(self.candidates, valid=stage.valid & (stage.end | ~stage.wrong.any()))
         return m
+
+    def _corrected(self, stage: Stage, approached: Stage) -> Stage:
+        """With `points`, put the corrected ones in place of what was `approached`, 5 cycles on."""
+        correction = self.correction
+        stage = stage.then(
+            gains=~stage.wrong.any(),
+            loses=stage.log_error[: len(correction.rival)] == correction.rival,
+        )
+        stage = stage.then()
+        decay = stage.fitness[POINTS_DECAY_SHIFT - POINTS_FRACTION :].as_signed()
+        whole = Mux(stage.gains, POINTS_GAIN, Mux(stage.loses, -POINTS_LOSS, 0))
+        drift = correction.change.as_signed() - decay
+        stage = stage.then(drift=Mux(correction.regressing, drift, whole << POINTS_FRACTION))
+        exact = Cat(stage.set_size[:POINTS_FRACTION], stage.fitness).as_signed() + stage.drift
+        stage = stage.then(exact=exact)
+        points = stage.exact[POINTS_FRACTION:][: FITNESS_BITS + 1]
+        negative, beyond = points[-1], points[-1] != points[-2]
+        stopped = beyond | negative & ~correction.regressing
+        end = Mux(negative, Mux(correction.regressing, POINTS_MAX + 1, 0), POINTS_MAX)
+        stage = stage.then(
+            fitness=Mux(stopped, end, points[:-1]), set_size=stage.exact[:POINTS_FRACTION]
+        )
+        return approached.then(
+            False,
+            fitness=Mux(self.points, stage.fitness, approached.fitness),
+            set_size=Mux(self.points, stage.set_size, approached.set_size),
+        )

@@ -21,6 +21,7 @@ from xcsfpga_hw.lib.ports import (
     FlowIn,
     FlowOut,
     Input,
+    Setting,
     Sink,
     Source,
     Unit,
@@ -35,9 +36,10 @@ from xcsfpga_hw.lib.ports import (
 class UpdatePass(Unit):
     """The stage that sends a step's hits to be updated, or to make a prediction.
 
-    An update starts once the one before has `ended`. While that one is `stamping` rules of the
-    same action, only the slots that are `stamped_below` may be read. A prediction starts once the
-    later stages have `drained`, and goes no further than this stage: it ends when `answered`.
+    An update starts once the one before has `ended` and is not `correcting` points. While that one
+    is `stamping` rules of the same action, only the slots that are `stamped_below` may be read.
+    A prediction starts once the later stages have `drained`, and goes no further than this stage:
+    it ends when `answered`.
     No hit is read during a `pause`, or when there is no `room` to record it.
 
     Latency: 2 cycles. Throughput: a rule a cycle.
@@ -46,6 +48,7 @@ class UpdatePass(Unit):
     steps: Sink[CommittedStep]
     hits: Sink[Hit]
     ended: FlagIn
+    correcting: FlagIn
     stamping: FlagIn
     stamped_action: Input
     stamped_below: Input
@@ -73,7 +76,11 @@ class UpdatePass(Unit):
         with m.If(step.predict):
             m.d.comb += self.steps.ready.eq(done)
 
-        with m.If(self.steps.valid & ~started & Mux(step.predict, self.drained, self.ended)):
+        with m.If(
+            self.steps.valid
+            & ~started
+            & Mux(step.predict, self.drained, self.ended & ~self.correcting)
+        ):
             m.d.sync += [started.eq(1), reading.eq(1), searched_only.eq(step.mutated)]
         with m.If(fires(self.steps)):
             m.d.sync += [started.eq(0), done.eq(0)]
@@ -98,12 +105,16 @@ class UpdatePass(Unit):
 
 class SetSummary(Unit):
     """The stage that holds a step until its set has been `recorded`, and adds the `verdict`.
+    With `points`, the GA is due if the step `breeds`, and the step is `safe` unless it is `weak`.
 
     Latency: 1 cycle from then.
     """
 
     steps: Sink[CommittedStep]
     recorded: FlowIn[Span]
+    points: Setting
+    weak: FlagIn
+    breeds: FlagIn
     verdict: Annotated[Verdict, In, None]
     updated: Source[UpdatedStep]
 
@@ -111,7 +122,8 @@ class SetSummary(Unit):
         m = Module()
         done = Signal()
         found = fields_of(self.verdict) | fields_of(self.recorded.payload)
-        pass_on(m, self.steps, self.updated, done, **found)
+        found["due"] = Mux(self.points, self.breeds & ~self.verdict.covering, self.verdict.due)
+        pass_on(m, self.steps, self.updated, done, **found, safe=self.points & ~self.weak)
         with m.If(fires(self.steps)):
             m.d.sync += done.eq(0)
         with m.If(self.recorded.valid):

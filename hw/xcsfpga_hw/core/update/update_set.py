@@ -7,7 +7,7 @@ from amaranth import Cat, Module, Mux
 from xcsfpga.formats import AVERAGING_RATES, NOISE_BITS
 from xcsfpga_hw.core.records import Accuracy, Estimates, RuleToUpdate, UpdatedMember
 from xcsfpga_hw.lib.arithmetic import approach, draw, log2, look_up, noise, normalise, penalise
-from xcsfpga_hw.lib.pipeline import pipeline
+from xcsfpga_hw.lib.pipeline import Stage, pipeline
 from xcsfpga_hw.lib.ports import Csr, FlagIn, FlowIn, FlowOut, Input, Setting, Unit, wire
 from xcsfpga_hw.lib.widths import LOG_BITS
 
@@ -18,7 +18,8 @@ class UpdateSet(Unit):
 
     In: `rules`, the action set; `reward`, what the action earned. Rules that are `searched_only`
     are passed on to `members`, and nothing more. `wrong` ones earn 0, and have no accuracy.
-    With `roulette`, it advances its RNG only for `Tournament`.
+    With `roulette` or `points`, it advances its RNG only if that is `drawn_elsewhere`. With
+    `points` it updates nothing, and a rule's noise comes from its slot and the step's one draw.
     Out: `updated`, after 1 cycle (3 if pipelined); `members` and `accuracies`, after 4 (8).
     Throughput: a rule a cycle.
     """
@@ -31,6 +32,7 @@ class UpdateSet(Unit):
     theta_sub: Setting
     theta_del: Setting
     supervised: Setting
+    points: Setting
     roulette: Setting
     selection_rng: Csr
     drawn_elsewhere: FlagIn
@@ -65,7 +67,9 @@ class UpdateSet(Unit):
         )
         stage = approach(stage, pipelined, self.beta, prediction=reward, error=miss)
         error = Mux(self.supervised, 0, stage.error)
-        stage.drive(self.updated, valid=stage.member & ~stage.searched_only, error=error)
+        stage.drive(
+            self.updated, valid=stage.member & ~stage.searched_only & ~self.points, error=error
+        )
 
         stage = stage.then(
             False,
@@ -81,8 +85,9 @@ class UpdateSet(Unit):
         stage = stage.then(log_error=log_error, log_numerosity=log2(stage.numerosity))
 
         entrant = stage.member & ~stage.searched_only & ~stage.wrong.any()
-        draw(m, self.selection_rng, Mux(self.roulette, self.drawn_elsewhere, entrant))
-        draws = (self.selection_rng.value[side * NOISE_BITS :] for side in range(2))
+        draw(m, self.selection_rng, Mux(self.roulette | self.points, self.drawn_elsewhere, entrant))
+        salt = Mux(self.points, stage.slot, 0)[:NOISE_BITS]
+        draws = (self.selection_rng.value.word_select(side, NOISE_BITS) ^ salt for side in range(2))
         entry = stage.then(
             pipelined,
             bar=self.tournament_bar - stage.log_numerosity,
@@ -95,7 +100,13 @@ class UpdateSet(Unit):
         stage.drive(self.accuracies, valid=stage.valid & ~stage.searched_only & ~stage.wrong.any())
         stage.drive(
             self.members,
+            log_error=self._with_action(stage),
             could_subsume=stage.accurate & stage.proven,
             enters=entry.then(pipelined).enters,
         )
         return m
+
+    def _with_action(self, stage: Stage) -> Any:
+        """`log_error`. With points, its low bits carry the rule's action to the second pass."""
+        bits = len(stage.action)
+        return Cat(Mux(self.points, stage.action, stage.log_error[:bits]), stage.log_error[bits:])

@@ -125,6 +125,6 @@ def parse_state(
         free=tuple(reversed(free[: registers["free_count"]])),
         pending=pending_children(registers, rows, rule_at),
         guide=guide_of([row(index)["guide"] for index in range(origin.inputs)])
-        if origin.parameters.supervised
+        if origin.parameters.from_labels
         else origin.guide,
     )
