@@ -393,11 +393,10 @@ class Core(Unit):
         buffers = (unit for unit in self.units.values() if isinstance(unit, Buffer))
         sources = (unit.busy for unit in (self.feeder, self.agent) if unit)
         working = Cat(self.sampled.taken.valid, *sources, *(b.occupied for b in buffers)).any()
-        # The counters lag, and must be still before the chain shifts.
-        lately, events, members = Signal(), self.counters.events, self.update.accuracies
-        m.d.sync += lately.eq(working)
+        events, members = self.counters.events, self.update.accuracies
         m.d.comb += [
-            self.busy.eq(working | lately),
+            # The counters lag, and must be still before the chain shifts.
+            self.busy.eq(working | self.counters.busy),
             events.cycles.eq(working),
             events.scan_cycles.eq(self.match.busy & ~self.hosted),
             events.join_cycles.eq(self.commit.busy),

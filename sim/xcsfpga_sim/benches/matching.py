@@ -161,3 +161,22 @@ async def counters_count_past_32_bits(dut: UnitDriver) -> None:
         dut.set(events=dict.fromkeys(dut.get("events"), working))
         await dut.tick(cycles)
     assert dut.get("cycles__value") == 2**32 + 4
+
+
+@bench("counters", wanted=BUILD.stage_counters)
+async def stage_counters_are_right_once_they_are_not_busy(dut: UnitDriver) -> None:
+    rng = dut.rng
+    for _ in range(40):
+        counts = {
+            name: (rng.getrandbits(6) + 1 << rng.choice((8, 16, 24, 32))) - rng.randint(1, 12)
+            for name, _, _ in BUILD.counter_fields
+        }
+        await dut.configure(counts)
+        for _ in range(rng.choice((rng.randint(1, 20), 300))):
+            events = {name: int(rng.random() < 0.9) for name in counts} | {"cycles": 1}
+            counts = {name: count + events[name] for name, count in counts.items()}
+            dut.set(events=events)
+            await dut.tick()
+        dut.set(events=0)
+        await dut.run({}, quiet=0, until=lambda: not dut.get("busy"))
+        assert {name: dut.get(f"{name}__value") for name in counts} == counts
