@@ -126,7 +126,7 @@ def test_doctor_names_a_fix_for_each_missing_tool(run, monkeypatch, tmp_path):
     ("script", "line"),
     [
         ("train_multiplexers", "beta 0.2: accuracy 100%"),
-        ("wine_rules", "THEN cultivar = class_1"),
+        ("wine_rules", "for cultivar = class_1"),
         ("embedded_core", "Alarm for [12, 13, 14, 15]"),
     ],
 )

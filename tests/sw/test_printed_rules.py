@@ -268,7 +268,7 @@ def test_a_printed_rule_matches_the_rows_of_its_support(name):
         assert sum(reader.spare(condition, row) >= 0 for row in rows) == line.support
 
 
-@pytest.mark.parametrize("settings", [{"learning": "points"}])
+@pytest.mark.parametrize("settings", [{"learning": "points"}, {"compact": True}])
 def test_a_numbers_printed_points_add_up_to_the_prediction(settings):
     X, labels = table(0, 150, False)
     y = pd.Series(40 * (labels == "plain") + X["km/h"].fillna(0) - 20, name="cost")

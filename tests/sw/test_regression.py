@@ -74,21 +74,18 @@ def failed_columns(condition, row):
     return sum(test != "anything" and not eval(test, {}, dict(row)) for test in tests)
 
 
-@pytest.mark.parametrize("changes", [{"population_size": 40}, {"max_rules": 5}])
-def test_the_printed_rules_give_the_predictions(changes):
-    model = small(**changes).fit(X, Y)
+def test_the_printed_rules_give_the_predictions():
+    model = small(population_size=40).fit(X, Y)
     *lines, _, otherwise, _ = str(model.rules_).splitlines()
     pattern = r"IF (.*) THEN y = (\S+)  \(.*?(?:weight (\S+))?\)"
     rules = [re.fullmatch(pattern, line).groups("1") for line in lines]
     values, weights = np.array([rule[1:] for rule in rules], float).T
     unmatched = model.unmatched(X)
     rows = pd.concat([X[unmatched][:15], X[~unmatched][:15]])
-    assert len(rows) > 15
+    assert len(rows) > 15 and "fewest columns" in otherwise
     for (_, row), predicted in zip(rows.iterrows(), model.predict(rows), strict=True):
         failed = np.array([failed_columns(rule[0], row) for rule in rules])
         by_hand = np.average(values, weights=weights * (failed == failed.min()))
-        if failed.min() and "fewest columns" not in otherwise:
-            by_hand = float(otherwise.removeprefix("OTHERWISE y = "))
         assert predicted == pytest.approx(by_hand, abs=0.01)
     first = model.rules_[0]
     matching = np.array([not failed_columns(first.condition, row) for _, row in X.iterrows()])
@@ -163,7 +160,7 @@ def test_a_compact_model_takes_up_what_a_board_learned():
     for _ in range(3):
         board.partial_fit(X, flipped)
     pulled = pushed.with_board_state(board.state_)
-    assert len(pulled.rules_.to_state().rules) <= 6
+    assert len(pulled.rules_) <= 6
     assert pulled.score(NEW_X, Y.min() + Y.max() - NEW_Y) > 0.5 and pushed.score(NEW_X, NEW_Y) > 0.5
 
 

@@ -182,10 +182,10 @@ def test_the_rules_shown_are_the_rules_that_predict():
     classes = rules.conclusion.str[-1].astype(int).to_numpy()
     assert matches.sum(axis=1).tolist() == rules.support.tolist()
     for row in np.flatnonzero(matches.any(axis=0)):
-        payoffs = rules.payoff[matches[:, row]].groupby(classes[matches[:, row]]).mean()
+        points = rules.points[matches[:, row]].groupby(classes[matches[:, row]]).sum()
         explanation = model.explain(frame.iloc[row])
         assert (
-            explanation.prediction == payoffs.idxmax()
+            explanation.prediction == points.idxmax()
             and len(explanation.rules) == matches[:, row].sum()
         )
 

@@ -1,9 +1,11 @@
 """The rules behind one prediction."""
 
+from decimal import Decimal
 from typing import Any
 
 from xcsfpga.bits import from_words
 from xcsfpga.encoding.wording import quoted
+from xcsfpga.io.column import show_number
 from xcsfpga.io.sheet import one_row
 from xcsfpga.rules.aggregation import FirstMatch
 from xcsfpga.rules.formatting import show_label
@@ -63,13 +65,14 @@ def _number_sum(rules: RuleSet, matching: list[int], shown: list[int], label: in
     scale, base = rules.scale, rules.fallback or 0
     assert scale
 
-    def term(points: int) -> str:
-        return f"{'-' if points < 0 else '+'} {scale.show_briefly(abs(points) * scale.step)}"
-
-    terms = [term(rules.rules[index].points) for index in shown]
-    if others := [rules.rules[index].points for index in matching if index not in shown]:
-        terms.append(f"{term(sum(others))} from the others")
-    total = base + sum(rules.rules[index].points for index in matching)
-    limit = f", which is kept at {show_label(rules, label)}" if total != label else ""
-    working = " ".join([show_label(rules, base), *terms])
-    return f"{quoted(rules.target)} = {working} = {show_label(rules, total)}{limit}"
+    points = [rules.rules[index].points for index in shown]
+    rest = [rules.rules[index].points for index in matching if index not in shown]
+    start = show_label(rules, base)
+    terms = [scale.show_briefly(each * scale.step) for each in points + [sum(rest)] * bool(rest)]
+    working = " + ".join([start, *terms]).replace("+ -", "- ") + " from the others" * bool(rest)
+    # The total is that of the terms as they are shown.
+    total = show_number(float(sum(map(Decimal, [start, *terms]))))
+    kept = base + sum(points + rest) != label
+    return f"{quoted(rules.target)} = {working} = {total}" + (
+        f", which is kept at {show_label(rules, label)}" if kept else ""
+    )

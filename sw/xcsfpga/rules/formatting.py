@@ -29,10 +29,9 @@ def line(rules: "RuleSet", index: int) -> Line | ValueLine:
     if rules.scale:
         error = rules.errors[index] * rules.scale.step if support else NAN
         if rules.adds_points:
-            alone = min(max((rules.fallback or 0) + rule.points, 0), PAYOFF_MAX)
             points = rules.scale.show_briefly(rule.points * rules.scale.step)
             conclusion = f"{'+' * (rule.points > 0)}{points} for {quoted(rules.target)}"
-            value = float(rules.scale.values(alone))
+            value = float(rules.scale.values(rules.label_at(rule.points)))
             return ValueLine(condition, conclusion, support, error, value, 1, float(points))
         value, weight = float(rules.scale.values(rule.payoff)), rule.weight / FITNESS_MAX
         return ValueLine(condition, _conclusion(rules, rule.payoff), support, error, value, weight)
@@ -76,12 +75,12 @@ def to_frame(rules: "RuleSet") -> "pd.DataFrame":
 def to_csv(rules: "RuleSet", path: PathLike, force: bool) -> None:
     last: dict[str, object] = {
         "condition": "OTHERWISE",
-        "conclusion": _otherwise(rules) or _conclusion(rules, rules.fallback or 0),
+        "conclusion": _otherwise(rules) or _conclusion(rules, rules.label_at(0)),
         "support": sum(rules.unmatched) if rules.unmatched else None,
         **(legend := _legend(rules)),
     }
     if rules.fallback is not None and rules.scale:
-        last["value"] = float(rules.scale.values(rules.fallback))
+        last["value"] = float(rules.scale.values(rules.label_at(0)))
     elif (
         not rules.scale and any(rules.unmatched) and not isinstance(rules.aggregation, NearestBall)
     ):
@@ -162,4 +161,4 @@ def _otherwise(rules: "RuleSet") -> str:
     if isinstance(way, FirstMatch | SumOfPoints) and not all(rule.care for rule in rules.rules):
         return ""
     deferred = isinstance(way, FirstMatch) and way.three_way
-    return _conclusion(rules, rules.fallback) + (" (defer)" if deferred else "")
+    return _conclusion(rules, rules.label_at(0)) + (" (defer)" if deferred else "")

@@ -33,7 +33,7 @@ def predict(
             found = opened.predict(state, situations, with_payoffs or bool(rules.scale))
     if rules.scale and rules.adds_points:
         # On a device, the rule that holds the fallback matches every row.
-        level = np.flatnonzero(found.payoffs[:, 0] == rules.fallback)
+        level = np.flatnonzero(found.payoffs[:, 0] == rules.label_at(0))
         if len(level) and rules.fallback != MIDDLE_PAYOFF:
             matches = [rules.matches(rule, situations[level]) for rule in rules.rules]
             found.matched[level] = np.any(matches, axis=0)

@@ -1,168 +1,151 @@
-"""Judging and improving one rule among others, on rows that are held as sets of bits.
+"""Improving one rule's tests, on rows that are held as sets of bits.
 
-A row goes to the most precise rule that matches it. A rule gains the rows that it puts right, and
-loses those that it puts wrong.
+Each row has a slope and a curvature, which say how its loss falls as points are added to it. With G
+and H their sums over a rule's rows, the rule's best points gain about G² / 2H.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from xcsfpga.bits import Integers, Words
-from xcsfpga.reference.compiled import allocating, count_ones
+from xcsfpga.bits import Integers, Words, pack_rows, unpack_rows
+from xcsfpga.reference.compiled import allocating, count_ones, trailing_zeros
 
-Floats = NDArray[np.float64]
-NO_GAIN = -1e18
-# How far along its column a test may move at once.
-REACH = 6
+Members = NDArray[np.intp]  # the numbers of some rows
+# Slopes and curvatures are in fixed point, so that their sums are exact.
+ONE = 1 << 14
+# A rule pays this for each row too few, and more for a test too many, so it mends those first.
+FINE = 1e6
+NO_TEST = -1
 
 
 class Rows(NamedTuple):
     """A test is a number: twice its input, plus the answer that it asks for."""
 
-    passing: Words  # [test, word]
-    of_class: Words  # [class, word]
-    everything: Words
-    columns: Integers  # of each test
+    answers: NDArray[np.int8]  # [row, input]: 0 or all ones, padded to fill whole vectors
+    passing: Words  # [test, word]: the rows that pass it. `NO_TEST` has them all.
+
+    @classmethod
+    def of(cls, situations: Words, inputs: int) -> Self:
+        answers = unpack_rows(situations, 64 * situations.shape[1]).view(np.int8)
+        yes, everything = pack_rows(answers.T[:inputs]), pack_rows(np.ones((1, len(answers))))
+        by_test = np.stack([yes ^ everything, yes], axis=1).reshape(-1, everything.size)
+        return cls(-answers, np.vstack([by_test, everything]))
 
 
-class Standing(NamedTuple):
-    """What the chosen rules make of the rows, and the prices, in rows, that another must pay."""
-
-    imprecisions: Floats  # 1 less each precision, rising
-    taken: Words  # [n, word]: the rows that the n most precise rules match
-    right: Words
-    unmatched_worth: float  # beside 1 for a right row and 0 for a wrong one
-    least_precision: float
-    test_price: float
-    mismatch_price: float  # for each row of another class that it matches, decisive or not
+class Prices(NamedTuple):
+    test: float
+    points: float  # for each unit of them, so that weak evidence earns few
+    damping: float  # added to H
+    # For a number: H over all rows. Points may then be negative, and the base value moves too.
+    whole_curvature: float
 
 
-@allocating
-def smoothed_precision(own: int, matched: int) -> float:
-    return (own + 1) / (matched + 2)
-
-
-@allocating
-def rank(matches: Words, of_class: Words, labels: Integers, order: Integers) -> tuple[Words, Words]:
-    """`taken` and `right`, for rules in this order."""
-    taken = np.zeros((len(order) + 1, of_class.shape[1]), np.uint64)
-    right = np.zeros(of_class.shape[1], np.uint64)
-    for place, rule in enumerate(order):
-        for word in range(len(right)):
-            matched = matches[rule, word]
-            right[word] |= matched & ~taken[place, word] & of_class[labels[rule], word]
-            taken[place + 1, word] = taken[place, word] | matched
-    return taken, right
+class Limits(NamedTuple):
+    max_tests: int
+    least_support: int
 
 
 @allocating
-def _count(rows: Words, passing: Words, wanted: Words, words: NDArray[np.intp]) -> tuple[int, int]:
-    """The wanted rows among `rows & passing`, and all of those."""
-    matched = own = 0
-    for word in words:
-        both = rows[word] & passing[word]
-        matched += count_ones(both)
-        own += count_ones(both & wanted[word])
-    return own, matched
-
-
-@allocating
-def _gain_at(
-    standing: Standing, rows: Words, passing: Words, wanted: Words, words: NDArray[np.intp]
-) -> float:
-    """The gain of a rule that matches `rows & passing`, all of which lie in these words."""
-    own, matched = _count(rows, passing, wanted, words)
-    precision = smoothed_precision(own, matched)
-    if precision <= standing.least_precision or not own:
-        return NO_GAIN
-    place = np.searchsorted(standing.imprecisions, 1 - precision, side="right")
-    taken, right, last = standing.taken, standing.right, len(standing.imprecisions)
-    won = unmatched = 0
-    for word in words:
-        decided = rows[word] & passing[word] & ~taken[place, word]
-        won += count_ones(decided & wanted[word]) - count_ones(decided & right[word])
-        unmatched += count_ones(decided & ~taken[last, word])
-    return won - standing.unmatched_worth * unmatched - standing.mismatch_price * (matched - own)
-
-
-@allocating
-def gains(
-    rows: Rows,
-    standing: Standing,
-    matches: Words,
-    labels: Integers,
-    words: NDArray[np.intp],
-    starts: NDArray[np.intp],
-) -> Floats:
-    """For many rules, before the price of their tests. Rule n's words begin at `starts[n]`."""
-    found = np.empty(len(labels))
-    for rule in range(len(labels)):
-        own_words = words[starts[rule] : starts[rule + 1]]
-        wanted = rows.of_class[labels[rule]]
-        found[rule] = _gain_at(standing, matches[rule], rows.everything, wanted, own_words)
+def passing_all(rows: Rows, tests: Integers) -> Words:
+    found = rows.passing[NO_TEST].copy()
+    for test in tests:
+        for word in range(len(found)):
+            found[word] &= rows.passing[test, word]
     return found
 
 
 @allocating
-def matching(rows: Rows, tests: NDArray[np.bool_]) -> Words:
-    matched = rows.everything.copy()
-    for test in range(len(tests)):
-        if tests[test]:
-            for word in range(len(matched)):
-                matched[word] &= rows.passing[test, word]
-    return matched
+def _members(found: Words) -> Members:
+    listed, count = np.empty(64 * len(found), np.intp), 0
+    for word in range(len(found)):
+        left = found[word]
+        while left:
+            listed[count] = 64 * word + trailing_zeros(left)
+            left &= left - np.uint64(1)
+            count += 1
+    return listed[:count]
 
 
 @allocating
-def climb(rows: Rows, standing: Standing, tests: NDArray[np.bool_], label: int) -> float:
-    """Drop, move or add the test that gains most, until none does. Returns the rule's gain."""
-    wanted, price = rows.of_class[label], standing.test_price
-    while True:
-        matched, present = matching(rows, tests), np.flatnonzero(tests)
-        words = np.flatnonzero(matched)
-        gain = _gain_at(standing, matched, rows.everything, wanted, words)
-        best, dropped, added = gain + 1e-6, -1, -1
-        for old in map(int, present):
-            tests[old] = False
-            wider = matching(rows, tests)
-            tests[old], more = True, np.flatnonzero(wider)
-            after = _gain_at(standing, wider, rows.everything, wanted, more) + price
-            if after > best:
-                best, dropped, added = after, old, -1
-            for new in range(old - 2 * REACH, old + 2 * REACH + 1, 2):
-                if 0 <= new < len(tests) and rows.columns[new] == rows.columns[old]:
-                    after = _gain_at(standing, wider, rows.passing[new], wanted, more)
-                    if after > best:
-                        best, dropped, added = after, old, new
-        for new in range(len(tests) if dropped < 0 else 0):
-            after = _gain_at(standing, matched, rows.passing[new], wanted, words) - price
-            if after > best:
-                best, added = after, new
-        if dropped < 0 and added < 0:
-            return gain - price * len(present)
-        if dropped >= 0:
-            tests[dropped] = False
-        if added >= 0:
-            tests[added] = True
+def _gain(prices: Prices, slope: int, curvature: int) -> float:
+    pull, resistance = slope / ONE, curvature / ONE
+    if prices.whole_curvature:
+        pull, resistance = abs(pull), resistance * (1 - resistance / prices.whole_curvature)
+    return max(pull - prices.points, 0) ** 2 / (2 * (resistance + prices.damping))
 
 
 @allocating
-def cover(rows: Rows, standing: Standing, label: int) -> NDArray[np.bool_]:
-    """Tests that part a class's rows that are not yet right from other classes, by FOIL's gain."""
-    tests = np.zeros(len(rows.passing), np.bool_)
-    wanted = rows.of_class[label] & ~standing.right
-    matched = wanted | (rows.everything & ~rows.of_class[label])
+def gains(prices: Prices, slopes: Integers, matches: Words) -> NDArray[np.float64]:
+    """For many sets of rows. `slopes` is [row, slope or curvature]."""
+    found = np.empty(len(matches))
+    for index in range(len(matches)):
+        slope = curvature = 0
+        for row in _members(matches[index]):
+            slope += slopes[np.uint32(row), 0]
+            curvature += slopes[np.uint32(row), 1]
+        found[index] = _gain(prices, slope, curvature)
+    return found
+
+
+@allocating
+def _add_rows(rows: Rows, slopes: Integers, found: Words, sums: Integers) -> None:
+    """Add to sums[slope or curvature, input] where the answer is 1. The last input is for all."""
+    answers = rows.answers
+    for row in _members(found):
+        slope, curvature = slopes[row, 0], slopes[row, 1]
+        for bit in range(answers.shape[1]):
+            sums[0, bit] += slope & answers[row, bit]
+            sums[1, bit] += curvature & answers[row, bit]
+        sums[0, -1] += slope
+        sums[1, -1] += curvature
+
+
+@allocating
+def _fine(rows: Rows, limits: Limits, found: Words, test: int) -> float:
+    support = 0
+    for word in range(len(found)):
+        support += count_ones(found[word] & rows.passing[test, word])
+    return FINE * max(limits.least_support - support, 0)
+
+
+@allocating
+def _length(test: int) -> float:
+    """A "no" counts for a little more, so that `= c` takes the place of `!= a` and `!= b`."""
+    return 0.0 if test == NO_TEST else 1.0 if test & 1 else 1 + 2**-12
+
+
+@allocating
+def climb(
+    rows: Rows, prices: Prices, limits: Limits, slopes: Integers, tests: Integers
+) -> tuple[Integers, Members]:
+    """Add, drop or replace the test that gains most, until none does. Give the rule's rows too."""
+    width = rows.answers.shape[1] + 1
     while True:
-        words, best, added = np.flatnonzero(matched), 1e-9, -1
-        before = smoothed_precision(*_count(matched, rows.everything, wanted, words))
-        for test in range(len(tests)):
-            own, count = _count(matched, rows.passing[test], wanted, words)
-            gain = own * np.log(smoothed_precision(own, count) / before)
-            if gain > best:
-                best, added = gain, test
-        if added < 0:
-            return tests
-        tests[added] = True
-        matched &= rows.passing[added]
+        matched, own = passing_all(rows, tests), np.zeros((2, width), np.int32)
+        _add_rows(rows, slopes, matched, own)
+        best, dropped, added, count = -np.inf, len(tests), NO_TEST, len(tests)
+        # The first choice changes nothing, and so wins a tie.
+        for place in range(count, -1, -1):
+            kept = tests.copy()
+            kept[place : place + 1] = NO_TEST
+            wider, sums = passing_all(rows, kept), own.copy()
+            _add_rows(rows, slopes, wider ^ matched, sums)
+            length = 0.0
+            for test in kept:
+                length += _length(test)
+            for test in range(NO_TEST, len(rows.passing) - 1):
+                slope, curvature = sums[0, test >> 1], sums[1, test >> 1]
+                if not test & 1:
+                    slope, curvature = sums[0, -1] - slope, sums[1, -1] - curvature
+                worth = _gain(prices, slope, curvature) - prices.test * (length + _length(test))
+                worth -= FINE * len(slopes) * max(int(length + _length(test)) - limits.max_tests, 0)
+                if worth > best and (worth := worth - _fine(rows, limits, wider, test)) > best:
+                    best, dropped, added = worth, place, test
+        if dropped == count and added == NO_TEST:
+            return tests, _members(matched)
+        changed = [tests[place] for place in range(count) if place != dropped]
+        if added != NO_TEST:
+            changed.append(np.int32(added))
+        tests = np.array(changed, np.int32)

@@ -30,7 +30,7 @@ class RuleSet(Schema):
     rules: tuple[Clause, ...] = ()
     aggregation: Aggregation = field(default_factory=MeanPayoff)
     # The label of a row that no rule matches. With None, a number comes from the nearest rules.
-    # A number's points are added to it.
+    # A number's points are added to it, and only the sum is kept within the payoffs' range.
     fallback: int | None = 0
     support: tuple[int, ...] = ()  # for each rule, the rows that it matches
     correct: tuple[int, ...] = ()  # for classes: how many of those have the rule's class
@@ -42,12 +42,16 @@ class RuleSet(Schema):
     def __post_init__(self) -> None:
         counted = {len(self.support), len(self.errors if self.scale else self.correct)}
         by_class = {len(self.unmatched), len(self.class_counts)}
-        labels = formats.PAYOFF_MAX + 1 if self.scale else len(self.classes)
-        answers = (
-            self.scale and self.rules and not self.adds_points
-            if self.fallback is None
-            else 0 <= self.fallback < labels
-        )
+        labels = range(formats.PAYOFF_MAX + 1 if self.scale else len(self.classes))
+        if self.scale and self.adds_points:
+            reach = formats.PAYOFF_MAX * (len(self) + 1)
+            answers = self.fallback is not None and abs(self.fallback) <= reach
+        else:
+            answers = (
+                bool(self.scale and self.rules)
+                if self.fallback is None
+                else self.fallback in labels
+            )
         if any(abs(rule.points) > formats.PAYOFF_MAX for rule in self.rules):
             raise InputError("A rule has more points than there are payoffs.")
         if not (answers and counted in ({0}, {len(self)}) and by_class in ({0}, {self.actions})):
@@ -64,6 +68,10 @@ class RuleSet(Schema):
     @property
     def adds_points(self) -> bool:
         return isinstance(self.aggregation, SumOfPoints)
+
+    def label_at(self, points: int) -> int:
+        """The label of a row whose rules have so many points. With none, it is the fallback."""
+        return min(max((self.fallback or 0) + points, 0), formats.PAYOFF_MAX)
 
     def in_order(self, order: Sequence[int]) -> Self:
         """These of the rules, with their counts."""

@@ -14,7 +14,7 @@ from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import InputError
 from xcsfpga.learners.xcs.choice import Choice
 from xcsfpga.learners.xcs.online import OnlineLearner
-from xcsfpga.learners.xcs.weighting import ClassWeights, weighted_rows
+from xcsfpga.learners.xcs.weighting import ClassWeights
 from xcsfpga.learners.xcs.window import Window
 from xcsfpga.rules import importances
 from xcsfpga.rules.compaction import compact
@@ -24,7 +24,6 @@ from xcsfpga.rules.prediction import predict
 from xcsfpga.rules.probabilities import Calibration
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.rules.schema import Schema
-from xcsfpga.rules.value_compaction import compact_values
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
@@ -165,13 +164,14 @@ class FitState:
         if self.inherited is not None and self._inherits():
             return counted(self.inherited, samples, counts)
         weights = self.weights.by_class(counts) * self.window.rows_each_stands_for
-        rows = weighted_rows(weights, self.schema.class_of(self.kept.labels))
-        return counted(self._compacted(self.kept.take(rows)), samples, counts)
+        kept = self.kept
+        rules = self._compacted(kept, weights[self.schema.class_of(kept.labels)])
+        return counted(rules, samples, counts)
 
-    def _compacted(self, samples: Samples) -> RuleSet:
-        if self.schema.scale:
-            return compact_values(self._population(samples, ()), samples, self.max_rules)
-        return compact(population_rules(self.schema, self.progress.state), samples, self.max_rules)
+    def _compacted(self, samples: Samples, weights: NDArray[np.float64] | None = None) -> RuleSet:
+        state = self.progress.state
+        population = population_rules(self.schema, state)
+        return compact(population, samples, self.max_rules, state.parameters.max_tests, weights)
 
     def _with_inherited_counts(self, rules: RuleSet) -> RuleSet:
         old = self.inherited
