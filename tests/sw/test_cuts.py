@@ -17,7 +17,6 @@ from xcsfpga.encoding.plain_row import encode_plain_row
 from xcsfpga.encoding.selection import WIDE_BITS, choose_cuts, default_bits
 from xcsfpga.errors import DataWarning, InputError
 from xcsfpga.io.reading import read_table
-from xcsfpga.learners.xcs.fit_state import FitState
 
 UNIFORM = np.random.default_rng(0).random((2000, 6))
 MIXED = pd.DataFrame(
@@ -155,7 +154,7 @@ def test_a_stream_with_cuts_and_classes_is_not_held_back():
     whole.partial_fit(MIXED[:40], LABELS[:40], classes=["no", "yes"])
     for row in range(40):
         by_row.partial_fit(MIXED[row : row + 1], LABELS[row : row + 1], classes=["no", "yes"])
-        assert isinstance(by_row.fit_state_, FitState) or MIXED.age[: row + 1].isna().all()
+        assert not by_row.fit_state_.stream.young or MIXED.age[: row + 1].isna().all()
     assert by_row.to_model() == whole.to_model() and whole.state_.steps == 40
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import gymnasium
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 from xcsfpga import load
 
@@ -14,7 +15,8 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 ROWS, TRAINING = (
     pd.read_csv(FOLDER.with_name("format_1") / name) for name in ("rows.csv", "training.csv")
 )
-ESTIMATORS = sorted(set(EXPECTED) - {"agent", "layered-mux6"})
+YOUNG = ["xcs-young-stream", "regressor-young-stream"]
+ESTIMATORS = sorted(set(EXPECTED) - {"agent", "layered-mux6", *YOUNG})
 pytestmark = pytest.mark.filterwarnings("ignore::xcsfpga.DataWarning")
 
 
@@ -46,6 +48,17 @@ def test_xcs_goes_on_learning(name):
     before = model.state_
     assert model.partial_fit(X, y).state_.steps >= before.steps + len(y)
     assert model.state_.rules != before.rules
+
+
+@pytest.mark.parametrize("name", YOUNG)
+def test_a_young_stream_has_learned_all_the_rows_that_it_held(name):
+    model, held = (
+        opened(name),
+        json.loads((FOLDER / f"{name}.json").read_text())["model"]["learned"],
+    )
+    fresh = clone(model).partial_fit(TRAINING.drop(columns="verdict")[:60], held["held"]["labels"])
+    assert model.state_ == fresh.state_ and model.state_.window.rows_seen == 60
+    assert model.rules_.target == held["held"]["target"]
 
 
 def test_the_agent_acts_as_it_did():

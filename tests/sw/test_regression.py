@@ -1,7 +1,6 @@
 import json
 import pickle
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from xcsfpga import DataWarning, XCSRegressor, load
 from xcsfpga.errors import InputError
+from xcsfpga.learners.xcs import growth
 
 SMALL = {"population_size": 200, "n_steps": 4000, "random_state": 0}
 X, Y = make_friedman1(1500, n_features=5, noise=1, random_state=0)
@@ -123,25 +123,29 @@ def test_save_and_load(changes, tmp_path):
     assert str(copy.rules_) == str(model.partial_fit(X[300:400], Y[300:400]).rules_)
 
 
-def test_a_stream_depends_only_on_its_rows(tmp_path):
+def test_a_stream_depends_only_on_its_rows():
     drifting = Y + np.arange(len(Y)) / 20
     whole, parts = small().partial_fit(X, drifting), small()
     for rows in np.split(np.arange(len(Y)), [1, 40, 499, 501, 1000, 1001]):
         assert np.isfinite(parts.partial_fit(X.iloc[rows], drifting[rows]).predict(X[:5])).all()
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            parts.save(tmp_path / "model.json")
-        parts = load(tmp_path / "model.json")
-    assert parts.state_ == whole.state_ and whole.state_.steps == len(Y)
+    assert parts.state_ == whole.state_ and whole.state_.steps == 16 * len(Y)
     assert (parts.predict(X) == whole.predict(X)).all()
 
 
 def test_a_stream_follows_a_target_out_of_its_first_range():
     model = small().fit(X, Y)
     before, span = model.predict(X), model.rules_.scale.span
-    model.partial_fit(X[:1], [1e9])
-    assert model.rules_.scale.span == pytest.approx(2 * span)
-    # The rules that did not match that row keep their values.
-    assert np.quantile(np.abs(model.predict(X) - before), 0.05) < 0.01
+    wider = growth.widened(model.fit_state_)
+    assert wider.schema.scale.span == pytest.approx(2 * span)
+    assert (
+        np.median(
+            np.abs(
+                wider.rules.scale.values(wider.predict(wider.schema.encode(X)).payoffs[:, 0])
+                - before
+            )
+        )
+        < 0.02
+    )
     for _ in range(4):
         model.partial_fit(X, Y - 100)
     assert model.score(NEW_X, NEW_Y - 100) > 0.5

@@ -66,8 +66,8 @@ def test_warm_start_equals_one_long_run():
     assert halves.state_ == quick(n_steps=10_000).fit(X, Y).state_
 
 
-def test_partial_fit_takes_a_step_a_row():
-    model, order = quick(class_weight=None), np.random.RandomState(0).permutation(150)
+def test_without_rehearsals_partial_fit_takes_a_step_a_row():
+    model, order = quick(rehearsals=0), np.random.RandomState(0).permutation(150)
     for _ in range(40):
         model.partial_fit(X.iloc[order], Y[order], classes=[0, 1, 2, 3])
     assert model.state_.steps == 6000 and model.score(X, Y) > 0.9

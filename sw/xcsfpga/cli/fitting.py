@@ -16,7 +16,7 @@ from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.errors import DataWarning, InputError
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.registry import LEARNERS, REGRESSORS
-from xcsfpga.learners.xcs.fit_state import FitState
+from xcsfpga.learners.xcs.fit_state import FitState, Settings
 from xcsfpga.parameters import Parameters
 from xcsfpga.rules.prediction import predict
 from xcsfpga.rules.ruleset import RuleSet
@@ -65,13 +65,15 @@ def fit_problem(problem: Problem, request: Request, callbacks: Sequence[Callback
 
     encoder, classes = Encoder.of_bits(problem.inputs), tuple(range(problem.actions))
     learned = FitState.empty(Schema(encoder, "class", classes, graded=problem.graded), job.progress)
-    learned.compacting, learned.max_rules = compacting or bool(max_rules), max_rules
-    learned = learned.fitted(
-        result.progress, problem.training_samples(request.seed), problem.digest()
+    # Every preset can learn a problem, and not all of them can rehearse.
+    stream = {"rehearsals": parameters.rehearsals} | (
+        {"window": parameters.window} if parameters.window else {}
     )
+    learned.settings = Settings(compacting or bool(max_rules), max_rules, given=stream)
+    learned = learned.fitted(result.progress, problem.training_samples(request.seed))
     chosen = {"n_steps": job.last_step, "compact": compacting, "random_state": request.seed}
     chosen |= {"max_rules": max_rules} if max_rules else {}
-    rules, settings = learned.rules, parameters.in_use() | chosen
+    rules, settings = learned.rules, parameters.in_use() | chosen | stream
     model = Model("xcs", settings, True, np.dtype(int).str, rules, learned.to_plain())
     situations, labels = problem.test_samples()
     actions, matched, _ = predict(rules, situations)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -47,9 +48,12 @@ class Encoder:
         kept = (each if i in used else each.without_values() for i, each in enumerate(columns))
         return cls(tuple(kept), tuple(cuts))
 
-    @property
+    @cached_property
     def used_columns(self) -> list[int]:
         return sorted({cut.column for cut in self.cuts})
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"columns": self.columns, "cuts": self.cuts}
 
     def column_masks(self) -> Words:
         """The inputs of each column that is used."""

@@ -68,6 +68,23 @@ def choose_cuts(table: Table, labels: Integers, max_bits: int, spread: bool = Tr
     return in_order(columns, cuts or [Cut(0, "missing")])
 
 
+def cuts_by_magnitude(table: Table, max_bits: int) -> Encoder:
+    """For a stream's first few rows. They tell only the power of ten that each number is under."""
+    cuts = []
+    for index, values in enumerate(table.values):
+        if table.columns[index].kind == "number" and isinstance(values, np.ndarray):
+            top = magnitude(values[~np.isnan(values)])
+            cuts += [(abs(n - 5), Cut(index, ">", float(f"{top * n / 10:.1g}"))) for n in range(10)]
+    kept = [cut for _, cut in sorted(cuts, key=lambda each: each[0])[:max_bits]]
+    return in_order([each.without_values() for each in table.columns], kept or [Cut(0, "missing")])
+
+
+def magnitude(values: NDArray[np.floating]) -> float:
+    """The least power of ten that exceeds them all in size."""
+    largest = float(np.abs(values).max(initial=0)) or 0.5
+    return 10.0 ** min(math.floor(math.log10(largest)) + 1, 300)
+
+
 def in_order(columns: Sequence[Column], cuts: Iterable[Cut]) -> Encoder:
     """By column and threshold, so that neighbouring inputs are neighbouring thresholds."""
     return Encoder.testing(columns, sorted(cuts, key=lambda cut: (cut.column, cut.test, cut.value)))

@@ -60,12 +60,14 @@ def seed_from(random_state: Any) -> int:
     return check_whole("random_state", random_state, 0, MAX_SEED)
 
 
-def check_labels(y: Any, rows: int) -> NDArray[Any]:
+def check_labels(y: Any, rows: int | None) -> NDArray[Any]:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     # scikit-learn would turn a column of nullable integers or Booleans into floats.
-    labels: NDArray[Any] = column_or_1d(np.asarray(y), warn=True)
-    if len(labels) != rows:
+    labels: NDArray[Any] = np.asarray(y)
+    # Its check takes longer than one row of a stream does.
+    labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
+    if rows is not None and len(labels) != rows:
         raise InputError(f"X has {rows} rows, but y has {len(labels)} labels.")
     if pd.isna(labels).any():
         raise InputError("y contains NaN or None. Every row needs a label.")

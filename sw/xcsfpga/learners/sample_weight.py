@@ -10,9 +10,11 @@ from xcsfpga.bits import Words
 from xcsfpga.encoding.sampling import SAMPLE_ROWS
 from xcsfpga.errors import InputError
 from xcsfpga.io.column import Categories, Values
-from xcsfpga.learners.xcs.weighting import PARTS, repeated_rows, roomy_length
+from xcsfpga.learners.xcs.weighting import repeated_rows, roomy_length
 
 HEAVIEST_IN_A_STREAM = 1000
+# A stream counts a weight in so many parts of a row.
+PARTS = 1024
 
 
 def check_sample_weight(given: Any, rows: int) -> NDArray[np.float64]:

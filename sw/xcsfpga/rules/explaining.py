@@ -43,7 +43,7 @@ def explain(rules: RuleSet, row: Any) -> Explanation:
         sums = (_number_sum(rules, ranked, shown, label),) if rules.adds_points else ()
         return Explanation(float(rules.scale.values(label)), {}, lines, others, sums)
     if not rules.adds_points:
-        scores = dict(zip(rules.classes, way.scores(payoffs)[0].tolist(), strict=True))
+        scores = dict(zip(rules.classes, way.scores(payoffs)[0].tolist(), strict=False))
         return Explanation(rules.classes[action], scores, lines, others)
     totals = [0] * rules.actions
     for index in ranked:

@@ -13,7 +13,7 @@ SHUFFLED_ROWS = 1000
 def by_support(rules: RuleSet) -> NDArray[np.float64]:
     """Each rule shares the training rows that it gets right among the columns that it tests."""
     cuts, credit = rules.encoder.cuts, np.zeros(len(rules.encoder.columns))
-    for rule, right in zip(rules.rules, rules.correct, strict=True):
+    for rule, right in zip(rules.rules, rules.correct or rules.support, strict=True):
         columns = list({cut.column for bit, cut in enumerate(cuts) if rule.care >> bit & 1})
         credit[columns] += right / max(len(columns), 1)
     return credit / float(credit.sum() or 1)

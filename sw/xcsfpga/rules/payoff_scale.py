@@ -47,13 +47,6 @@ class PayoffScale:
     def outside(self, targets: Floats) -> NDArray[np.bool_]:
         return (targets < self.low) | (targets > self.high)
 
-    def widened(self, target: float) -> Self:
-        """Twice as wide, on that target's side. So a wild value costs only one bit."""
-        span = self.span or abs(target - self.low)
-        if target < self.low:
-            return type(self)(self.low - span, self.high)
-        return type(self)(self.low, self.high + span)
-
     def payoffs(self, targets: Any) -> Integers:
         shares = (np.clip(targets, self.low, self.high) - self.low) / (self.span or 1)
         return np.asarray(np.rint(shares * PAYOFF_MAX), np.int32)

@@ -7,13 +7,20 @@ from itertools import count
 import numpy as np
 
 from xcsfpga.formats import MIDDLE_PAYOFF, POINTS_MAX
-from xcsfpga.rules.aggregation import MeanPayoff, ShrunkMean, SumOfPoints
+from xcsfpga.parameters import Parameters
+from xcsfpga.rules.aggregation import Aggregation, MeanPayoff, ShrunkMean, SumOfPoints
 from xcsfpga.rules.clause import Clause
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.rules.schema import Schema
 from xcsfpga.state import LearnerState, Rule
 
 PROVEN_EXPERIENCE = 100
+
+
+def aggregation_of(parameters: Parameters) -> Aggregation:
+    if parameters.points:
+        return SumOfPoints()
+    return ShrunkMean() if parameters.supervised else MeanPayoff()
 
 
 def population_rules(schema: Schema, state: LearnerState) -> RuleSet:
@@ -27,8 +34,7 @@ def population_rules(schema: Schema, state: LearnerState) -> RuleSet:
         return Clause.of(rule).is_low, -rule.fitness * rule.numerosity * proof
 
     found = state.rules.values() if schema.scale else sorted(state.rules.values(), key=standing)
-    way = ShrunkMean() if state.parameters.supervised else MeanPayoff()
-    rules = RuleSet.of(schema, [*map(Clause.of, found)], way)
+    rules = RuleSet.of(schema, [*map(Clause.of, found)], aggregation_of(state.parameters))
     return replace(rules, fallback=None if schema.scale and found else state.fallback)
 
 

@@ -26,7 +26,8 @@ class Schema:
 
     @property
     def actions(self) -> int:
-        return len(self.classes) or 1
+        """A stream that has shown only one class has an action to spare."""
+        return 1 if self.scale else max(len(self.classes), 2)
 
     def encode(self, X: Any) -> Words:
         from xcsfpga.encoding.plain_row import encode_plain_row

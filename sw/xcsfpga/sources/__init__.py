@@ -3,14 +3,13 @@
 from xcsfpga.sources.base import Problem, Samples, Source
 from xcsfpga.sources.custom import CustomProblem
 from xcsfpga.sources.problems import Multiplexer, Parity, find_problem
-from xcsfpga.sources.table import RowsInOrder, TableSource, TargetSource
+from xcsfpga.sources.table import TableSource, TargetSource
 
 __all__ = [
     "CustomProblem",
     "Multiplexer",
     "Parity",
     "Problem",
-    "RowsInOrder",
     "Samples",
     "Source",
     "TableSource",

@@ -135,13 +135,3 @@ class TargetSource(TableSource):
         """Points decay at a fixed rate, so a lower β holds them nearer to 0."""
         usual, steps = self.points_settings()
         return [(usual.updated({"beta": beta}), steps) for beta in (0.1, usual.beta, 0.5)]
-
-
-class RowsInOrder(TableSource):
-    """Each row once. In place of an RNG's state it keeps the next row's number."""
-
-    kind = None
-    tabular = False
-
-    def draw(self, rng: int, count: int) -> tuple[Samples, int]:
-        return self.rows.take(slice(rng, rng + count)), rng + count

@@ -1,7 +1,9 @@
-"""The life cycle of both XCS estimators: fitting, streaming, saving, and syncing with a board."""
+"""The life cycle of both XCS estimators: fitting, saving, and syncing with a board.
+
+`streaming.py` adds streams.
+"""
 
 import copy
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -9,42 +11,42 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga import training
-from xcsfpga.devices.base import Predictions, Sampler
+from xcsfpga.devices.base import Predictions
 from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.encoding.given_cuts import given_cuts
-from xcsfpga.errors import DataWarning, InputError
+from xcsfpga.encoding.review import waiting_columns
+from xcsfpga.errors import InputError
 from xcsfpga.formats import MAX_INPUTS
 from xcsfpga.io.column import Column
 from xcsfpga.io.reading import as_sheet
-from xcsfpga.io.sheet import as_frame
 from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
 from xcsfpga.learners.estimator import estimator
 from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.rule_estimator import RuleEstimator
-from xcsfpga.learners.sample_weight import rows_of_stream, rows_to_fit
+from xcsfpga.learners.sample_weight import rows_to_fit
 from xcsfpga.learners.xcs import seeding
-from xcsfpga.learners.xcs.fit_state import FitState
-from xcsfpga.learners.xcs.online import OnlineLearner
-from xcsfpga.learners.xcs.warm_up import FEWEST_TO_CHECK_CUTS, Buffer, WarmUp, rows_for_interim_cuts
+from xcsfpga.learners.xcs.fit_state import FitState, Settings
+from xcsfpga.learners.xcs.weighting import ClassWeights
 from xcsfpga.parameters import Learning, Parameters
 from xcsfpga.rules.clause import Label
 from xcsfpga.rules.population_frame import population_frame
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.rules.schema import Schema
-from xcsfpga.sources import RowsInOrder, Samples, TableSource
+from xcsfpga.sources import Samples, TableSource
 from xcsfpga.state import LearnerState
-from xcsfpga.storage import documents
 from xcsfpga.training import Callback, Job, Progress
+
+_STREAM_PARAMETERS = ("rehearsals", "window")
+_PARAMETERS = tuple(name for name in Parameters.model_fields if name not in _STREAM_PARAMETERS)
 
 
 class _Fitted:
-    fit_state_: FitState | WarmUp
+    fit_state_: FitState
 
 
 @estimator
@@ -53,7 +55,6 @@ class XCSEstimator(_Fitted, RuleEstimator):
 
     default_learning: ClassVar[Learning]
     default_target: ClassVar[str]
-    most_held_rows: ClassVar[int]
 
     n_steps: int | None = None
     population_size: int | None = None
@@ -62,6 +63,8 @@ class XCSEstimator(_Fitted, RuleEstimator):
     max_rules: int | None = None
     warm_start: bool = False
     initial_rules: Any = None
+    rehearsals: int | None = None
+    window: int | None = None
     beta: float | None = None
     alpha: float | None = None
     epsilon_0: float | None = None
@@ -82,10 +85,10 @@ class XCSEstimator(_Fitted, RuleEstimator):
         raise NotImplementedError
 
     def _targets(self, y: NDArray[Any] | Sequence[Label]) -> NDArray[Any]:
-        """For a checked `y`, or one that has been held."""
+        """For a checked `y`, or a stream's raw targets."""
         raise NotImplementedError
 
-    def _choose_schema(self, table: Table, targets: NDArray[Any], stream: bool) -> Schema:
+    def _choose_schema(self, table: Table, targets: NDArray[Any]) -> Schema:
         raise NotImplementedError
 
     def _source(self, schema: Schema, rows: Samples) -> TableSource:
@@ -94,16 +97,6 @@ class XCSEstimator(_Fitted, RuleEstimator):
 
     def _defaults(self, source: TableSource) -> Parameters:
         return source.usual_settings(self._given())[0]
-
-    def _learn_in_order(self, state: FitState, rows: Samples, device: str) -> FitState:
-        raise NotImplementedError
-
-    def _hold_targets(self, y: NDArray[Any], buffer: Buffer) -> tuple[Label, ...]:
-        raise NotImplementedError
-
-    def _rows_for_final_cuts(self, warm_up: WarmUp) -> int | None:
-        """How many of the held rows the cuts come from, or None if more are needed."""
-        raise NotImplementedError
 
     def _adapt_initial(self, rules: RuleSet, y: Any, rows: int) -> RuleSet:
         raise NotImplementedError
@@ -134,18 +127,12 @@ class XCSEstimator(_Fitted, RuleEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         state = getattr(self, "fit_state_", None)
-        return bool(state.buffer.labels if isinstance(state, WarmUp) else state)
+        return state is not None and not (state.stream.young and not state.stream.rows)
 
     def _state(self) -> FitState:
-        if isinstance(state := getattr(self, "fit_state_", None), FitState):
-            return state
-        check_is_fitted(self)
-        assert state
-        if state.interim is None:
-            held = len(state.buffer.labels)
-            state.interim = self._learn_held(state, rows_for_interim_cuts(held), held, "cpu")
-        interim: FitState = state.interim
-        return interim
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.fit_state_
 
     def _schema(self) -> Schema:
         return self._state().schema
@@ -163,8 +150,8 @@ class XCSEstimator(_Fitted, RuleEstimator):
         state, rows, job = self._plan(X, y, sample_weight)
         with self._advising_on_size():
             self.result_ = training.run(job, self.device, callbacks)
-        self.fit_state_ = state.fitted(self.result_.progress, rows, job.sampler.source.digest())
-        _ = self.rules_
+        samples = Samples(rows.situations, state.schema.labels(rows.labels))
+        self.fit_state_ = state.fitted(self.result_.progress, samples)
         return self
 
     def plan(self, X: Any, y: Any) -> tuple[Job, Schema]:
@@ -175,7 +162,8 @@ class XCSEstimator(_Fitted, RuleEstimator):
     def _plan(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[FitState, Samples, Job]:
         self._check_settings()
         earlier, initial = getattr(self, "fit_state_", None), None
-        if self.warm_start and isinstance(earlier, FitState):
+        waiting = earlier.stream.waiting if earlier and self.warm_start else ()
+        if self.warm_start and earlier and not earlier.stream.young:
             schema, rows = earlier.schema, self._rows(X, y)
         elif self.initial_rules is not None:
             earlier, sheet = None, as_sheet(self._check_columns(X, reset=True))
@@ -186,7 +174,8 @@ class XCSEstimator(_Fitted, RuleEstimator):
             rows = Samples(situations, self._targets(self._check_y(y, len(situations))))
         else:
             table, targets = self._first_rows(X, y, sample_weight)
-            earlier, schema = None, self._choose_schema(table, targets, stream=False)
+            earlier, schema = None, self._choose_schema(table, targets)
+            waiting = waiting_columns(table, schema.encoder)
             rows, sample_weight = Samples(schema.encoder.encode(table.values), targets), None
         rows = rows.take(rows_to_fit(sample_weight, rows.labels, np.arange(len(rows.labels))))
         rows = self._in_training_order(rows)
@@ -198,7 +187,11 @@ class XCSEstimator(_Fitted, RuleEstimator):
             samples = Samples(rows.situations, schema.labels(rows.labels))
             job = replace(job, state=seeding.seeded(job.state, initial, samples))
         state = earlier or FitState.empty(schema, job.progress)
-        return replace(state, remainder={}, **self._state_settings()), rows, job
+        return (
+            replace(state, settings=self._state_settings()).with_stream(waiting=waiting),
+            rows,
+            job,
+        )
 
     def _in_training_order(self, rows: Samples) -> Samples:
         return rows
@@ -207,14 +200,15 @@ class XCSEstimator(_Fitted, RuleEstimator):
         return state
 
     def _job(self, source: TableSource, random_state: Any, earlier: FitState | None = None) -> Job:
-        defaults = earlier.learner.parameters if earlier else self._defaults(source)
+        state = earlier.progress.state.without_window() if earlier else None
+        defaults = state.parameters if state else self._defaults(source)
         steps = None if self.n_steps is None else int(self.n_steps)
         job = Job.new(
             source, defaults.updated(self._given()), steps, checks.seed_from(random_state)
         )
-        if earlier is None:
+        if earlier is None or state is None:
             return job
-        state = replace(earlier.progress.state, parameters=job.state.parameters)
+        state = replace(state, parameters=job.state.parameters)
         resumed = job.resumed(Progress(state, earlier.progress.sample_rng))
         return replace(resumed, last_step=state.steps + job.last_step)
 
@@ -227,114 +221,29 @@ class XCSEstimator(_Fitted, RuleEstimator):
         columns = [each.without_values() if stream else each for each in table.columns]
         return given_cuts(columns, self.cuts, self.max_bits)
 
-    # Streaming.
-
-    def _begin_stream(self, X: Any, y: Any) -> None:
-        self._check_settings()
-        if hasattr(self, "fit_state_"):
-            return
-        if self.initial_rules is not None:
-            self.fit_state_ = self._plan(X, y)[0]
-            return
-        sheet, seed = as_sheet(self._check_columns(X, reset=True)), self.random_state
-        self.target_ = checks.target_name(y, self.default_target)
-        buffer = Buffer(tuple(sheet.names), sheet.named, checks.seed_from(seed), self.target_)
-        self.fit_state_ = WarmUp(buffer)
-
-    def _continue_stream(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        if sample_weight is not None:
-            X = as_frame(X)
-            y = self._check_y(y, len(X))
-            classes = y if is_classifier(self) else np.zeros(len(y))
-            rows, remainder = rows_of_stream(sample_weight, classes, self.fit_state_.remainder)
-            self.fit_state_ = replace(self.fit_state_, remainder=remainder)
-            if not len(rows):
-                return self
-            X, y = X.iloc[rows], y[rows]
-        if isinstance(self.fit_state_, WarmUp):
-            self.fit_state_ = self._hold(self.fit_state_, X, y)
-        if isinstance(self.fit_state_, FitState):
-            state = replace(self.fit_state_, **self._state_settings())
-            self.fit_state_ = self._learn_in_order(state, self._rows(X, y), self.device)
-        return self
-
-    def _hold(self, earlier: WarmUp, X: Any, y: Any) -> WarmUp | FitState:
-        """Hold these rows too. Once there are enough, fix the cuts and learn the earlier ones."""
-        sheet = as_sheet(self._check_columns(X, reset=False))
-        labels = self._hold_targets(self._check_y(y, len(sheet.row_numbers)), earlier.buffer)
-        warm_up = replace(earlier, buffer=earlier.buffer.plus(sheet, labels, self.most_held_rows))
-        table = warm_up.table
-        if self.cuts is not None and table.rows >= FEWEST_TO_CHECK_CUTS:
-            # A bad cut is refused now, and not once the rows are no longer held back.
-            self._given_cuts(table, stream=True)
-        if (final := self._rows_for_final_cuts(warm_up)) is None:
-            return warm_up
-        self._warn_of_identifiers(table)
-        return self._learn_held(warm_up, final, len(earlier.buffer.labels), self.device)
-
-    def _learn_held(self, warm_up: WarmUp, for_cuts: int, count: int, device: str) -> FitState:
-        """With the cuts that the first rows give, learn `count` of the held rows."""
-        targets, first = self._targets(warm_up.buffer.labels), warm_up.table.take(slice(for_cuts))
-        question = first.columns, targets[:for_cuts].tobytes(), repr(self.get_params())
-        question += (tuple(getattr(self, "classes_", ())),)  # type: ignore[assignment]
-        if warm_up.latest_start is None or warm_up.latest_start[0] != question:
-            schema = self._choose_schema(first, targets[:for_cuts], stream=True)
-            rows = Samples(schema.encoder.encode(first.values), targets[:for_cuts])
-            job = self._job(self._source(schema, rows), warm_up.buffer.seed)
-            warm_up.latest_start = question, FitState.empty(schema, job.progress)
-        state = warm_up.latest_start[1]
-        state = replace(state, remainder=warm_up.remainder, **self._state_settings())
-        rows = Samples(state.schema.encoder.encode(warm_up.table.values), targets)
-        return self._learn_in_order(state, rows.take(slice(count)), device) if count else state
-
-    def _step_on_each(self, learner: OnlineLearner, rows: Samples, device: str) -> OnlineLearner:
-        learner = learner.with_parameters(learner.parameters.updated(self._given()))
-        if str(device).lower() == "cpu":
-            return learner.after(rows)
-        state = learner.progress.state
-        source = RowsInOrder("the rows", state.inputs, state.actions, rows)
-        job = Job(state, Sampler(source, 0), state.steps + len(rows.labels))
-        with self._advising_on_size():
-            reached = training.run(job, device).progress.state
-        return OnlineLearner(replace(learner.progress, state=reached))
-
     # Boards and files.
 
     def board_state(self) -> LearnerState:
-        """The whole population, with any fallback that goes with it."""
-        return self._state().board_state()
+        """The whole population, as `partial_fit` would go on from it."""
+        return self._ready_state().board_state()
 
     def with_board_state(self, state: LearnerState) -> Self:
         """A copy, with the population that a board has made of `board_state`."""
         pulled = copy.copy(self)
-        pulled.fit_state_ = replace(self._state(), **self._state_settings()).from_board(state)
+        pulled.fit_state_ = self._ready_state().from_board(state)
         return pulled
 
+    def _ready_state(self) -> FitState:
+        fit, settings = self._state(), self._state_settings()
+        return fit if settings == fit.settings else fit.with_settings(settings)
+
     def to_model(self) -> Model:
-        state = self.fit_state_
-        if isinstance(state, FitState):
-            return self._model(self._label_type(), state.rules, state.to_plain())
-        warnings.warn(
-            f"The cuts are not yet fixed, so the file holds all {state.table.rows:,} rows.",
-            DataWarning,
-            stacklevel=3,
-        )
-        held = {"held": documents.to_plain(state.buffer), "remainder": state.remainder}
-        return self._model(self._label_type(), None, held)
+        return self._model(self._label_type(), self.rules_, self._state().to_plain())
 
     def _restore(self, model: Model) -> None:
-        if (rules := model.rules) is not None:
-            self._restore_classes(rules.target, rules.classes, model.label_type)
-            self.fit_state_ = FitState.from_plain(model.learned, rules, **self._state_settings())
-            return
-        buffer = documents.from_plain(Buffer, model.learned["held"])
-        classes = buffer.classes or sorted(set(buffer.labels))
-        self._restore_classes(buffer.target, classes, model.label_type)
-        self.fit_state_ = WarmUp(buffer, dict(model.learned["remainder"]))
-
-    def _column_names(self) -> list[str]:
-        state = self.fit_state_
-        return list(state.buffer.names) if isinstance(state, WarmUp) else super()._column_names()
+        assert model.rules is not None
+        self._restore_classes(model.rules.target, model.rules.classes, model.label_type)
+        self.fit_state_ = FitState.from_plain(model.learned, model.rules, self._state_settings())
 
     # Settings.
 
@@ -346,16 +255,21 @@ class XCSEstimator(_Fitted, RuleEstimator):
                 checks.check_whole(name, getattr(self, name), 1, most)
         if self.cuts is not None and self.initial_rules is not None:
             raise InputError("initial_rules bring their own cuts. Leave out either them or cuts.")
-        given = self._given()
+        given = self._given(_PARAMETERS + _STREAM_PARAMETERS)
         Parameters(**{"learning": self.default_learning, **given}).warn_of_unused(given)
 
-    def _given(self) -> dict[str, Any]:
-        values = {name: getattr(self, name, None) for name in Parameters.model_fields}
-        return {name: value for name, value in values.items() if value is not None}
+    def _given(self, names: Sequence[str] = _PARAMETERS) -> dict[str, Any]:
+        """The parameters that the user has set. By default, those that `fit` uses."""
+        values = vars(self)
+        return {name: values[name] for name in names if values.get(name) is not None}
 
-    def _state_settings(self) -> dict[str, Any]:
+    def _class_weights(self) -> ClassWeights:
+        return ClassWeights()
+
+    def _state_settings(self) -> Settings:
         compacting = bool(self.compact) or self.max_rules is not None
-        return {"compacting": compacting, "max_rules": self.max_rules}
+        given = self._given(_PARAMETERS + _STREAM_PARAMETERS)
+        return Settings(compacting, self.max_rules, self._class_weights(), given)
 
     def _input_limit(self, inputs: int) -> str:
         return super()._input_limit(inputs) if self.cuts is None else f"at most {inputs} cuts"
@@ -363,6 +277,10 @@ class XCSEstimator(_Fitted, RuleEstimator):
     def _rule_limit(self, rules: int) -> str:
         return f"population_size={rules}"
 
-    def _warn_of_identifiers(self, table: Table) -> None:
+    def _without_identifiers(self, table: Table, y: Any) -> Table:
         if self.cuts is None:
             super()._warn_of_identifiers(table)
+        return table
+
+    def _warn_of_identifiers(self, table: Table) -> None:
+        self._without_identifiers(table, None)

@@ -7,31 +7,35 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.encoding.given_cuts import rows_that_show_kinds
-from xcsfpga.encoding.sampling import SAMPLE_ROWS
 from xcsfpga.encoding.selection import choose_cuts, default_bits
 from xcsfpga.errors import InputError
+from xcsfpga.io.column import Column
 from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
 from xcsfpga.learners.base import RuleClassifier
 from xcsfpga.learners.estimator import estimator
 from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.sample_weight import sorted_rows
-from xcsfpga.learners.xcs.base import XCSEstimator
-from xcsfpga.learners.xcs.class_weight import check_class_weight
-from xcsfpga.learners.xcs.fit_state import FitState
-from xcsfpga.learners.xcs.warm_up import ENOUGH_ROWS, Buffer, WarmUp, rows_for_final_cuts
+from xcsfpga.learners.xcs import growth
+from xcsfpga.learners.xcs.class_weight import check_class_weight, class_weights
+from xcsfpga.learners.xcs.stream_run import REVIEW_ROWS
+from xcsfpga.learners.xcs.streaming import StreamingEstimator
 from xcsfpga.learners.xcs.weighting import ClassWeights, weighted_rows
 from xcsfpga.rules.clause import Label
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.rules.schema import Schema
 from xcsfpga.sources import Samples, TableSource
+from xcsfpga.sources.streams import STREAM_CUTS
 
 MOST_DEFAULT_BITS, CUTS_FOR_A_CLASS = 128, 2
+# A stream settles its cuts once it has so many rows of each class.
+FEWEST_OF_A_CLASS = 20
 
 
 @estimator
-class XCSClassifier(XCSEstimator, RuleClassifier):
+class XCSClassifier(StreamingEstimator, RuleClassifier):
     """XCS on named cuts of a table. A parameter left at None is chosen to suit the data.
 
     Parameters
@@ -45,6 +49,8 @@ class XCSClassifier(XCSEstimator, RuleClassifier):
     max_rules : compact to at most so many. By default 10 for each class, or 40 if that is more.
     class_weight : "auto" draws rare classes more often; or "balanced", None, or a dict.
     warm_start : let `fit` go on from the last population, with the same cuts and classes.
+    rehearsals : in a stream, the steps on recent rows that follow each new row. By default 15.
+    window : the most recent rows that a stream keeps, as answers to the cuts. By default 1,024.
     initial_rules : start from another model's `rules_`, or its file, with its cuts and classes.
     device : "cpu", "sim", "sim:PRESET", "auto" or a serial port. It never changes the result.
     random_state : the seed.
@@ -60,11 +66,7 @@ class XCSClassifier(XCSEstimator, RuleClassifier):
     """
 
     algorithm = "xcs"
-    default_learning, default_target, most_held_rows = (
-        TableSource.learning,
-        "class",
-        ENOUGH_ROWS[-1],
-    )
+    default_learning, default_target, most_stream_cuts = TableSource.learning, "class", STREAM_CUTS
 
     class_weight: Any = "auto"
     learning: str | None = None
@@ -75,20 +77,20 @@ class XCSClassifier(XCSEstimator, RuleClassifier):
 
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Take one step on each row, in order. How rows are split into calls changes nothing."""
-        self._begin_stream(X, y)
-        state = self.fit_state_
-        if classes is not None and isinstance(state, WarmUp) and not state.buffer.classes:
-            self.classes_ = checks.find_classes(np.asarray(classes))
-            listed = replace(state.buffer, classes=self._class_labels())
-            self.fit_state_ = replace(state, buffer=listed)
-        elif classes is not None and set(classes) != set(self.classes_):
-            origin = "the first call" if self.initial_rules is None else "initial_rules"
-            raise InputError(f"classes must be those of {origin}: {self.classes_.tolist()}.")
-        return self._continue_stream(X, y, sample_weight)
+        """Learn these rows of a stream, in order. How rows are split into calls changes nothing.
+
+        A new class is learned too, unless `classes` has been given, now or before.
+        """
+        listed = None if classes is None else checks.find_classes(np.asarray(classes))
+        if not hasattr(self, "fit_state_"):
+            self._begin_stream(X, y, listed)
+        if listed is not None:
+            self._list_classes(listed)
+        self._learn_stream(X, y, sample_weight)
+        return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The classes' scores, calibrated on the kept rows. The likeliest is the prediction."""
+        """Calibrated on rows that the rules had not learned. The likeliest is the prediction."""
         return self._state().probabilities(self._run(X, with_payoffs=True))
 
     def _check_y(self, y: Any, rows: int) -> NDArray[Any]:
@@ -98,11 +100,11 @@ class XCSClassifier(XCSEstimator, RuleClassifier):
         labels = y if isinstance(y, np.ndarray) else checks.like_labels(y, self.classes_)
         return checks.number_labels(labels, self.classes_)
 
-    def _choose_schema(self, table: Table, targets: NDArray[Any], stream: bool) -> Schema:
-        checks.find_classes(self.classes_)
+    def _choose_schema(self, table: Table, targets: NDArray[Any]) -> Schema:
+        check_class_weight(self.class_weight, self.classes_.tolist())
         if self.cuts is not None:
-            return Schema(self._given_cuts(table, stream), self.target_, self._class_labels())
-        most = default_bits(table.columns, SAMPLE_ROWS if stream else table.rows, MOST_DEFAULT_BITS)
+            return Schema(self._given_cuts(table, stream=False), self.target_, self._class_labels())
+        most = default_bits(table.columns, table.rows, MOST_DEFAULT_BITS)
         # However few the columns, every class must be parted from its neighbours.
         most = max(most, min(CUTS_FOR_A_CLASS * len(self.classes_), MOST_DEFAULT_BITS))
         encoder = choose_cuts(table, targets, self.max_bits or most)
@@ -114,32 +116,60 @@ class XCSClassifier(XCSEstimator, RuleClassifier):
 
     def _source(self, schema: Schema, rows: Samples) -> TableSource:
         counts = np.bincount(rows.labels, minlength=schema.actions).tolist()
-        drawn = weighted_rows(self._weights().by_class(counts), rows.labels)
+        drawn = weighted_rows(self._class_weights().by_class(counts), rows.labels)
         return TableSource("the table", schema.inputs, schema.actions, rows.take(drawn))
 
-    def _learn_in_order(self, state: FitState, rows: Samples, device: str) -> FitState:
-        steps, credit = state.weights.steps_in_order(rows.labels, state.window.counts, state.credit)
-        repeated = rows.take(np.arange(len(steps)).repeat(steps))
-        learner = self._step_on_each(state.learner, repeated, device)
-        return replace(state, learner=learner, window=state.window.plus(rows), credit=credit)
+    def _begin_stream(self, X: Any, y: Any, classes: NDArray[Any] | None = None) -> None:
+        if classes is None:
+            first = checks.check_labels(y, None)[:1]
+            classes = checks.find_classes(first, fewest=1)
+        self.classes_ = classes
+        super()._begin_stream(X, y)
 
-    def _hold_targets(self, y: NDArray[Any], buffer: Buffer) -> tuple[Label, ...]:
-        if not buffer.classes:
-            so_far = np.concatenate([self.classes_, y]) if buffer.labels else y
-            self.classes_ = checks.find_classes(so_far, fewest=1)
-        self._targets(y)
-        return checks.plain_labels(y[: self.most_held_rows])
+    def _list_classes(self, listed: NDArray[Any]) -> None:
+        known, new = set(self.classes_), set(listed) - set(self.classes_)
+        closed = self.fit_state_.stream.classes_listed or self.initial_rules is not None
+        if not known <= set(listed) or (closed and new):
+            origin = "the earlier calls" if self.initial_rules is None else "initial_rules"
+            raise InputError(f"classes must be those of {origin}: {self.classes_.tolist()}.")
+        for place, label in enumerate(listed):
+            if label in new:
+                self._add_class(listed[place : place + 1])
+        check_class_weight(self.class_weight, self.classes_.tolist())
+        self.fit_state_ = self.fit_state_.with_stream(classes_listed=True)
 
-    def _rows_for_final_cuts(self, warm_up: WarmUp) -> int | None:
-        labels = self._targets(warm_up.buffer.labels)
-        if len(labels) == self.most_held_rows:
-            checks.find_classes(self.classes_)
-        final = rows_for_final_cuts(labels, len(self.classes_))
+    def _schema_for_stream(self, encoder: Encoder, targets: NDArray[Any]) -> Schema:
+        return Schema(encoder, self.target_, self._class_labels())
+
+    def _choose_stream_cuts(self, table: Table, labels: NDArray[Any], most: int) -> Encoder:
+        return choose_cuts(table, labels, most)
+
+    def _cut_budget(self, columns: tuple[Column, ...]) -> int:
+        for_classes = min(CUTS_FOR_A_CLASS * len(self.classes_), STREAM_CUTS)
+        return self.max_bits or max(super()._cut_budget(columns), for_classes)
+
+    def _has_enough_rows(self, table: Table, targets: NDArray[Any]) -> bool:
         # With cuts and classes given, a stream waits only until it shows what its columns hold.
-        if self.cuts is not None and (shown := rows_that_show_kinds(warm_up.table, self.cuts)):
-            self._given_cuts(warm_up.table, stream=True)
-            return min(shown, final or shown) if warm_up.buffer.classes else final
-        return final
+        shown = self.cuts is not None and rows_that_show_kinds(table, self.cuts)
+        if shown and self.fit_state_.stream.classes_listed:
+            return True
+        rarest = np.bincount(targets, minlength=self.fit_state_.schema.actions).min()
+        return table.rows >= REVIEW_ROWS and bool(rarest >= FEWEST_OF_A_CLASS)
+
+    def _rows_of_known_classes(self, y: NDArray[Any]) -> int:
+        known = set(self.classes_.tolist() if y.dtype.kind not in "mM" else self.classes_)
+        labels = y.tolist() if y.dtype.kind not in "mM" else y
+        return next((row for row, label in enumerate(labels) if label not in known), len(y))
+
+    def _add_class(self, y: NDArray[Any]) -> None:
+        """The label of this one row."""
+        alike = isinstance(y[0], str) == isinstance(self.classes_[0], str)
+        if self.fit_state_.stream.classes_listed or not alike:
+            checks.number_labels(y, self.classes_)
+        self.classes_ = checks.find_classes(np.concatenate([self.classes_, y]))
+        [place] = checks.number_labels(y, self.classes_).tolist()
+        grown = growth.with_class(self.fit_state_, self._class_labels(), place)
+        self.fit_state_ = grown.with_settings(self._state_settings()).refreshed()
 
     def _adapt_initial(self, rules: RuleSet, y: Any, rows: int) -> RuleSet:
         """With y's type of labels, and each action renumbered to suit."""
@@ -151,8 +181,5 @@ class XCSClassifier(XCSEstimator, RuleClassifier):
         renumbered = tuple(rule._replace(action=actions[rule.action]) for rule in rules.rules)
         return replace(rules, target=self.target_, classes=self._class_labels(), rules=renumbered)
 
-    def _weights(self) -> ClassWeights:
-        return check_class_weight(self.class_weight, self.classes_.tolist())
-
-    def _state_settings(self) -> dict[str, Any]:
-        return super()._state_settings() | {"weights": self._weights()}
+    def _class_weights(self) -> ClassWeights:
+        return class_weights(self.class_weight, self.classes_.tolist())

@@ -3,210 +3,301 @@
 It imports neither pandas nor scikit-learn, so that a built-in problem starts fast.
 """
 
+import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from xcsfpga.bits import Words
+from xcsfpga.bits import Words, word_count
 from xcsfpga.devices.base import Predictions
 from xcsfpga.errors import InputError
+from xcsfpga.formats import MIDDLE_PAYOFF
 from xcsfpga.learners.xcs.choice import Choice
 from xcsfpga.learners.xcs.online import OnlineLearner
 from xcsfpga.learners.xcs.weighting import ClassWeights
-from xcsfpga.learners.xcs.window import Window
 from xcsfpga.rules import importances
 from xcsfpga.rules.compaction import compact
 from xcsfpga.rules.counting import counted
-from xcsfpga.rules.population import best_first, population_rules
+from xcsfpga.rules.population import aggregation_of, best_first, population_rules
 from xcsfpga.rules.prediction import predict
-from xcsfpga.rules.probabilities import Calibration
+from xcsfpga.rules.probabilities import Calibration, class_shares
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.rules.schema import Schema
 from xcsfpga.sources import Samples
+from xcsfpga.sources.streams import for_a_stream
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
 from xcsfpga.training import Progress
 
-# Rules from a file that kept no rows stand until at least this many new rows can judge them.
-FEWEST_TO_JUDGE = 200
+# A stream's probabilities are calibrated on so many of its latest rows.
+CALIBRATING_ROWS = 256
+# Rules are not chosen on fewer rows than this, if older ones can stand in.
+FEWEST_TO_COMPACT = 50
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the estimator's parameters ask of a fitted model."""
+
+    compacting: bool = False
+    max_rules: int | None = None
+    weights: ClassWeights = field(default_factory=ClassWeights)
+    given: dict[str, Any] = field(default_factory=dict)  # of XCS's own, and of the stream's
+    applied: bool = True  # whether the learner is known to follow them
+
+
+@dataclass(frozen=True)
+class Stream:
+    """How far `partial_fit` has come, since `fit` or from nothing."""
+
+    rows: int = 0
+    seed: int = 0
+    young: bool = False  # its cuts are not settled, so it starts again from time to time
+    cut_rows: int = 0  # the rows from which a young stream's cuts came
+    described: bool = False  # its first rows came with their columns described
+    classes_listed: bool = False  # so no other class can join
+    remainder: dict[str, int] = field(default_factory=dict)  # each class's unspent `sample_weight`
+    baseline: tuple[float, ...] = ()  # the share of rows that passed each cut when it was new
+    waiting: tuple[int, ...] = ()  # the columns that have not varied yet
+    own_scale: bool = False  # the stream, and not `fit`, set the target's range
 
 
 @dataclass(frozen=True)
 class _Saved:
     progress: Progress
-    window: dict[str, Any] | None = None  # format 1 kept no rows
-    credit: tuple[int, ...] = ()
-    last_table: str = ""
-    inherited: RuleSet | None = None
-    remainder: dict[str, int] = field(default_factory=dict)
     calibration: Calibration | None = None
     choice: Choice | None = None
+    stream: Stream = field(default_factory=Stream)
+    table_rules: RuleSet | None = None
+    compacting: bool = False
+    kept: dict[str, list[int]] | None = None  # the training rows that format 2 held
 
 
 @dataclass(eq=False)
 class FitState:
     schema: Schema
     learner: OnlineLearner
-    window: Window
-    credit: tuple[int, ...]  # each class's unspent part of a step
-    remainder: dict[str, int] = field(default_factory=dict)  # and of a `sample_weight`
-    compacting: bool = False
-    max_rules: int | None = None
-    weights: ClassWeights = field(default_factory=ClassWeights)
-    last_table: str = ""  # the digest of `fit`'s rows, which a warm start must not count again
-    inherited: RuleSet | None = None  # rules that were counted on rows which were not kept
-    calibration: Calibration | None = None  # from held-out rows; without it, the kept ones serve
+    settings: Settings = field(default_factory=Settings)
+    compact_rules: RuleSet | None = None
+    # The compact rules of a table that is longer than the window. They stand while they do well.
+    table_rules: RuleSet | None = None
+    calibration: Calibration | None = None
     choice: Choice | None = None
-    _rules: RuleSet | None = field(default=None, init=False)
-    _calibration: Calibration | None = field(default=None, init=False)
+    stream: Stream = field(default_factory=Stream)
+    raw: Any = None  # the stream's `RawRows`
+    _whole_rules: RuleSet | None = field(default=None, init=False)
 
     @classmethod
     def empty(cls, schema: Schema, progress: Progress) -> Self:
-        return cls(schema, OnlineLearner(progress), Window.empty(schema), (0,) * schema.actions)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_calibration": None}
+        return cls(schema, OnlineLearner(progress))
 
     @property
     def progress(self) -> Progress:
         return self.learner.progress
 
     @property
-    def kept(self) -> Samples:
-        situations, targets = self.window.samples
-        return Samples(situations, self.schema.labels(targets))
+    def window(self) -> Samples:
+        """A stream's recent rows. After `fit`, a sample of the training rows."""
+        return self.learner.cpu.window_rows()
 
     @property
     def rules(self) -> RuleSet:
-        """Worked out when first needed, so that a stream of small batches does not pay for it."""
-        if self._rules is None:
-            self._rules = self._choose_rules(self.kept, self.window.counts)
-            if self._inherits():
-                self._rules = self._with_inherited_counts(self._rules)
-        return self._rules
+        """A whole population's are worked out only when asked for, which spares a stream."""
+        if self.compact_rules is not None:
+            return self.compact_rules
+        if self._whole_rules is None:
+            rules = self._population(window := self.window)
+            if not rules.scale:
+                rules = replace(rules, fallback=int(np.argmax(self._class_counts(window))))
+            self._whole_rules = rules
+        return self._whole_rules
+
+    @property
+    def _is_live(self) -> bool:
+        """Whether the population predicts straight from the learner's memory."""
+        return self.compact_rules is None and self.stream.rows > 0
 
     def predict(self, situations: Words) -> Predictions:
-        """What `rules` give on `cpu`. Between a stream's calls, it seldom has to work them out."""
-        if self.learner.stepped and not self.compacting:
-            predictions = self.learner.predict(situations)
-            if predictions.matched.all():
-                return predictions
-        return predict(self.rules, situations)
+        """What `rules` give on `cpu`."""
+        if not self._is_live:
+            return predict(self.rules, situations)
+        found = self.learner.predict(situations)
+        if found.matched.all() or (self.schema.scale and self.learner.parameters.points):
+            return found
+        if self.schema.scale:
+            return predict(self.rules, situations)
+        found.actions[~found.matched] = np.argmax(self._class_counts(self.window))
+        return found
 
-    def probabilities(self, predictions: Predictions) -> NDArray[np.float64]:
-        rules, calibration = self.rules, self.calibration or self._calibration
-        if calibration is None:
-            judged = any(self.window.counts) and not self._inherits()
-            calibration = Calibration.on(rules, self.kept) if judged else Calibration()
-            self._calibration = calibration
-        scores = rules.aggregation.scores(predictions.payoffs)
-        shares = calibration.probabilities(scores, rules.class_counts)
-        shares[~predictions.matched] = calibration.of_unmatched(rules)
-        return shares
+    def probabilities(self, found: Predictions) -> NDArray[np.float64]:
+        calibration = self.calibration or Calibration()
+        if self._is_live:
+            way = aggregation_of(self.learner.parameters)
+            counts = self._class_counts(self.window) if calibration.prior else []
+        else:
+            way, counts = self.rules.aggregation, list(self.rules.class_counts)
+        shares = calibration.probabilities(way.scores(found.payoffs), counts)
+        if not found.matched.all() and self._is_live:
+            shares[~found.matched] = class_shares(self._class_counts(self.window))
+        elif not found.matched.all():
+            shares[~found.matched] = calibration.of_unmatched(self.rules)
+        return shares if len(self.schema.classes) > 1 else np.ones((len(shares), 1))
 
     def importances(self) -> NDArray[np.float64]:
-        if self._inherits():
-            return importances.by_support(self.rules)
-        return importances.by_shuffling(self.rules, self.window.samples.situations)
+        if len(situations := self.window.situations):
+            return importances.by_shuffling(self.rules, situations)
+        return importances.by_support(self.rules)
 
-    def fitted(self, progress: Progress, rows: Samples, digest: str) -> Self:
-        """After a run on these rows. If they are all that it has seen, its counts are exact."""
-        window = self.window if digest == self.last_table else self.window.plus(rows)
-        fitted = replace(
-            self, learner=OnlineLearner(progress), window=window, last_table=digest, inherited=None
-        )
-        if sum(window.counts) == len(rows.labels):
-            samples = Samples(rows.situations, self.schema.labels(rows.labels))
-            fitted._rules = fitted._choose_rules(samples, window.counts)
+    def fitted(self, progress: Progress, samples: Samples) -> Self:
+        """After a run on these rows. The rules are counted on them all."""
+        fitted = replace(self, learner=OnlineLearner(progress), raw=None)
+        fitted.stream = Stream(waiting=self.stream.waiting)
+        rules = fitted._compacted(samples) if self.settings.compacting else None
+        fitted.compact_rules = fitted.table_rules = rules
+        fitted._whole_rules = None if rules is not None else fitted._population(samples)
+        fitted._fill_window(samples)
+        if len(samples.labels) <= fitted.learner.parameters.window:
+            fitted.table_rules = None
         return fitted
+
+    def with_stream(self, **changes: Any) -> Self:
+        changed = copy.copy(self)
+        changed.stream = replace(self.stream, **changes)
+        return changed
+
+    def with_settings(self, settings: Settings) -> Self:
+        """Ready to learn from a stream as these say."""
+        state = self.progress.state
+        changed = replace(state, parameters=for_a_stream(state.parameters, settings.given))
+        changed = changed.with_class_weights(settings.weights.fixed, settings.weights.imbalance)
+        learner = self.learner if changed == state else self.learner.with_state(changed)
+        ready = replace(self, learner=learner, settings=settings)
+        if settings.compacting != (self.compact_rules is not None):
+            return replace(ready, table_rules=None).refreshed()
+        return ready
+
+    def refreshed(self, window: Samples | None = None) -> Self:
+        """With the compact rules and the calibration that the recent rows give."""
+        window = self.window if window is None else window
+        rules = self._compacted(window) if self.settings.compacting else None
+        if rules is not None and self.table_rules is not None:
+            # New rules have seen these rows, so they must win by a row for each of their tests.
+            tests = sum(rule.care.bit_count() for rule in rules.rules)
+            loss, old_loss = _loss(rules, window), _loss(self.table_rules, window)
+            if old_loss <= loss + tests * (2 * loss / len(window.labels) if rules.scale else 1):
+                rules = counted(self.table_rules, window)
+        fresh = replace(self, compact_rules=rules)
+        if not self.schema.scale and len(window.labels):
+            fresh.calibration = fresh._recent_calibration(window)
+        return fresh
 
     def board_state(self) -> LearnerState:
         """The whole population, with the fallback that goes with it."""
-        state, rules = self.progress.state, self.rules
         if self.schema.scale:
-            return state
-        if len(rules) != len(state.rules) and any(self.window.counts):
-            rules = self._population(self.kept, self.window.counts)
-        return replace(state, fallback=rules.fallback or 0)
+            return self.progress.state
+        own = self.compact_rules is None or not len(self.window.labels)
+        fallback = self.rules.fallback if own else np.argmax(self._class_counts(self.window))
+        return replace(self.progress.state, fallback=int(fallback or 0))
 
     def from_board(self, state: LearnerState) -> Self:
-        """With a population that has learned from rows which we have not seen."""
-        pulled = replace(self, learner=OnlineLearner(replace(self.progress, state=state)))
-        rules, situations = pulled._population(self.kept, self.window.counts), self.kept.situations
-        pulled._rules = rules = rules if rules.scale else replace(rules, fallback=state.fallback)
-        if self.compacting and not len(situations):
+        """With a population that has learned from rows of which only its window tells."""
+        if not state.parameters.rehearsing:
+            state = state.with_window_rows(*self.window.take(slice(0)))
+        stream = replace(self.stream, young=False, rows=max(self.stream.rows, 1))
+        pulled = replace(self, learner=self.learner.with_state(state), stream=stream, raw=None)
+        if len(pulled.window.labels) >= FEWEST_TO_COMPACT or not self.settings.compacting:
+            return pulled.refreshed()
+        if not len(situations := self.window.situations):
             raise InputError(
-                "This compact model is of format 1, which kept no rows to compact on. "
-                "Fit it again, or give it rows with partial_fit, and push that."
+                "Neither this compact model nor the board holds rows to choose rules on. Give the "
+                "model some with partial_fit, and push that."
             )
-        if self.compacting:
-            # The target may have drifted since, so the population labels the kept rows anew.
-            actions, _, payoffs = predict(rules, situations)
-            samples = Samples(situations, payoffs[:, 0] if rules.scale else actions)
-            pulled._rules = counted(pulled._compacted(samples), samples)
-        return pulled
+        # The target may have drifted, so the population labels the older rows anew.
+        actions, _, payoffs = pulled.learner.predict(situations)
+        return pulled.refreshed(
+            Samples(situations, payoffs[:, 0] if self.schema.scale else actions)
+        )
 
-    def _inherits(self) -> bool:
-        old = self.inherited
-        return old is not None and sum(self.window.counts) < max(FEWEST_TO_JUDGE, *old.support, 0)
+    def _fill_window(self, samples: Samples) -> None:
+        state, weights = self.progress.state, self.settings.weights
+        state = replace(state, parameters=for_a_stream(state.parameters, self.settings.given))
+        rows = np.random.RandomState(0).permutation(len(samples.labels))
+        state = state.with_window_rows(*samples.take(rows[: state.parameters.window]))
+        counts = self._class_counts(samples)
+        self.learner = self.learner.with_state(
+            state.with_class_weights(weights.fixed, weights.imbalance, counts)
+        )
 
-    def _population(self, samples: Samples, counts: tuple[int, ...]) -> RuleSet:
+    def _class_counts(self, samples: Samples) -> list[int]:
+        classes = self.schema.class_of(samples.labels)
+        counts: list[int] = np.bincount(classes, minlength=self.schema.actions).tolist()
+        return counts
+
+    def _population(self, samples: Samples) -> RuleSet:
         rules = population_rules(self.schema, self.progress.state)
-        if rules.scale and not rules.rules:
-            rules = replace(rules, fallback=round(samples.labels.mean()))
-        return best_first(counted(rules, samples, counts))
+        if rules.scale and not rules.rules and not rules.adds_points:
+            mean = round(samples.labels.mean()) if len(samples.labels) else MIDDLE_PAYOFF
+            rules = replace(rules, fallback=mean)
+        return best_first(counted(rules, samples))
 
-    def _choose_rules(self, samples: Samples, counts: tuple[int, ...]) -> RuleSet:
-        if not self.compacting:
-            return self._population(samples, counts)
-        if self.inherited is not None and self._inherits():
-            return counted(self.inherited, samples, counts)
-        weights = self.weights.by_class(counts) * self.window.rows_each_stands_for
-        kept = self.kept
-        rules = self._compacted(kept, weights[self.schema.class_of(kept.labels)])
-        return counted(rules, samples, counts)
+    def _compacted(self, samples: Samples) -> RuleSet:
+        if not len(samples.labels):
+            return self._population(samples)
+        state, by_class = self.progress.state, self.settings.weights.by_class
+        weights = by_class(self._class_counts(samples))[self.schema.class_of(samples.labels)]
+        limits = self.settings.max_rules, state.parameters.max_tests
+        rules = compact(population_rules(self.schema, state), samples, *limits, weights)
+        return counted(rules, samples)
 
-    def _compacted(self, samples: Samples, weights: NDArray[np.float64] | None = None) -> RuleSet:
-        state = self.progress.state
-        population = population_rules(self.schema, state)
-        return compact(population, samples, self.max_rules, state.parameters.max_tests, weights)
-
-    def _with_inherited_counts(self, rules: RuleSet) -> RuleSet:
-        old = self.inherited
-        assert old is not None
-        records = zip(old.rules, old.support, old.correct, strict=False)
-        before = {rule[:3]: (support, right) for rule, support, right in records}
-        earlier = np.array([before.get(each[:3], (0, 0)) for each in rules.rules], int).reshape(
-            -1, 2
-        )
-        return replace(
-            rules,
-            fallback=old.fallback,
-            support=tuple((earlier[:, 0] + rules.support).astype(int).tolist()),
-            correct=tuple((earlier[:, 1] + rules.correct).astype(int).tolist()),
-            unmatched=(),
-            class_counts=(),
-        )
+    def _recent_calibration(self, window: Samples) -> Calibration:
+        """As sure, on average, as the predictions that were made before their rows were learned."""
+        situations, labels = window.take(slice(-CALIBRATING_ROWS, None))
+        if (rules := self.compact_rules) is None:
+            way, found = aggregation_of(self.learner.parameters), self.learner.predict(situations)
+        else:
+            way, found = rules.aggregation, predict(rules, situations)
+        right = (np.count_nonzero(found.actions == labels) + 1) / (len(labels) + 2)
+        unseen = 1 - (self.learner.cpu.loss or 0)
+        return Calibration.for_accuracy(way.scores(found.payoffs), float(min(right, unseen)))
 
     def to_plain(self) -> Any:
-        inherited, window = self.inherited if self._inherits() else None, self.window.to_plain()
-        saved = _Saved(
-            self.progress, window, self.credit, self.last_table, inherited, self.remainder
-        )
-        return documents.to_plain(replace(saved, calibration=self.calibration, choice=self.choice))
+        saved = _Saved(self.progress, self.calibration, self.choice, self.stream, self.table_rules)
+        return documents.to_plain(replace(saved, compacting=self.compact_rules is not None))
 
     @classmethod
-    def from_plain(cls, plain: Any, rules: RuleSet, **settings: Any) -> Self:
+    def from_plain(cls, plain: Any, rules: RuleSet, settings: Settings) -> Self:
         saved = documents.from_plain(_Saved, plain)
         state = saved.progress.state
         if (rules.inputs, rules.actions) != (state.inputs, state.actions):
             raise InputError("The population disagrees with the cuts or the classes.")
-        found = replace(cls.empty(rules.schema, saved.progress), **settings)
-        found.inherited, found._rules, found.remainder = rules, rules, saved.remainder
+        found = cls(rules.schema, OnlineLearner(saved.progress), settings, stream=saved.stream)
         found.calibration, found.choice = saved.calibration, saved.choice
-        if saved.window is not None:
-            found.window, found.inherited = Window.from_plain(saved.window, rules), saved.inherited
-            found.credit, found.last_table = saved.credit, saved.last_table
+        found.settings = replace(settings, compacting=saved.compacting)
+        if saved.compacting:
+            found.compact_rules, found.table_rules = rules, saved.table_rules
+        else:
+            found._whole_rules = rules
+        if not state.parameters.window:
+            found._upgrade(rules, saved.kept or {"bits": [], "labels": []})
+        # The parameters may have been changed before saving, so they are applied before learning.
+        found.settings = replace(found.settings, applied=False)
         return found
+
+    def _upgrade(self, rules: RuleSet, kept: dict[str, list[int]]) -> None:
+        """Older formats had no window and no calibration, but format 2 kept rows that give both."""
+        bits = np.array(kept["bits"], np.uint64).reshape(-1, word_count(rules.inputs))
+        samples = Samples(bits, np.array(kept["labels"], np.int32))
+        self._fill_window(samples)
+        self.table_rules = self.compact_rules
+        if len(samples.labels) and not rules.scale and not self.calibration:
+            self.calibration = Calibration.on(rules, samples)
+
+
+def _loss(rules: RuleSet, samples: Samples) -> float:
+    """The rows that they get wrong, or for a number their squared error."""
+    actions, _, payoffs = predict(rules, samples.situations)
+    if rules.scale:
+        return float(np.sum((payoffs[:, 0] - samples.labels).astype(float) ** 2))
+    return float(np.sum(actions != samples.labels))

@@ -13,14 +13,22 @@ MEAN, BEST, NEAREST = range(3)
 def from_format_2(noun: str, content: Plain) -> Plain:
     if noun != "model":
         return content
-    rules, learned = content["rules"], content["learned"]
+    rules, learned, settings = content["rules"], content["learned"], content["settings"]
     if content["algorithm"] in ("xcs", "xcs-regressor"):
-        learned = dict(learned, remainder=learned.get("unspent", {}), window=learned.get("seen"))
-        learned["inherited"] = _rules(learned.get("inherited"))
-        if content["algorithm"] == "xcs-regressor" and "held" not in learned:
+        remainder, kept = learned.get("unspent", {}), learned.get("seen")
+        if "rules" in learned:
             rules = learned["rules"] | {"voting": MEAN}
-            learned |= {"window": _with_targets(learned["seen"]), "credit": [0]}
-    return content | {"rules": _rules(rules), "learned": learned}
+            kept = _with_payoffs(kept, **rules["scale"])
+        learned = learned | {
+            "remainder": remainder,
+            "stream": {"remainder": remainder},
+            "kept": kept,
+            "compacting": bool(settings.get("compact") or settings.get("max_rules")),
+        }
+        # It goes on with one step a row, as it did. But class weights now act through rehearsals.
+        if "held" not in learned and settings.get("class_weight") in ("auto", None):
+            settings = settings | {"rehearsals": 0}
+    return content | {"rules": _rules(rules), "learned": learned, "settings": settings}
 
 
 def _rules(old: Plain | None) -> Plain | None:
@@ -50,10 +58,9 @@ def _clause(rule: list[int], voting: int) -> Plain:
     return {"care": care, "value": value, "action": action, **numbers}
 
 
-def _with_targets(seen: Plain) -> Plain:
+def _with_payoffs(seen: Plain, low: float, high: float) -> Plain:
     """A regressor kept the 64 bits of each row's target as the last word of the row."""
     words = np.array(seen["bits"], np.uint64).reshape(len(seen["labels"]), -1)
-    return seen | {
-        "bits": words[:, :-1].ravel().tolist(),
-        "labels": words[:, -1].view(float).tolist(),
-    }
+    shares = (np.clip(words[:, -1].view(float), low, high) - low) / (high - low or 1)
+    labels = np.rint(shares * FULL).astype(int).tolist()
+    return {"bits": words[:, :-1].ravel().tolist(), "labels": labels}
