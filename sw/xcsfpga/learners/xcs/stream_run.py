@@ -34,7 +34,7 @@ FEWEST_TO_REVIEW = 60
 # Cuts between fewer rows would all but spell out their values.
 FEWEST_FOR_CUTS = 10
 # A young stream starts again after each of these numbers of rows.
-STAGES = (1, FEWEST_FOR_CUTS, 25, 50, 100, 200, REVIEW_ROWS, 500, 1000, 2000, 4000)
+STAGES = (*range(1, FEWEST_FOR_CUTS + 1), 25, 50, 100, 200, REVIEW_ROWS, 500, 1000, 2000, 4000)
 
 
 def checked_columns(fit: FitState) -> Sequence[int]:

@@ -23,6 +23,8 @@ def from_format_2(noun: str, content: Plain) -> Plain:
             "remainder": remainder,
             "stream": {"remainder": remainder},
             "kept": kept,
+            # Rules that came from format 1 were not calibrated on the few rows since.
+            "calibration": [0.01, 1] if learned.get("inherited") else None,
             "compacting": bool(settings.get("compact") or settings.get("max_rules")),
         }
         # It goes on with one step a row, as it did. But class weights now act through rehearsals.
