@@ -18,7 +18,7 @@ from xcsfpga.rules.clause import Clause
 from xcsfpga.rules.compaction import compact
 from xcsfpga.rules.counting import counted
 from xcsfpga.rules.payoff_scale import PayoffScale
-from xcsfpga.rules.prediction import predict
+from xcsfpga.rules.prediction import MOST_BY_MEAN, predict, predict_by_mean
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples
 
@@ -160,6 +160,19 @@ def test_a_step_of_the_whole_range_is_one_rule_and_other_rows_are_unmatched():
     assert [line.conclusion for line in model.fit(rows, 8.0 * high).rules_] == ["+8 for y"]
     assert (model.predict(rows) == 8 * high).all() and (model.unmatched(rows) == ~high).all()
     assert str(model.explain([1, 1])).endswith("\ny = 0 + 8 = 8")
+
+
+def test_a_build_without_points_gives_the_same_sums_by_its_mean():
+    bits = np.arange(1 << 13)[:, None] >> np.arange(13) & 1
+    points = [1 << bit for bit in range(12)] + [MOST_BY_MEAN - 4095]
+    counting = [Clause(1 << bit, 1 << bit, 2, points=each) for bit, each in enumerate(points)]
+    tying = Clause(3, 2, 0, points=2)
+    rules = RuleSet(
+        Encoder.of_bits(13), "y", (0, 1, 2), None, False, (*counting, tying), SumOfPoints(), 1
+    )
+    expected = predict(rules, situations := pack_rows(bits))
+    assert expected.actions[:3].tolist() == [1, 2, 0]
+    np.testing.assert_equal(predict_by_mean(rules, situations, "cpu"), expected)
 
 
 def test_an_explanation_adds_up_each_leading_class():

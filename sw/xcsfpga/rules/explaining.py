@@ -40,8 +40,8 @@ def explain(rules: RuleSet, row: Any) -> Explanation:
     lines, others = tuple(rules[index] for index in shown), len(ranked) - len(shown)
     if rules.scale:
         label = int(payoffs[0, 0])
-        sums = (_number_sum(rules, ranked, shown, label),) if rules.adds_points else ()
-        return Explanation(float(rules.scale.values(label)), {}, lines, others, sums)
+        working = (_number_sum(rules, ranked, shown, label),) if rules.adds_points else ()
+        return Explanation(float(rules.scale.values(label)), {}, lines, others, working)
     if not rules.adds_points:
         scores = dict(zip(rules.classes, way.scores(payoffs)[0].tolist(), strict=False))
         return Explanation(rules.classes[action], scores, lines, others)

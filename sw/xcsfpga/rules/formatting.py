@@ -68,7 +68,7 @@ def to_frame(rules: "RuleSet") -> "pd.DataFrame":
 
     frame = pd.DataFrame(list(rules), columns=_fields(rules))
     frame["points"] = pd.to_numeric(frame["points"])
-    frame.attrs = {**_legend(rules), "otherwise": _otherwise(rules)}
+    frame.attrs.update(_legend(rules), otherwise=_otherwise(rules))
     return frame
 
 

@@ -114,7 +114,7 @@ class NumberLoss:
             test=2.5, points=2.0, damping=LEAST_DAMPING, whole_curvature=self._whole
         )
         self._base = float((labels * weights).sum() / self._whole)
-        self._errors, self._least_noise = labels - self._base, 1.0
+        self._errors, self._least_noise = labels.astype(float) - self._base, 1.0
         self._least_noise = max(LEAST_NOISE * self._noise(), 1)
 
     def add(self, action: int, rows: Members, points: float) -> None:

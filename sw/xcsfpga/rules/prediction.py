@@ -9,11 +9,14 @@ from xcsfpga.bits import Integers, Words
 from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Predictions
 from xcsfpga.devices.cpu import CpuLearner
-from xcsfpga.formats import MIDDLE_PAYOFF
+from xcsfpga.formats import MIDDLE_PAYOFF, PAYOFF_MAX
 from xcsfpga.reference.compiled import allocating
-from xcsfpga.rules.clause import condition_words
+from xcsfpga.rules.aggregation import MeanPayoff
+from xcsfpga.rules.clause import Clause, condition_words
 from xcsfpga.rules.ruleset import RuleSet
 
+# Beside this weight, every sum of points up to the limit gives a mean of its own.
+BALLAST, MOST_BY_MEAN = 4095, 7000
 # Loading rules into the reference takes a hundred times as long as a row does, so each living rule
 # set is loaded once. Its scratch space serves one thread at a time.
 _LOADED: dict[int, tuple[CpuLearner, threading.Lock]] = {}
@@ -27,6 +30,8 @@ def predict(
         learner, lock = _LOADED.get(id(rules)) or _load(rules)
         with lock:
             found = learner.predict(situations, with_payoffs=True)
+    elif rules.adds_points and not rules.scale and _most_points(rules) <= MOST_BY_MEAN:
+        found = predict_by_mean(rules, situations, device)
     else:
         state = rules.to_state()
         with open_device(device, state.device_needs()) as opened:
@@ -40,6 +45,28 @@ def predict(
     elif rules.scale and not found.matched.all():
         found.payoffs[~found.matched, 0] = _fill_in(rules, situations[~found.matched])
     return found
+
+
+def predict_by_mean(rules: RuleSet, situations: Words, device: str) -> Predictions:
+    """Add up a scorecard's points with XCS's weighted mean, which even the smallest build has.
+
+    Points become weights of the highest payoff, beside a fixed weight of a payoff of 0.
+    """
+    weighted = [Clause(0, 0, action, 0, BALLAST) for action in range(rules.actions)]
+    for rule in rules.rules:
+        # A device's weights are odd.
+        parts = [rule.points] if rule.points % 2 else [rule.points - 1, 1]
+        weighted += [Clause(*rule[:3], PAYOFF_MAX, weight) for weight in parts if rule.points]
+    means = predict(RuleSet.of(rules, weighted, MeanPayoff()), situations, device).payoffs
+    sums = -(BALLAST * means // (means - PAYOFF_MAX))
+    best = sums.max(axis=1)
+    actions = np.where(best > 0, sums.argmax(axis=1), rules.label_at(0)).astype(np.int32)
+    return Predictions(actions, best > 0, PAYOFF_MAX - best[:, None] + sums)
+
+
+def _most_points(rules: RuleSet) -> int:
+    actions, points = [rule.action for rule in rules.rules], [rule.points for rule in rules.rules]
+    return int(np.bincount(np.array(actions, int), points).max(initial=0))
 
 
 def _load(rules: RuleSet) -> tuple[CpuLearner, threading.Lock]:

@@ -49,7 +49,7 @@ class Limits(NamedTuple):
 
 @allocating
 def passing_all(rows: Rows, tests: Integers) -> Words:
-    found = rows.passing[NO_TEST].copy()
+    found: Words = rows.passing[NO_TEST].copy()
     for test in tests:
         for word in range(len(found)):
             found[word] &= rows.passing[test, word]
