@@ -204,6 +204,7 @@ ROULETTE_FIELD = Field("roulette", 1, "1 if parents are chosen by roulette, not 
 STEERING_FIELDS = (
     Field("untried_payoff", PAYOFF_BITS, "the payoff of an action that has no rule"),
     Field("ga_off", 1, "1 if the GA is never due"),
+    Field("specify", 1, "1 if a child of inaccurate parents gains tests"),
 )
 AGENT_FIELDS = (
     Field("gamma", RATE_BITS, f"γ × {RATE_MAX + 1}"),

@@ -268,7 +268,8 @@ async def votes_equal_the_reference(core: UnitDriver) -> None:
 
 @bench("core", wanted=BUILD.multi_step)
 async def episodes_equal_the_reference(core: UnitDriver) -> None:
-    rng, policy = core.rng, Policy(gamma=727, p_explore=2048, explore_rng=5, untried_payoff=20_000)
+    rng = core.rng
+    policy = Policy(gamma=727, p_explore=2048, explore_rng=5, untried_payoff=20_000, specify=1)
     empty = LearnerState.empty(4, 3, Parameters(population_size=64, theta_ga=2), 1)
     origin = with_pending(rng, random_state(rng, empty, size=60, slots=5))
     reference = CpuLearner(origin, policy)

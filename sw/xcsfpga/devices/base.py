@@ -46,6 +46,7 @@ class Policy:
     explore_rng: int
     untried_payoff: int = INITIAL_PREDICTION
     ga_off: int = 0
+    specify: int = 0
 
     def settings(self) -> dict[str, int]:
         return {name: value for name, value in vars(self).items() if name != "explore_rng"}

@@ -94,6 +94,20 @@ def apply_crossover_and_mutation(memory: Memory, first: int, second: int) -> Non
 
 
 @compiled
+def mean_log_error(first: Any, second: Any) -> int:
+    return log2(first.error) + log2(second.error) >> 1
+
+
+@compiled
+def apply_specify(memory: Memory, first: Any, second: Any) -> None:
+    """After Lanzi (1997). A crossed child of inaccurate parents tests half of what it ignored."""
+    registers, masks = memory.registers[0], memory.masks
+    if registers.specify and mean_log_error(first, second) >= registers.log_epsilon_0:
+        for word in range(masks.shape[1]):
+            masks[0, word] |= masks[SWAP, word]
+
+
+@compiled
 def child_fitness(first: Any, second: Any) -> int:
     fitness: int = first.fitness + second.fitness >> 1 + CHILD_FITNESS_SHIFT
     return fitness
@@ -101,8 +115,7 @@ def child_fitness(first: Any, second: Any) -> int:
 
 @compiled
 def inherit(first: Any, second: Any, payoff: int, set_size: int) -> Inheritance:
-    error = exp2(log2(first.error) + log2(second.error) >> 1)
-    return payoff, error, child_fitness(first, second), set_size
+    return payoff, exp2(mean_log_error(first, second)), child_fitness(first, second), set_size
 
 
 @compiled
@@ -181,6 +194,7 @@ def run_ga(
     first, second = parents = select_offspring(memory, count)
     draw_variation(memory)
     apply_crossover_and_mutation(memory, first, second)
+    apply_specify(memory, memory.rules[first], memory.rules[second])
     masks = memory.masks
     if child_action == action:
         apply_subsumption(memory, masks[0], parents)

@@ -38,6 +38,7 @@ class Breeder(Unit):
     match the situation and propose their action.
 
     Covering is the mutation of a parent that tests nothing, with an empty set to search.
+    With `specify`, the first child of inaccurate parents also tests the inputs of `swap`.
     When `supervised`, `Variation` turns the `mating` into `care_0` and `care_1` first.
     With `points`, every child is a rule of its own.
 
@@ -49,6 +50,8 @@ class Breeder(Unit):
 
     supervised: Setting
     points: Setting
+    specify: Setting
+    log_epsilon_0: Setting
     steps: Sink[MaskedStep]
     mating: Source[Mating]
     care_0: Input
@@ -141,8 +144,11 @@ class Breeder(Unit):
         with m.If(self.rules.valid & rule.parent):
             m.d.sync += [parents[0].eq(parents[1]), parents[1].eq(Mux(step.due, rule.care, 0))]
         swapped = wire(m, (parents[0] ^ parents[1]) & step.swap, "swapped")
+        specifying = Signal()
+        m.d.sync += specifying.eq(self.specify & step.due & (step.log_error >= self.log_epsilon_0))
+        gained = Mux(specifying, step.swap, 0)
         stage = Stage(m, {}).then(
-            care_0=Mux(self.supervised, self.care_0, parents[0] ^ swapped ^ step.mask_0),
+            care_0=Mux(self.supervised, self.care_0, parents[0] ^ swapped ^ step.mask_0 | gained),
             care_1=Mux(self.supervised, self.care_1, parents[1] ^ swapped ^ step.mask_1),
         )
         # The second parent comes a cycle after the first, well before `Variation` looks at it.
