@@ -19,6 +19,7 @@ from xcsfpga.rules.compaction import compact
 from xcsfpga.rules.counting import counted
 from xcsfpga.rules.payoff_scale import PayoffScale
 from xcsfpga.rules.prediction import MOST_BY_MEAN, predict, predict_by_mean
+from xcsfpga.rules.probabilities import Calibration
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples
 
@@ -124,6 +125,13 @@ def test_ten_points_stand_for_odds_of_ten_to_one():
     bits, chance = random_bits(20_000, 1), np.random.RandomState(1).rand(20_000)
     rules, _ = on_bits(bits, (chance < np.where(bits[:, 0], 10 / 11, 1 / 5)).astype(int))
     assert [rules.explain([bit]).payoffs for bit in (0, 1)] == [{0: 6, 1: 0}, {0: 0, 1: 10}]
+    scores = rules.aggregation.scores(predict(rules, pack_rows([[0], [1]])).payoffs)
+    assert Calibration().probabilities(scores)[:, 1] == pytest.approx([1 / 5, 10 / 11], abs=0.02)
+
+
+def test_coin_flips_get_no_rule_with_a_test():
+    labels = np.random.RandomState(1).randint(2, size=300)
+    assert not any(rule.care for rule in on_bits(random_bits(300, 12), labels)[0].rules)
 
 
 def test_weights_decide_a_close_case_and_a_weight_of_0_hides_a_row():

@@ -1,5 +1,6 @@
 """The ways in which the rules that match a row make one answer."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
@@ -11,6 +12,11 @@ from xcsfpga.formats import EARLY_EXIT_SCORE, PAYOFF_MAX, Voting
 from xcsfpga.parameters import Learning
 from xcsfpga.rules.clause import Clause
 from xcsfpga.state import NO_RULE, Rule
+
+# In a scorecard, a lead of 10 points stands for odds of 10 to 1.
+POINTS_IN_A_LOG = 10 / math.log(10)
+# The odds of its best class's score. They leave room for the others' above a calibration's floor.
+BEST_ODDS = 10
 
 
 class _Mean:
@@ -57,8 +63,11 @@ class SumOfPoints:
         return Rule.with_points(rule.care, rule.value, rule.action, rule.points)
 
     def scores(self, payoffs: NDArray[np.integer]) -> NDArray[np.float64]:
-        """The best class has 1, and the others less by the points that they trail it."""
-        return np.maximum(1 - (PAYOFF_MAX - payoffs) / PAYOFF_MAX * self.worth, 0)
+        """They fall with the points by which a class trails. A scorecard's keep its odds."""
+        if self.worth == 1:
+            return payoffs / PAYOFF_MAX
+        odds = BEST_ODDS * np.exp((payoffs - PAYOFF_MAX) / POINTS_IN_A_LOG)
+        return np.asarray(odds / (1 + odds))
 
     def strength(self, rule: Clause, failed_tests: int) -> int:
         return abs(rule.points)

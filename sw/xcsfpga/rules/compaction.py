@@ -31,6 +31,7 @@ PASSES, SURPLUS = 3, 1.2
 MOST_MISSES = 2
 # The log odds that a new rule is expected to get.
 FIRST_GUESS = 1.0
+# A scorecard's point is as much as so many of a population's.
 POINT_WORTH = 30
 
 
@@ -142,9 +143,14 @@ class _Scorecard:
         slopes, curvatures = self.loss.parabola(rules)
         inverse, kept = np.linalg.inv(curvatures), np.ones(len(rules), bool)
         # A parabola understates what a sure rule is worth, so `revise` judges the close cases.
+        # Where there are too many, the gains that it found correct the parabola's.
         new, prices = old + inverse @ slopes, np.array(list(map(self._price, rules))) / 2
+        sureness = np.ones(len(rules))
+        if len(rules) > most:
+            gains = np.array([rule.worth + self._price(rule) for rule in rules])
+            sureness = np.maximum(2 * gains / (old**2 * curvatures.diagonal()), 1)
         while kept.any():
-            worths = new**2 / (2 * np.where(kept, inverse.diagonal(), 1)) - prices
+            worths = sureness * new**2 / (2 * np.where(kept, inverse.diagonal(), 1)) - prices
             # Points that would pass through 0 go first, in the order in which they reach it.
             worths = np.where(new * old > 0, worths, new / old - prices.max())
             least = int(np.argmin(np.where(kept, worths.round(6), np.inf)))

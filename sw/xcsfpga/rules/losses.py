@@ -13,18 +13,17 @@ from numpy.typing import NDArray
 from xcsfpga.bits import Integers
 from xcsfpga.formats import PAYOFF_MAX
 from xcsfpga.reference.compiled import allocating
+from xcsfpga.rules.aggregation import POINTS_IN_A_LOG
 from xcsfpga.rules.clause import Clause
 from xcsfpga.rules.payoff_scale import Floats, PayoffScale
 from xcsfpga.rules.rule_search import ONE, Members, Prices
 
-# A lead of 10 points stands for odds of 10 to 1.
-POINTS_IN_A_LOG = 10 / math.log(10)
 # Past these log odds, points cost no more each. Otherwise a sure rule would pay to be split in two.
 MOST_DAMPED = 2.0
 LEAST_DAMPING = 0.01
 MOST_LOG_ODDS, NEWTON_STEPS, CLOSE_ENOUGH = 12.0, 30, 0.05
 # The more rows stay in doubt, the more a test can gain by chance. Its price rises between these.
-FEW_IN_DOUBT, MANY_IN_DOUBT = 60, 540
+CLASS_TEST_PRICE, FEW_IN_DOUBT, MANY_IN_DOUBT = 0.5, 60, 540
 # A number is not fitted more closely than this share of its standard deviation.
 LEAST_NOISE = 0.03
 
@@ -52,8 +51,8 @@ class ClassLoss:
     """Points are log odds: a class's probability goes with the exponential of their sum."""
 
     def __init__(self, labels: Integers, weights: Floats, classes: int) -> None:
-        self.prices = Prices(test=0.5, points=0.5, damping=1.0, whole_curvature=0.0)
-        self._first_prices, self._weights = self.prices, weights
+        self.prices = Prices(CLASS_TEST_PRICE, points=0.5, damping=1.0, whole_curvature=0.0)
+        self._weights = weights
         self._own = labels == np.arange(classes)[:, None]
         self._odds = np.ones(self._own.shape)
         self._totals = self._odds.sum(axis=0)
@@ -67,8 +66,11 @@ class ClassLoss:
     def review_prices(self) -> None:
         self._totals = self._odds.sum(axis=0)  # free of the rounding errors that `add` leaves
         in_doubt = (self._weights * (1 - (self._odds * self._own).sum(axis=0) / self._totals)).sum()
+        sizes = (self._own * self._weights).sum(axis=1)
+        share_left = round(in_doubt / max(sizes.sum() - (sizes**2).sum() / sizes.sum(), 1), 3)
         rise = math.sqrt(np.clip(round(in_doubt), FEW_IN_DOUBT, MANY_IN_DOUBT) / FEW_IN_DOUBT)
-        self.prices = self.prices._replace(test=self._first_prices.test * rise)
+        # It rises up to fivefold where the rules remove little of the doubt that guessing leaves.
+        self.prices = self.prices._replace(test=CLASS_TEST_PRICE * max(rise, 7 * share_left - 2))
 
     def slopes(self, action: int, points: float) -> Integers:
         """Those of a parabola that is exact at 0 and around these points.
