@@ -17,6 +17,7 @@ from xcsfpga.cli import (
     gateware,
     health,
     models,
+    stream,
     sweep,
     train,
 )
@@ -26,7 +27,14 @@ from xcsfpga.errors import XcsfpgaError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Learning": (train.train, models.predict, models.rules, sweep.sweep, bench.bench),
+    "Learning": (
+        train.train,
+        stream.stream,
+        models.predict,
+        models.rules,
+        sweep.sweep,
+        bench.bench,
+    ),
     "Boards": (
         gateware.build,
         gateware.flash,

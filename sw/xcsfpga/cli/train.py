@@ -77,7 +77,7 @@ def train(
             f"There is no algorithm {algorithm!r}. Choose from {', '.join(ALGORITHMS)}."
         )
     found, is_xcs = options.find_source(source), algorithm in fitting.XCS_ALGORITHMS
-    _check_outputs(found, output, plot, force)
+    check_outputs(found, output, plot, force)
     xcs_options = {
         "--steps": steps is not None,
         "--feed": feed,
@@ -134,7 +134,7 @@ def train(
         print(reports.training_report(facts, outcome, [path for path in (output, plot) if path]))
 
 
-def _check_outputs(
+def check_outputs(
     found: options.Found, output: Path | None, plot: Path | None, force: bool
 ) -> None:
     """Fail now, rather than after the work whose results go there."""
