@@ -136,7 +136,7 @@ def _for_compiled_code(samples: Samples) -> Samples:
 
 def _copy_of(array: NDArray[Any]) -> NDArray[Any]:
     """NumPy copies records a field at a time, and bytes all at once."""
-    return array.view(np.uint8).copy().view(array.dtype)
+    return array.view(np.uint8).copy().view(array.dtype) if array.dtype.names else array.copy()
 
 
 class Cpu(Device):

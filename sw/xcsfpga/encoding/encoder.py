@@ -1,8 +1,11 @@
 """Named cuts: the yes-or-no questions that turn a row into the inputs of a rule."""
 
+import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal, Self
 
 import numpy as np
@@ -52,6 +55,10 @@ class Encoder:
     def used_columns(self) -> list[int]:
         return sorted({cut.column for cut in self.cuts})
 
+    @cached_property
+    def lookups(self) -> dict[int, "Lookup"]:
+        return {index: Lookup(self, index) for index in self.used_columns}
+
     def __getstate__(self) -> dict[str, object]:
         return {"columns": self.columns, "cuts": self.cuts}
 
@@ -80,6 +87,26 @@ class Encoder:
         column = self.columns[cut.column]
         unlisted = [name not in column.spellings for name in values.names]
         return np.take([*unlisted, not column.has_gaps], values.codes)
+
+
+class Lookup:
+    """The answers that one plain value gives to its column's cuts, found without NumPy."""
+
+    def __init__(self, encoder: Encoder, index: int) -> None:
+        own = [(cut, 1 << bit) for bit, cut in enumerate(encoder.cuts) if cut.column == index]
+        above = sorted((float(cut.value or 0), bit) for cut, bit in own if cut.test == ">")
+        self._thresholds = [threshold for threshold, _ in above]
+        self._passed = [0, *accumulate(bit for _, bit in above)]
+        self._equal = {cut.value: bit for cut, bit in own if cut.test == "="}
+        self._missing = sum(bit for cut, bit in own if cut.test == "missing")
+
+    def answers(self, value: float | str) -> int:
+        """A category must be one that the column lists."""
+        if isinstance(value, str):
+            return self._equal.get(value, 0)
+        if math.isnan(value):
+            return self._missing
+        return self._passed[bisect_left(self._thresholds, value)]
 
 
 def _suits(cut: Cut, column: Column) -> bool:

@@ -14,7 +14,8 @@ from xcsfpga.bits import Words, to_words
 from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.io.column import Column, as_written
 
-_PLAIN_TYPES = np.dtype, pd.StringDtype, pd.CategoricalDtype
+# Each narrow type, its bits of precision, and a bound on its size.
+_NARROW = (np.float32, 24, 1e38), (np.float16, 11, 65_505)
 
 
 def encode_plain_row(encoder: Encoder, X: Any) -> Words | None:
@@ -38,42 +39,40 @@ def plain_cells(columns: Sequence[Column], X: Any) -> list[Any] | None:
         return list(X[0]) if narrow else X[0].tolist() if X.dtype.kind in "iufO" else None
     if X.columns.tolist() != [column.name for column in columns]:
         return None
-    kinds, cells = X.dtypes.tolist(), X.to_numpy(object)[0].tolist()
-    if not all(isinstance(kind, _PLAIN_TYPES) for kind in kinds):
-        return None
-    for at, kind in enumerate(kinds):
-        if isinstance(kind, pd.CategoricalDtype):
-            # The dtype says that numerals are categories, and a plain cell cannot.
-            if columns[at].kind != "category" or not _is_word(cells[at]):
-                return None
-        elif kind.kind == "f" and kind.itemsize < 8:
-            cells[at] = kind.type(cells[at])
+    cells = X.to_numpy(object)[0].tolist()
+    # A frame is slow to give its dtypes, so they are asked for only if they could matter.
+    if any(map(_may_be_narrow, cells)):
+        for at, kind in enumerate(X.dtypes.tolist()):
+            if kind.kind == "f" and kind.itemsize < 8 and isinstance(cells[at], float):
+                cells[at] = kind.type(cells[at])
     return cells
 
 
-def encode_cells(encoder: Encoder, cells: list[Any], checked: Iterable[int]) -> Words | None:
+def encode_cells(encoder: Encoder, cells: Sequence[Any], checked: Iterable[int]) -> Words | None:
     """None unless each `checked` column holds a plain value. The tested ones must be among them."""
-    values = {at: _value(cells[at], encoder.columns[at]) for at in checked}
-    if None in values.values():
-        return None
-    answers = 0
-    for bit, cut in enumerate(encoder.cuts):
-        value = values[cut.column]
-        if value > cut.value if cut.test == ">" else _passes(cut.test, cut.value, value):
-            answers |= 1 << bit
+    answers, lookups = 0, encoder.lookups
+    for at in checked:
+        if (value := _value(cells[at], encoder.columns[at])) is None:
+            return None
+        if at in lookups:
+            answers |= lookups[at].answers(value)
     return to_words(answers, len(encoder.cuts))[None]
 
 
-def _passes(test: str, operand: object, value: object) -> bool:
-    return value != value if test == "missing" else value == operand
-
-
-def _is_word(cell: Any) -> bool:
-    return isinstance(cell, str) and cell.isalpha()
+def _may_be_narrow(cell: Any) -> bool:
+    """Whether a narrow float could be this number, and be written as another."""
+    if type(cell) is not float or (abs(cell) < 2048 and not cell % 1):
+        return False
+    mantissa = math.frexp(cell)[0]
+    kinds = (kind for kind, bits, top in _NARROW if abs(cell) < top and not mantissa * 2**bits % 1)
+    return any(as_written(kind(cell)) != cell for kind in kinds)
 
 
 def _value(cell: Any, column: Column) -> Any:
     """A number, a category that needs no looking up, or None."""
+    plain = column.kind == "number" and not (column.required or column.unit)
+    if plain and type(cell) in (float, int) and abs(cell) < 2**53:
+        return cell
     if isinstance(cell, bool):
         return str(cell) if column.kind == "boolean" and str(cell) in column.spellings else None
     if isinstance(cell, str):
@@ -86,5 +85,5 @@ def _value(cell: Any, column: Column) -> Any:
     )
     if not numeric or column.kind != "number" or column.required or column.unit == "%":
         return None
-    value = cell if type(cell) is float else as_written(cell)
+    value = as_written(cell)
     return None if math.isinf(value) else value

@@ -91,7 +91,9 @@ class RuleEstimator(_FittedRules, Estimator):
         return encoder.encode(self._table(X)) if situations is None else situations
 
     def _run(self, X: Any, with_payoffs: bool = False, device: str = "") -> Predictions:
-        check_is_fitted(self)
+        # scikit-learn's own check takes as long as a prediction.
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         device = str(device or self.device)
         if device.lower() == "cpu":
             return self._predict_in_software(X)

@@ -109,6 +109,8 @@ def of_first_match(rules: RuleSet, situations: Words) -> Floats:
 def led_by(actions: Integers, shares: Floats) -> Floats:
     """Shares that sum to 1, with each row's predicted class raised to the top where it is not."""
     behind = np.flatnonzero(shares.argmax(axis=1) != actions)
+    if not len(behind):
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
     shares = shares.copy()
     # The rows that are raised keep their order, for those who rank rows by a probability.
     own = behind, actions[behind]

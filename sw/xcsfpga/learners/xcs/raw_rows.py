@@ -51,7 +51,7 @@ class Batch(NamedTuple):
 
     def encode(self, encoder: Encoder, checked: Sequence[int]) -> Words:
         """It refuses a bad cell in any `checked` column. A new category is no surprise."""
-        if not self.sheet and (plain := encode_cells(encoder, [*self.cells], checked)) is not None:
+        if not self.sheet and (plain := encode_cells(encoder, self.cells, checked)) is not None:
             return plain
         columns = [replace(column, digests=None) for column in encoder.columns]
         sheet = self.sheet or _gathered([self], columns, checked)

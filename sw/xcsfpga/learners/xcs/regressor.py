@@ -21,7 +21,7 @@ from xcsfpga.learners.fitting import all_or_nothing
 from xcsfpga.learners.xcs import growth, target_range
 from xcsfpga.learners.xcs.fit_state import FitState
 from xcsfpga.learners.xcs.noise import fitting_epsilon_0
-from xcsfpga.learners.xcs.stream_run import FEWEST_FOR_CUTS
+from xcsfpga.learners.xcs.stream_run import FEWEST_FOR_CUTS, REVIEW_ROWS
 from xcsfpga.learners.xcs.streaming import StreamingEstimator
 from xcsfpga.parameters import Parameters
 from xcsfpga.rules.clause import Label
@@ -33,8 +33,6 @@ from xcsfpga.sources.streams import STREAM_TARGET_CUTS
 
 # With a payoff beside them, so many fill a row of the widest preset's table.
 MOST_DEFAULT_BITS = 126
-# A stream's cuts and its target's range come from so many rows.
-FIRST_ROWS = 500
 
 
 @estimator
@@ -131,7 +129,7 @@ class XCSRegressor(RegressorMixin, StreamingEstimator):  # type: ignore[misc]
         return choose_target_cuts(table, labels, most)
 
     def _has_enough_rows(self, table: Table, targets: Floats) -> bool:
-        return table.rows >= FIRST_ROWS
+        return table.rows >= REVIEW_ROWS
 
     def _adapt_initial(self, rules: RuleSet, y: Any, rows: int) -> RuleSet:
         if not rules.scale:

@@ -34,7 +34,7 @@ FEWEST_TO_REVIEW = 60
 # Cuts between fewer rows would all but spell out their values.
 FEWEST_FOR_CUTS = 10
 # A young stream starts again after each of these numbers of rows.
-STAGES = (*range(1, FEWEST_FOR_CUTS + 1), 25, 50, 100, 200, REVIEW_ROWS, 500, 1000, 2000, 4000)
+STAGES = (*range(1, FEWEST_FOR_CUTS + 1), 30, 100, REVIEW_ROWS, 1000, 4000)
 
 
 def checked_columns(fit: FitState) -> Sequence[int]:
@@ -111,7 +111,9 @@ class StreamRun:
         model, fit, learner = self._model, self._fit, self._fit.learner
         # Reinforcement would make rules for the spare action of a stream with one class.
         if self._unlearned and (len(fit.schema.classes) != 1 or learner.parameters.from_labels):
-            rows = Samples(*map(np.concatenate, zip(*self._unlearned, strict=True)))
+            rows, *more = self._unlearned
+            if more:
+                rows = Samples(*map(np.concatenate, zip(rows, *more, strict=True)))
             with model._advising_on_size():
                 learner = learner.after(rows, "cpu" if fit.stream.young else model.device)
         stream, self._unlearned = replace(fit.stream, rows=self._rows), []

@@ -109,7 +109,13 @@ class StreamingEstimator(XCSEstimator):
                 return
             X, y = X.iloc[rows], y[rows]
         columns = fit.schema.encoder.columns
-        if (cells := plain_cells(columns, X)) is not None:
+        # A young stream may yet learn from a frame's dtypes that numerals are categories.
+        typed = (
+            fit.stream.young
+            and isinstance(X, pd.DataFrame)
+            and "category" in set(map(str, X.dtypes))
+        )
+        if not typed and (cells := plain_cells(columns, X)) is not None:
             batch = Batch(cells)
         else:
             sheet = as_sheet(self._check_columns(X, reset=False))
@@ -140,7 +146,7 @@ class StreamingEstimator(XCSEstimator):
         if table.rows < FEWEST_FOR_CUTS:
             return cuts_by_magnitude(table, most)
         labels = self._schema_for_stream(Encoder(table.columns, ()), targets).labels(targets)
-        chosen = self._choose_stream_cuts(table, labels, most)
+        chosen = self._choose_stream_cuts(table, labels, min(most, table.rows))
         # A stream expects new categories, so it has no use for a record of the rare ones.
         return replace(chosen, columns=tuple(replace(c, digests=None) for c in chosen.columns))
 
