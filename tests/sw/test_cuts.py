@@ -155,7 +155,7 @@ def test_a_stream_with_cuts_and_classes_is_not_held_back():
     for row in range(40):
         by_row.partial_fit(MIXED[row : row + 1], LABELS[row : row + 1], classes=["no", "yes"])
         assert not by_row.fit_state_.stream.young or MIXED.age[: row + 1].isna().all()
-    assert by_row.to_model() == whole.to_model() and whole.state_.steps == 40
+    assert by_row.to_model() == whole.to_model() and whole.state_.window.rows_seen == 40
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])

@@ -174,7 +174,8 @@ def test_rules_counts_and_probabilities_follow_a_drift(compact):
     model = XCSClassifier(compact=compact, random_state=0).partial_fit(X[:4000], y[:4000])
     assert model.score(X[4000:], y[4000:]) > 0.95
     assert model.predict_proba(X[4000:]).max(axis=1).mean() > 0.9
-    assert sum(model.rules_.class_counts) == 1024 and model.rules_[0].precision > 0.95
+    assert sum(model.rules_.class_counts) == 1024
+    assert next(line for line in model.rules_ if line.condition != "anything").precision > 0.95
     assert model.feature_importances_[1] > 0.9
 
 

@@ -39,7 +39,7 @@ def plain_cells(columns: Sequence[Column], X: Any) -> list[Any] | None:
         return list(X[0]) if narrow else X[0].tolist() if X.dtype.kind in "iufO" else None
     if X.columns.tolist() != [column.name for column in columns]:
         return None
-    cells = X.to_numpy(object)[0].tolist()
+    cells = list(X.to_numpy(object)[0].tolist())
     # A frame is slow to give its dtypes, so they are asked for only if they could matter.
     if any(map(_may_be_narrow, cells)):
         for at, kind in enumerate(X.dtypes.tolist()):

@@ -118,7 +118,7 @@ def _has_settled(values: Values, rows: Mask) -> bool:
     """Whether the later values fall among the earlier ones. Cuts on a clock would never serve."""
     known: Any = take(values, rows & ~is_missing(values))
     if isinstance(known, Categories):
-        return np.count_nonzero(np.bincount(known.codes) >= CATEGORY_ROWS) > 1
+        return bool(np.count_nonzero(np.bincount(known.codes) >= CATEGORY_ROWS) > 1)
     if len(known) < FEWEST_VALUES or _is_constant(known):
         return False
     earlier, later = np.array_split(known, 2)

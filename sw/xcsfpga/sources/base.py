@@ -1,7 +1,7 @@
 """What every source of training samples can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,12 @@ class Samples(NamedTuple):
 
     def take(self, rows: Any) -> "Samples":
         return Samples(self.situations[rows], self.labels[rows])
+
+    @staticmethod
+    def joined(parts: Sequence["Samples"]) -> "Samples":
+        if len(parts) == 1:
+            return parts[0]
+        return Samples(*(np.concatenate(each) for each in zip(*parts, strict=True)))
 
 
 # Parameters, and a number of steps.

@@ -35,7 +35,7 @@ def with_cuts(fit: FitState, change: Change, answers: NDArray[np.bool_], budget:
     old, rules = fit.schema.encoder.cuts, fit.progress.state.rules.values()
     tested = [sum(rule.care >> bit & 1 for rule in rules) for bit in range(len(old))]
     changed = {cut.column for cut in change.cuts}
-    idle = (answers.all(axis=0) | ~answers.any(axis=0)).tolist()
+    idle = np.isin(answers.sum(axis=0), (0, len(answers))).tolist()
     worth = [(not (idle[n] and cut.column in changed), tested[n]) for n, cut in enumerate(old)]
     ranked = sorted(range(len(old)), key=worth.__getitem__, reverse=True)
     kept = [old[bit] for bit in ranked[: budget - len(change.cuts)]]
@@ -68,17 +68,14 @@ def on_cuts(
     state, window = fit.progress.state, fit.window
     older = window.take(slice(max(len(window.labels) - len(recent.labels), 0) * older_fail))
     situations = pack_rows(columns_moved(unpack_rows(older.situations, len(old))))
-    rows = Samples(situations, older.labels), recent
-    rows_kept = Samples(*map(np.concatenate, zip(*rows, strict=True))).take(
-        slice(-len(window.labels), None)
-    )
+    rows = Samples.joined([Samples(situations, older.labels), recent])
     guide = columns_moved(np.array([state.guide or [0] * len(old)]))[0].tolist()
     state = _with_rules(
         state,
         [rule for rule in map(moved, state.rules.values()) if rule],
         inputs=len(encoder.cuts),
         guide=guide_of(guide),
-        window=state.window.with_rows(*rows_kept),
+        window=state.window.with_rows(*rows.take(slice(-len(window.labels), None))),
     )
     return _carried(fit, replace(fit.schema, encoder=encoder), state, moved)
 
@@ -122,8 +119,8 @@ def widened(fit: FitState) -> FitState:
         parameters = state.parameters.updated({"epsilon_0": epsilon_0})
         state = _with_rules(state, rules, parameters=parameters)
     window = state.window
-    losses = {"recent_loss": window.recent_loss // 2, "usual_loss": window.usual_loss // 2}
-    window = replace(window, labels=tuple(map(halved, window.labels)), **losses)
+    window = replace(window, recent_loss=window.recent_loss // 2, usual_loss=window.usual_loss // 2)
+    window = replace(window, labels=tuple(map(halved, window.labels)))
     wider = PayoffScale(scale.low - scale.span / 2, scale.high + scale.span / 2)
     learner = fit.learner.with_state(replace(state, window=window))
     return replace(fit, schema=replace(fit.schema, scale=wider), learner=learner, table_rules=None)

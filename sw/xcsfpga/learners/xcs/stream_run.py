@@ -111,11 +111,9 @@ class StreamRun:
         model, fit, learner = self._model, self._fit, self._fit.learner
         # Reinforcement would make rules for the spare action of a stream with one class.
         if self._unlearned and (len(fit.schema.classes) != 1 or learner.parameters.from_labels):
-            rows, *more = self._unlearned
-            if more:
-                rows = Samples(*map(np.concatenate, zip(rows, *more, strict=True)))
             with model._advising_on_size():
-                learner = learner.after(rows, "cpu" if fit.stream.young else model.device)
+                device = "cpu" if fit.stream.young else model.device
+                learner = learner.after(Samples.joined(self._unlearned), device)
         stream, self._unlearned = replace(fit.stream, rows=self._rows), []
         model.fit_state_ = replace(fit, learner=learner, stream=stream, raw=self._raw)
         return model.fit_state_

@@ -36,4 +36,4 @@ def is_too_wide(scale: PayoffScale, targets: Floats) -> bool:
 def _tame(targets: Floats) -> Floats:
     low, high = np.quantile(targets, MIDDLE, method="nearest")
     reach = WILD * (high - low) if high > low else math.inf
-    return targets[(low - reach <= targets) & (targets <= high + reach)]
+    return np.asarray(targets[(low - reach <= targets) & (targets <= high + reach)])
