@@ -160,11 +160,11 @@ def test_no_file_or_pickle_holds_a_raw_row_and_the_stream_goes_on(kind, rows, tm
 def test_a_stream_that_is_saved_after_every_row_still_learns(tmp_path):
     X = pd.DataFrame({"heat": np.random.RandomState(0).uniform(20, 90, 260)})
     y, model = (X.heat > 60).to_numpy(), XCSClassifier(random_state=0, population_size=100)
-    for row in range(120):
+    for row in range(60):
         model = pickle.loads(pickle.dumps(model.partial_fit(X[row : row + 1], y[row : row + 1])))
     with pytest.warns(DataWarning, match="too few rows to choose its cuts"):
         model.save(tmp_path / "m.json")
-    assert model.score(X[120:], y[120:]) > 0.9
+    assert model.score(X[60:], y[60:]) > 0.9
 
 
 @pytest.mark.parametrize("compact", [False, True])

@@ -142,9 +142,9 @@ class StreamingEstimator(XCSEstimator):
                 if table.rows >= FEWEST_TO_CHECK_CUTS:
                     raise
                 return Encoder.testing(table.columns, [Cut(0, "missing")])
-        most = self._cut_budget(table.columns)
         if table.rows < FEWEST_FOR_CUTS:
-            return cuts_by_magnitude(table, most)
+            return cuts_by_magnitude(table, self.max_bits or self.most_stream_cuts)
+        most = self._cut_budget(table.columns)
         labels = self._schema_for_stream(Encoder(table.columns, ()), targets).labels(targets)
         chosen = self._choose_stream_cuts(table, labels, min(most, table.rows))
         # A stream expects new categories, so it has no use for a record of the rare ones.
