@@ -188,6 +188,15 @@ class LearnerState:
         first = max(len(labels) - self.parameters.window, 0)
         return replace(self, window=self.window.with_rows(situations[first:], labels[first:]))
 
+    def with_parameters(self, parameters: Parameters) -> Self:
+        """Rules with points keep other numbers than XCS's do, so neither can become the other."""
+        if self.rules and parameters.points != self.parameters.points:
+            raise InputError(
+                f"This model has learned with learning={self.parameters.learning}, and cannot go on "
+                f"with learning={parameters.learning}. Leave that setting as it was, or start afresh."
+            )
+        return replace(self, parameters=parameters)
+
     def without_window(self) -> Self:
         if not self.parameters.window:
             return self

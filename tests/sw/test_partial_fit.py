@@ -297,6 +297,18 @@ def test_an_unmatched_row_gets_the_shares_of_the_unmatched_training_rows():
     assert model.predict_proba([[1]]).tolist() == [pytest.approx([0.25, 0.4, 0.35])]
 
 
+def test_a_stream_cannot_change_between_points_and_another_kind_of_learning():
+    X, y = stream(40)
+    model = quick().partial_fit(X, y).set_params(learning="supervised")
+    with pytest.raises(InputError, match="learning=points, and cannot go on"):
+        model.partial_fit(X, y)
+
+
+def test_a_stream_of_one_class_explains_itself():
+    model = quick(compact=True).partial_fit([[1.5]] * 12, ["a"] * 12)
+    assert model.explain([1]).prediction == "a"
+
+
 def test_threads_lose_no_step():
     X, y = stream(300)
     model = quick(rehearsals=0).partial_fit(X, y)

@@ -50,7 +50,7 @@ def explain(rules: RuleSet, row: Any) -> Explanation:
         totals[rules.rules[index].action] += rules.rules[index].points
     leading = sorted(range(rules.actions), key=lambda each: -totals[each])[:SHOWN_CLASSES]
     sums = tuple(_class_sum(rules, shown, each, totals[each]) for each in leading if totals[each])
-    scores = dict(zip(rules.classes, totals, strict=True))
+    scores = dict(zip(rules.classes, totals, strict=False))
     return Explanation(rules.classes[action], scores, lines, others, sums)
 
 

@@ -170,7 +170,7 @@ class FitState:
     def with_settings(self, settings: Settings) -> Self:
         """Ready to learn from a stream as these say."""
         state = self.progress.state
-        changed = replace(state, parameters=for_a_stream(state.parameters, settings.given))
+        changed = state.with_parameters(for_a_stream(state.parameters, settings.given))
         changed = changed.with_class_weights(settings.weights.fixed, settings.weights.imbalance)
         learner = self.learner if changed == state else self.learner.with_state(changed)
         ready = replace(self, learner=learner, settings=settings)
