@@ -4,13 +4,14 @@ from functools import reduce
 from operator import add
 from typing import Any
 
-from amaranth import Array, Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal
 
 from xcsfpga.formats import EARLY_EXIT_SCORE, PAYOFF_BITS, Voting
 from xcsfpga_hw.core.records import Forecast, Voter
 from xcsfpga_hw.lib.arithmetic import mask_below
 from xcsfpga_hw.lib.pipeline import Stage, pipeline
-from xcsfpga_hw.lib.ports import FlowIn, Input, Setting, Source, Unit, wire
+from xcsfpga_hw.lib.ports import FlowIn, Input, Setting, Source, Unit, fires, wire
+from xcsfpga_hw.lib.tally import tally
 
 COUNTED_TOGETHER = 8
 
@@ -21,7 +22,7 @@ class EnsembleVote(Unit):
     In: `rules`, one set for all actions; the `situation`, which holds until it is answered.
     Its inputs that are not in use may hold anything.
     Out: `forecasts`, each action's votes, as `Prediction` gives them.
-    Latency: 6 cycles from the end of the set, or 7 past 64 inputs, and 3 for each action.
+    Latency: 8 cycles from the end of the set, or 9 past 64 inputs, and 3 for each action.
     Throughput: a rule a cycle.
     """
 
@@ -35,41 +36,39 @@ class EnsembleVote(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         ballot, forecast = self._ballots(m), self.forecasts.payload
-        votes = Array(
-            Signal(PAYOFF_BITS, name=f"votes_{n}") for n in range(1 << len(forecast.action))
-        )
         turn, best, has_voted = Signal.like(self.last_action), Signal(PAYOFF_BITS), Signal()
-        with m.If(ballot.valid & ~forecast.matched):
+        voting, answered = wire(m, ballot.valid & ~forecast.matched, "voting"), Signal()
+        with m.If(voting):
             m.d.sync += [
                 forecast.matched.eq(ballot.early_exit & ~has_voted),
                 has_voted.eq(1),
             ]
-            # An adder for each action is quicker than choosing one's votes to add to.
-            for action, total in enumerate(votes):
-                with m.If(ballot.action == action):
-                    m.d.sync += total.eq(total + ballot.weight)
+        # Between ballots it shows the votes of the action whose `turn` it is.
+        counted = Stage(m, {"starting": answered, "valid": voting}).then(
+            False, action=Mux(voting, ballot.action, turn), addend=Mux(voting, ballot.weight, 0)
+        )
+        counted = tally(m, self.build, counted, PAYOFF_BITS)
+        m.d.sync += answered.eq(fires(self.forecasts) & forecast.last)
         with m.FSM():
-            with m.State("VOTE"), m.If(ballot.closing):
+            with m.State("VOTE"), m.If(Stage(m, {"valid": ballot.closing}).after(2).valid):
                 m.next = "COUNT"
             with m.State("COUNT"):
                 m.d.sync += [
-                    forecast.payoff.eq(votes[turn]),
+                    forecast.payoff.eq(counted.total),
                     forecast.last.eq(turn == self.last_action),
+                    turn.eq(turn + 1),
                 ]
                 m.next = "COMPARE"
             with m.State("COMPARE"):
                 with m.If(forecast.payoff > best):
-                    m.d.sync += [best.eq(forecast.payoff), forecast.action.eq(turn)]
+                    m.d.sync += [best.eq(forecast.payoff), forecast.action.eq(counted.action)]
                 m.next = "OFFER"
             with m.State("OFFER"):
                 m.d.comb += self.forecasts.valid.eq(1)
                 with m.If(self.forecasts.ready & forecast.last):
-                    m.d.sync += Cat(
-                        *votes, turn, best, has_voted, forecast.action, forecast.matched
-                    ).eq(0)
+                    m.d.sync += Cat(turn, best, has_voted, forecast.action, forecast.matched).eq(0)
                     m.next = "VOTE"
                 with m.Elif(self.forecasts.ready):
-                    m.d.sync += turn.eq(turn + 1)
                     m.next = "COUNT"
         return m
 

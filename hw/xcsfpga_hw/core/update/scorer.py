@@ -30,7 +30,7 @@ from xcsfpga_hw.lib.ports import (
     fill,
     wire,
 )
-from xcsfpga_hw.lib.ram import memory
+from xcsfpga_hw.lib.tally import tally
 
 
 class Scorer(Unit):
@@ -93,7 +93,8 @@ class Scorer(Unit):
         with m.If(stage.valid | stage.starting):
             m.d.sync += matched.eq(matched & ~stage.starting | stage.valid & stage.addend.any())
 
-        stage = self._payoff(m, self._add_up(m, stage), stage.starting, predicting)
+        scored = tally(m, self.build, stage, FITNESS_BITS + self.build.capacity.slot_bits, moving)
+        stage = self._payoff(m, scored, stage.starting, predicting)
         stage.drive(payoffs.taken, valid=stage.valid & stage.listed)
         self._judge(m, stage)
 
@@ -105,39 +106,21 @@ class Scorer(Unit):
         ]
         return m
 
-    def _add_up(self, m: Module, stage: Stage) -> Stage:
-        """Give each rule its action's `score` so far."""
-        capacity, moving = self.build.capacity, self._payoffs.taken.ready
-        bits, actions = FITNESS_BITS + capacity.slot_bits, 1 << capacity.action_bits
-        # The memory is never cleared. A score that this set has not yet touched counts as 0.
-        touched = Signal(actions, reset_less=True)
-        with m.If(moving):
-            newly = (stage.valid << stage.action)[:actions]
-            m.d.sync += touched.eq(Mux(stage.starting, 0, touched) | newly)
-        stage = stage.then(known=touched.bit_select(stage.action, 1) & ~stage.starting)
-
-        m.submodules.scores = scores = memory(bits, actions, "distributed")
-        reader, writer = scores.read_port(domain="comb"), scores.write_port()
-        score = wire(m, (Mux(stage.known, reader.data, 0) + stage.addend)[:bits], "score")
-        m.d.comb += [reader.addr.eq(stage.action), writer.addr.eq(stage.action)]
-        m.d.comb += [writer.data.eq(score), writer.en.eq(stage.valid & moving)]
-        return stage.then(score=score)
-
     def _payoff(self, m: Module, stage: Stage, starting: Any, predicting: Any) -> Stage:
         """Find how far the label's score, or a listed one, trails the best contender's."""
-        own, best = (Signal(len(stage.score), name=n, reset_less=True) for n in ("own", "best"))
+        own, best = (Signal(len(stage.total), name=n, reset_less=True) for n in ("own", "best"))
         rival, regressing = self.correction.rival, self.correction.regressing
         # The lowest action wins a tie.
-        leads = Cat(~stage.action, stage.score) > Cat(~rival, best)
+        leads = Cat(~stage.action, stage.total) > Cat(~rival, best)
         # A set's start is seen well ahead of its first score.
         with m.If(starting):
             m.d.sync += [own.eq(0), best.eq(Mux(regressing, PAYOFF_MAX - MIDDLE_PAYOFF, 0))]
             m.d.sync += rival.eq(0)
         with m.Else():
             with m.If(stage.valid & stage.contender & leads):
-                m.d.sync += [best.eq(stage.score), rival.eq(stage.action)]
+                m.d.sync += [best.eq(stage.total), rival.eq(stage.action)]
             with m.If(stage.valid & ~stage.contender & self._payoffs.taken.ready):
-                m.d.sync += own.eq(stage.score)
+                m.d.sync += own.eq(stage.total)
 
         # In a classifier's step it is 1 less, so that the test of the margin needs only a sign.
         carry = wire(m, predicting | regressing, "carry")
