@@ -192,8 +192,9 @@ class LearnerState:
         """Rules with points keep other numbers than XCS's do, so neither can become the other."""
         if self.rules and parameters.points != self.parameters.points:
             raise InputError(
-                f"This model has learned with learning={self.parameters.learning}, and cannot go on "
-                f"with learning={parameters.learning}. Leave that setting as it was, or start afresh."
+                f"This model has learned with learning={self.parameters.learning}, and cannot "
+                f"go on with learning={parameters.learning}. Leave that setting as it was, "
+                "or start afresh."
             )
         return replace(self, parameters=parameters)
 
