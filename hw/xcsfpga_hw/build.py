@@ -41,9 +41,11 @@ class Build(Features):
         for name, value in ("lanes", self.lanes), ("buffer bytes", self.buffer_bytes):
             if value.bit_count() != 1:
                 raise InputError(f"The number of {name} must be a power of two, not {value}.")
-        longest = protocol.byte_count(self.row_fields) + protocol.HEADER_BYTES + protocol.CRC_BYTES
-        if longest > self.buffer_bytes:
-            raise InputError(f"A buffer of {self.buffer_bytes} bytes cannot hold a rule this wide.")
+        longest = max(map(protocol.byte_count, (self.row_fields, self.register_fields)))
+        if longest + protocol.HEADER_BYTES + protocol.CRC_BYTES > self.buffer_bytes:
+            raise InputError(
+                f"A buffer of {self.buffer_bytes} bytes cannot hold this build's rows or registers."
+            )
         ice40 = self.family == Family.ICE40
         if self.supervised and (ice40 or self.capacity.slots < self.capacity.inputs):
             raise InputError("Supervised learning needs an ECP5, and more rules than inputs.")

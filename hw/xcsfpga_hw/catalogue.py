@@ -16,6 +16,7 @@ from xcsfpga_hw.core.discovery.variation import Variation
 from xcsfpga_hw.core.feed.action_selector import ActionSelector
 from xcsfpga_hw.core.feed.agent import Agent
 from xcsfpga_hw.core.feed.feeder import Feeder
+from xcsfpga_hw.core.feed.rehearsal import Rehearsal
 from xcsfpga_hw.core.match.match import Match
 from xcsfpga_hw.core.match.scanner import Scanner
 from xcsfpga_hw.core.memory.action_sets import ActionSets
@@ -68,6 +69,7 @@ UNITS: dict[str, Callable[[Build], Unit]] = {
     "prediction": Prediction,
     "counters": Counters,
     "feeder": Feeder,
+    "rehearsal": Rehearsal,
     "ensemble": EnsembleVote,
     "agent": Agent,
     "core": Core,

@@ -50,6 +50,7 @@ class Learners(FlashPins):
         # The two may lie far apart, and the dispatcher takes no request for three cycles.
         asked = Signal()
         m.d.sync += asked.eq(dispatcher.save)
+        m.d.sync += handler.from_flash.eq(storage.busy)
         m.d.sync += timer.restart.eq(handler.replacing | storage.busy)
         m.d.comb += [
             timer.save_every.eq(handler.save_every),

@@ -84,7 +84,7 @@ RECENT_SHIFT, USUAL_SHIFT = 6, 9
 SCORED_MAX = (1 << USUAL_SHIFT) - 1
 # It is a drift if the recent loss exceeds the usual one by this shift of it, plus a class's slack.
 RISE_SHIFT = 2
-CLASS_SLACK = 1 << LOSS_BITS - 4
+CLASS_SLACK = 1 << PAYOFF_BITS - 4
 ROWS_AFTER_DRIFT = 64
 COUNT_BITS = 10
 COUNT_MAX = (1 << COUNT_BITS) - 1

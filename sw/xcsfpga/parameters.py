@@ -153,6 +153,11 @@ class Parameters(pydantic.BaseModel):
     def rehearsing(self) -> bool:
         return bool(self.rehearsals and self.window)
 
+    @property
+    def steps_a_row(self) -> int:
+        """In a stream."""
+        return 1 + self.rehearsals * self.rehearsing
+
     def in_use(self) -> dict[str, Any]:
         """The values of those that this kind of learning and selection use."""
         unused = {name for each in self._unused.values() for name in each}

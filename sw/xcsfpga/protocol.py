@@ -21,6 +21,8 @@ CRC_BYTES = 4
 HEADER_BYTES = 6
 MAX_CORES = 16
 MAX_TABLE_ROWS = 1 << 16
+# READ_ROWS reads the table from this `start` on. No core has so many slots.
+TABLE_START = 1 << 15
 # The address bits of each multiplexer, by its inputs.
 MULTIPLEXERS = {bits + (1 << bits): bits for bits in range(1, 10)}
 COUNTER_BITS = 40
@@ -125,6 +127,26 @@ FLASH_FIELDS = (
     Field("frozen", 1, "1 if samples to learn from are dropped"),
 )
 
+
+def window_fields(capacity: Capacity, longest_window: int) -> tuple[Field, ...]:
+    bits, scale = longest_window.bit_length(), 1 << formats.LOSS_FRACTION
+    return (
+        Field("rehearsals", formats.MAX_REHEARSALS.bit_length(), "`rehearsals`"),
+        Field("window_limit", bits, "`window`"),
+        Field("window_rows", bits, "rows in the window"),
+        Field("window_end", bits - 1, "the table's row that the next sample will take"),
+        Field("scored", formats.USUAL_SHIFT, "the rows that the usual loss stands for"),
+        Field("recent_loss", formats.LOSS_BITS, f"the recent loss × {scale}"),
+        Field("usual_loss", formats.LOSS_BITS, f"the usual loss × {scale}"),
+        Field("imbalance", formats.MAX_IMBALANCE.bit_length(), "0 if the class counts are fixed"),
+        Field(
+            "class_counts",
+            formats.COUNT_BITS << capacity.action_bits,
+            f"{formats.COUNT_BITS} bits for each value of a label, the first lowest",
+        ),
+    )
+
+
 CYCLES = Field("cycles", COUNTER_BITS, "cycles in which any stage had work")
 STAGE_COUNTERS = tuple(
     Field(name, COUNTER_BITS, meaning)
@@ -195,12 +217,18 @@ class Features:
 
     @property
     def longest_window(self) -> int:
-        return 0
+        """A build with feeds and supervised learning rehearses, in a power of two of its rows."""
+        rows = min(self.table_rows, formats.MAX_WINDOW)
+        return 1 << rows.bit_length() - 1 if self.supervised and rows else 0
 
     @property
     def table_bits(self) -> int:
         """Of a row of the replay table. A payoff takes the top ones, where there is one action."""
         return self.capacity.inputs + self.capacity.action_bits
+
+    @property
+    def table_bytes(self) -> int:
+        return (self.table_bits + 7) // 8
 
     @property
     def layout_crc(self) -> int:
@@ -230,6 +258,7 @@ class Features:
             + (formats.AGENT_FIELDS if self.multi_step else ())
             + (formats.SUPERVISED_FIELDS + formats.POINTS_FIELDS if self.supervised else ())
             + ((formats.ROULETTE_FIELD,) if self.roulette else ())
+            + (window_fields(self.capacity, self.longest_window) if self.longest_window else ())
             + (FLASH_FIELDS if self.persistent else ())
         )
 

@@ -230,12 +230,13 @@ class LearnerState:
         """A value for every register that any build has.
 
         The counters, and the registers of the chip's feeds, its flash and the agent, are no part of
-        a state. They are neutral here, and a host that uses them sets them.
+        a state. They are neutral here, and a host that uses them sets them. So are the window's.
         """
         unused = (
             protocol.CYCLES,
             *protocol.STAGE_COUNTERS,
             *protocol.FEED_FIELDS,
+            *protocol.window_fields(self.needs, 1),
             *protocol.FLASH_FIELDS,
             *formats.AGENT_FIELDS,
         )
@@ -246,6 +247,19 @@ class LearnerState:
             "untried_payoff": formats.INITIAL_PREDICTION,
         }
         return zeros | predicting | self.learning_registers()
+
+    def stream_registers(self, longest_window: int) -> dict[str, int]:
+        """The same for a core that is to take a stream, with `window_rows` first in its table."""
+        how = self.parameters
+        if not how.rehearsing:
+            return self.registers()
+        window = self.window.latest(how.window).registers(self.actions)
+        end = window["window_rows"] % longest_window
+        return (
+            self.registers()
+            | window
+            | {"rehearsals": how.rehearsals, "window_limit": how.window, "window_end": end}
+        )
 
     def learning_registers(self) -> dict[str, int]:
         """The values of the registers that a learning step reads."""

@@ -105,16 +105,19 @@ class Window:
             counts += [FIRST_COUNT] * (actions - len(counts))
         return replace(self, imbalance=imbalance, class_counts=tuple(map(int, counts)))
 
+    def count_kept(self, labels: Integers) -> int:
+        """How many of these rows are not dropped for having a weight of 0."""
+        dropped = [label for label, count in enumerate(self.class_counts) if not count]
+        return len(labels) - int(np.isin(labels, dropped).sum())
+
     def counts(self, actions: int) -> tuple[int, ...]:
         """One for every class."""
         unweighted = FIRST_COUNT if self.imbalance else COUNT_MAX
         return self.class_counts + (unweighted,) * (actions - len(self.class_counts))
 
     def registers(self, actions: int) -> dict[str, int]:
-        """For a ring that holds its rows from 0 on. `window_end` has yet to be wrapped."""
         return {
             "window_rows": len(self.labels),
-            "window_end": len(self.labels),
             "scored": self.scored,
             "recent_loss": self.recent_loss,
             "usual_loss": self.usual_loss,

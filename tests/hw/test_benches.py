@@ -5,7 +5,12 @@ from xcsfpga_sim.benches.running import BENCHES, run_bench
 
 # The lean flavours have only the whole core.
 RUNS = [
-    *((flavour, bench, "") for bench in BENCHES for flavour in ("ice40", "ecp5")),
+    *(
+        (flavour, bench, "")
+        for bench in BENCHES
+        for flavour in ("ice40", "ecp5")
+        if (flavour, bench) != ("ice40", "streams")
+    ),
     ("lean", "lockstep", ""),
     ("lean_supervised", "lockstep", "supervised|votes|points"),
 ]

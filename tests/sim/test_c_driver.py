@@ -98,6 +98,27 @@ def test_it_learns_and_predicts_as_the_python_driver_does(simulate, connect, dam
     assert len(set(expected)) == 3
 
 
+def test_it_teaches_and_asks_a_regressor(simulate, connect):
+    build, how = (
+        PRESETS["ulx3s-12f"].build,
+        EMPTY.parameters.updated({"rehearsals": 3, "window": 20}),
+    )
+    rows = SAMPLES._replace(labels=SAMPLES.labels * 32_000 + np.arange(200, dtype=np.int32))
+    start = LearnerState.empty(6, 1, how, 0).with_window_rows(*rows.take(slice(100, None)))
+    host, learner = connect(simulate(build).port), CpuLearner(start)
+    host("open")
+    assert host("load", pack_image(build, start)).classes == 1
+    for row in range(40):
+        situations, labels = sample = rows.take(slice(row, row + 1))
+        _, [matched], [[payoff]] = learner.predict(situations, with_payoffs=True)
+        answer = host("predict", situations.tobytes())
+        assert (answer.label, answer.matched) == (payoff, matched)
+        host("learn", situations.tobytes(), labels[0])
+        learner.learn(sample)
+    host("learn", number=32_768, expect=Result.BAD_ARGUMENT)
+    assert host("select").steps == 160
+
+
 def test_it_resumes_what_it_saved_unless_the_image_is_another(simulate, connect, tmp_path):
     def power_on():
         host = connect(simulate(SMALL, flash=tmp_path / "flash").port)
@@ -157,7 +178,11 @@ def test_bad_calls_change_nothing(simulate, connect):
     host("call", b"stray", Opcode.LEARN, expect=Result.BAD_ARGUMENT)
     for broken in b"", image[:-1], image[:50] + b"\x55" + image[51:]:
         host("load", broken, expect=Result.BAD_ARGUMENT)
-    for other in PRESETS["ulx3s-12f"].build, replace(SMALL, roulette=False):
+    for other in (
+        PRESETS["ulx3s-12f"].build,
+        replace(SMALL, roulette=False),
+        replace(SMALL, table_rows=64),
+    ):
         host("load", pack_image(other, EMPTY), expect=Result.WRONG_BUILD)
     assert host("select").steps == start.steps
     host("load", pack_image(SMALL, replace(EMPTY, voting=Voting.BEST)))

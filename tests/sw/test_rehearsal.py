@@ -14,6 +14,7 @@ from xcsfpga.sources.streams import WINDOW, stream_parameters
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
 from xcsfpga.window import Window
+from xcsfpga_boards.presets import PRESETS, check_fit
 
 MUX = Multiplexer(2).draw(1, 6000)[0]
 NOISE = np.random.default_rng(0).random(len(MUX.labels))
@@ -131,3 +132,19 @@ def test_setting_the_same_weights_again_keeps_the_counts():
 def test_an_impossible_window_is_refused(window):
     with pytest.raises(InputError, match="window"):
         replace(start(), window=window)
+
+
+@pytest.mark.parametrize(
+    ("preset", "inputs", "actions", "window", "advice"),
+    [
+        ("icebreaker", 6, 2, 10, "Set rehearsals=0. The preset ulx3s-12f would"),
+        ("ulx3s-12f", 6, 2, 1025, "Set window=1024. The preset ulx3s-85f would"),
+        ("ulx3s-12f", 21, 1, 10, "Set max_bits=20 or rehearsals=0"),
+    ],
+)
+def test_a_build_without_room_names_the_setting_that_fits(preset, inputs, actions, window, advice):
+    parameters = start(learning="reinforcement", population_size=400, window=window).parameters
+    state, build = LearnerState.empty(inputs, actions, parameters, 0), PRESETS[preset].build
+    check_fit(state.device_needs(), preset, build)
+    with pytest.raises(InputError, match=advice):
+        check_fit(state.device_needs(stream=True), preset, build)

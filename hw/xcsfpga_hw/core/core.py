@@ -20,6 +20,7 @@ from xcsfpga_hw.core.discovery.variation import Variation
 from xcsfpga_hw.core.feed.action_selector import ActionSelector
 from xcsfpga_hw.core.feed.agent import Agent
 from xcsfpga_hw.core.feed.feeder import Feeder
+from xcsfpga_hw.core.feed.rehearsal import Rehearsal
 from xcsfpga_hw.core.match.match import Match
 from xcsfpga_hw.core.match.scanner import Scanner
 from xcsfpga_hw.core.memory.action_sets import ActionSets
@@ -72,6 +73,8 @@ class Core(Unit):
     While it is not busy, the host may move the whole state. `shift` pushes `byte_in` into the
     register chain and `byte_out` out of it. While `hosted`, `row` shows the row at `host_row`
     `row_latency` cycles later, and `write_row` replaces it; rows must be written in order from 0.
+    In a build that rehearses, `table_row` shows the table's row at `table.count` as soon, and rows
+    that are written `from_flash` empty the window.
 
     This class only wires units together. docs/architecture.md shows them at work.
     """
@@ -95,6 +98,8 @@ class Core(Unit):
     host_row: Input
     row: Annotated[records.Row, Out, None]
     write_row: Sink[records.Row]
+    table_row: Annotated[records.Labelled, Out, None]
+    from_flash: FlagIn
 
     def __init__(self, build: Build) -> None:
         super().__init__(build)
@@ -140,6 +145,7 @@ class Core(Unit):
         self.variation = Variation(build) if build.supervised else None
         self.scorer = Scorer(build) if build.supervised else None
         self.feeder = Feeder(build) if build.table_rows else None
+        self.rehearsal = Rehearsal(build) if build.longest_window else None
         self.ensemble = EnsembleVote(build) if build.ensemble else None
         self.agent = Agent(build) if build.multi_step else None
 
@@ -184,6 +190,31 @@ class Core(Unit):
             m.d.sync += self.agent.forget.eq(self.write_row.valid & self.hosted)
         merge(m, sources, self.sampled.taken)
         connect(m, self.sampled.given, self.selector.samples)
+        if self.feeder and self.rehearsal:
+            self._wire_rehearsal(m, self.rehearsal, self.feeder, sources[1:])
+
+    def _wire_rehearsal(
+        self, m: Module, rehearsal: Rehearsal, feeder: Feeder, others: list[Any]
+    ) -> None:
+        """Samples to learn from go to it and not to the stages. Those to predict wait for it."""
+        learning = rehearsal.active & ~self.samples.payload.predict
+        connect(m, rehearsal.recall, feeder.recall)
+        m.d.comb += [
+            rehearsal.samples.valid.eq(self.samples.valid & learning),
+            *fill(rehearsal.samples, self.samples),
+            copy(feeder.stored, rehearsal.row),
+            copy(feeder.stored, self.table_row),
+            feeder.drawn_elsewhere.eq(rehearsal.drawing),
+        ]
+        m.d.sync += rehearsal.forget.eq(self.from_flash & self.write_row.valid)
+        with m.If(learning | rehearsal.busy):
+            m.d.comb += [
+                self.samples.ready.eq(rehearsal.samples.ready),
+                self.sampled.taken.valid.eq(Cat(each.valid for each in others).any()),
+            ]
+        with m.If(rehearsal.busy):
+            m.d.comb += feeder.table.valid.eq(rehearsal.store)
+            m.d.comb += fill(feeder.table, self.samples, count=rehearsal.place)
 
     def _wire_stages(self, m: Module) -> None:
         connect(m, self.selector.steps, self.scanner.steps)
@@ -322,10 +353,11 @@ class Core(Unit):
             answered |= fires(scorer.forecasts) & scorer.forecasts.payload.last
         m.d.comb += self.update_pass.answered.eq(answered)
         merge(m, predictors, self.forecasts)
-        if agent := self.agent:
-            offered = Cat(each.valid for each in predictors).any()
-            pipeline(m, self.forecasts).then(valid=offered).drive(agent.forecasts)
-            with m.If(agent.predicting):
+        offered = Cat(each.valid for each in predictors).any()
+        heard = pipeline(m, self.forecasts).then(valid=offered)
+        for asker in filter(None, (self.agent, self.rehearsal)):
+            heard.drive(asker.forecasts)
+            with m.If(asker.predicting):
                 m.d.comb += [self.forecasts.valid.eq(0), *(p.ready.eq(1) for p in predictors)]
 
     def _wire_host(self, m: Module) -> None:
@@ -393,6 +425,9 @@ class Core(Unit):
         buffers = (unit for unit in self.units.values() if isinstance(unit, Buffer))
         sources = (unit.busy for unit in (self.feeder, self.agent) if unit)
         working = Cat(self.sampled.taken.valid, *sources, *(b.occupied for b in buffers)).any()
+        if rehearsal := self.rehearsal:
+            m.d.sync += rehearsal.drained.eq(~working)
+            working |= rehearsal.busy | rehearsal.samples.valid
         events, members = self.counters.events, self.update.accuracies
         m.d.comb += [
             # The counters lag, and must be still before the chain shifts.

@@ -45,6 +45,10 @@ class TableRow(Labelled, Count):
     reward: Number
 
 
+class Recall(Record):
+    predict: Flag
+
+
 class Observation(Situation):
     reward: Number
     phase: Number

@@ -17,6 +17,7 @@ def widths(build: Build) -> dict[str, int]:
         *formats.SUPERVISED_FIELDS,
         *formats.POINTS_FIELDS,
         formats.ROULETTE_FIELD,
+        *protocol.window_fields(capacity, build.longest_window or 2),
         *protocol.FLASH_FIELDS,
     )
     lane_bits = (build.lanes - 1).bit_length()
@@ -46,7 +47,7 @@ def widths(build: Build) -> dict[str, int]:
         + _RATE_BITS
         - formats.POINTS_RATE_BITS
         + formats.POINTS_FRACTION,
-        "count rows_in_use": 16,
+        "count rows_in_use place": 16,
         "lanes": build.lanes,
         "page": capacity.slot_bits - lane_bits,
     }

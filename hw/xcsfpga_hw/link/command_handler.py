@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Signal
 
 from xcsfpga.formats import Phase
-from xcsfpga.protocol import Opcode, Status, byte_count
+from xcsfpga.protocol import TABLE_START, Opcode, Status, byte_count
 from xcsfpga_hw.core.core import Core, row_latency
 from xcsfpga_hw.lib.buffer import Buffer
 from xcsfpga_hw.lib.ports import (
+    FlagIn,
     FlagOut,
     Output,
     Sink,
@@ -30,7 +31,7 @@ class CommandHandler(Unit):
     """A core, and the state machine that carries out the host's requests on it.
 
     In: `requests`, from the opcode on. Out: `replies`, the payload and then the status; `busy`;
-    `replacing`, while the registers are being written; and the core's three ports for saving.
+    `replacing`, while the registers are being written; and the core's four ports for saving.
     A request to learn is answered once its last sample has started, so the core never waits.
     Throughput: a byte every 2 cycles.
     """
@@ -42,6 +43,7 @@ class CommandHandler(Unit):
     stepped: FlagOut
     save_every: Output
     rows_in_use: Output
+    from_flash: FlagIn
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -86,6 +88,7 @@ class CommandHandler(Unit):
             self.stepped.eq(core.stepped),
             self.save_every.eq(core.save_every),
             self.rows_in_use.eq(core.rows_in_use),
+            core.from_flash.eq(self.from_flash),
             serialiser.with_payoffs.eq(opcode == Opcode.PREDICT_PAYOFFS),
             deserialiser.inputs.eq(core.inputs_in_use),
             deserialiser.last_action.eq(core.highest_action),
@@ -112,10 +115,10 @@ class CommandHandler(Unit):
             bits_of(core.write_row.payload).eq(row),
         ]
 
-        def after_bytes(moving: Any, total: int, following: str) -> None:
+        def after_bytes(moving: Any, last: Any, following: str) -> None:
             with m.If(moving):
                 m.d.sync += index.eq(index + 1)
-                with m.If(index == total - 1):
+                with m.If(index == last):
                     m.d.sync += index.eq(0)
                     m.next = following
 
@@ -124,6 +127,7 @@ class CommandHandler(Unit):
                 m.d.sync += malformed.eq(1)
                 m.next = "FINISH"
 
+        in_table = (start & TABLE_START).any() if build.longest_window else Const(0)
         shifted_row = Cat(row[8:], request.payload.byte)
         next_item = [start.eq(start + 1), count.eq(count - 1)]
         with m.FSM():
@@ -138,7 +142,7 @@ class CommandHandler(Unit):
                 m.d.comb += request.ready.eq(1)
                 with m.If(request.valid):
                     m.d.sync += Cat(start, count).eq(Cat(start[8:], count, request.payload.byte))
-                after_bytes(request.valid, 4, "BEGIN")
+                after_bytes(request.valid, 3, "BEGIN")
             with m.State("BEGIN"), m.Switch(opcode):
                 for moving_state in Opcode.WRITE_REGISTERS, Opcode.READ_REGISTERS:
                     with m.Case(moving_state), m.If(~core_busy):
@@ -169,26 +173,28 @@ class CommandHandler(Unit):
             with m.State("WRITE_REGISTERS"):
                 m.d.comb += [request.ready.eq(arrived), self.replacing.eq(1)]
                 m.d.sync += core.shift.eq(arrived)
-                after_bytes(arrived, register_bytes, "FINISH")
+                after_bytes(arrived, register_bytes - 1, "FINISH")
                 refuse(ended)
             with m.State("READ_REGISTERS"):
                 m.d.comb += [reply.valid.eq(1), reply.payload.byte.eq(core.byte_out)]
                 m.d.sync += core.shift.eq(reply.ready)
-                after_bytes(reply.ready, register_bytes, "FINISH")
+                after_bytes(reply.ready, register_bytes - 1, "FINISH")
 
             with m.State("SEEK"):
                 m.d.sync += row.eq(bits_of(core.row))
+                with m.If(in_table):
+                    m.d.sync += row[: build.table_bits].eq(bits_of(core.table_row))
                 with m.If(count == 0):
                     m.next = "FINISH"
                 with m.Elif(opcode == Opcode.WRITE_ROWS):
                     m.next = "TAKE_ROW"
                 with m.Else():
-                    after_bytes(1, row_latency(build) + 1, "GIVE_ROW")
+                    after_bytes(1, row_latency(build), "GIVE_ROW")
             with m.State("TAKE_ROW"):
                 m.d.comb += request.ready.eq(arrived)
                 with m.If(arrived):
                     m.d.sync += row.eq(shifted_row)
-                after_bytes(arrived, row_bytes, "WRITE_ROW")
+                after_bytes(arrived, row_bytes - 1, "WRITE_ROW")
                 refuse(ended)
             with m.State("WRITE_ROW"):
                 m.d.comb += core.write_row.valid.eq(1)
@@ -198,7 +204,9 @@ class CommandHandler(Unit):
                 m.d.comb += [reply.valid.eq(1), reply.payload.byte.eq(row)]
                 with m.If(reply.ready):
                     m.d.sync += row.eq(shifted_row)
-                after_bytes(reply.ready, row_bytes, "NEXT_ROW")
+                after_bytes(
+                    reply.ready, Mux(in_table, build.table_bytes - 1, row_bytes - 1), "NEXT_ROW"
+                )
             with m.State("NEXT_ROW"):
                 m.d.sync += next_item
                 m.next = "SEEK"

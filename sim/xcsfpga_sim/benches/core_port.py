@@ -24,14 +24,19 @@ async def load(
     await core.tick(4)
 
 
-async def read(core: UnitDriver, origin: LearnerState) -> LearnerState:
+async def read_registers(core: UnitDriver) -> dict[str, int]:
     chain = bytearray()
     for _ in range(protocol.byte_count(BUILD.register_fields)):
         chain.append(core.get("byte_out"))
         core.set(shift=1, byte_in=chain[-1])
         await core.tick()
-    registers = protocol.unpack(BUILD.register_fields, bytes(chain))
-    core.set(shift=0, hosted=1)
+    core.set(shift=0)
+    return protocol.unpack(BUILD.register_fields, bytes(chain))
+
+
+async def read(core: UnitDriver, origin: LearnerState) -> LearnerState:
+    registers = await read_registers(core)
+    core.set(hosted=1)
     rows = b""
     for index in range(requests.row_count(registers)):
         core.set(host_row=index)

@@ -15,7 +15,16 @@ from xcsfpga_sim import monitor
 from xcsfpga_sim.benches import bench_top
 from xcsfpga_sim.simulator import compiled, to_verilog
 
-BENCHES = ("matching", "updates", "discovery", "forecasts", "link", "lockstep", "learners")
+BENCHES = (
+    "matching",
+    "updates",
+    "discovery",
+    "forecasts",
+    "link",
+    "lockstep",
+    "learners",
+    "streams",
+)
 
 
 def run_bench(flavour: str, bench: str, folder: Path, waves: bool = False, only: str = "") -> int:

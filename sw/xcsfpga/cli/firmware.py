@@ -53,7 +53,7 @@ def image(
     pushable = Pushable.read(model)
     frozen |= not pushable.learns
     state, build = pushable.state(frozen), preset.build
-    check_fit(state.device_needs(), preset.name, build)
+    check_fit(state.device_needs(stream=True), preset.name, build)
     if save_every and not build.persistent:
         raise InputError(f"{preset.name} does not use a flash. Leave out --save-every.")
     packed = pack_image(build, state, pushable.tag, save_every, frozen)

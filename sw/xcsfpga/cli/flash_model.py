@@ -23,7 +23,7 @@ SaveEvery = Annotated[
     typer.Option(
         min=0,
         max=2**32 - 1,
-        help="Have the board save itself after so many steps. Each save wears the flash.",
+        help="Have the board save itself after so many rows. Each save wears the flash.",
         show_default="only when asked",
     ),
 ]

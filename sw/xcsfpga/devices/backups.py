@@ -13,6 +13,7 @@ import platformdirs
 
 from xcsfpga import formats, protocol
 from xcsfpga.devices.serial import requests
+from xcsfpga.devices.serial.requests import Dump
 from xcsfpga.errors import InputError
 from xcsfpga.formats import Voting
 from xcsfpga.parameters import Learning, Parameters
@@ -23,8 +24,6 @@ from xcsfpga.storage.files import PathLike, keep_newest
 
 # The most backups kept of populations that a program read but did not save. Other backups all stay.
 UNSAVED_KEPT = 20
-
-Dump = tuple[bytes, bytes]  # a core's registers and rows, as the link carries them
 
 log = logging.getLogger(__name__)
 
@@ -45,10 +44,10 @@ class Backup:
     @classmethod
     def parse(cls, device: str, core: int, features: Features, dump: Dump) -> Self | None:
         """None for a core that is empty, or that was left half loaded."""
-        registers = protocol.unpack(features.register_fields, dump[0])
+        registers = protocol.unpack(features.register_fields, dump.registers)
         try:
             state = requests.parse_state(
-                features, _empty_state(registers), registers["time"], registers, dump[1]
+                features, _empty_state(registers), registers["time"], registers, dump.rows
             )
         except ValueError:
             return None
@@ -72,15 +71,20 @@ class Backup:
         )
 
     def dump_for(self, features: Features) -> Dump:
-        """Packed for any build that it fits. Registers that its own build lacked are 0."""
+        """Packed for any build that it fits. Registers that its own build lacked are 0.
+
+        Its window is empty, as after a power cycle.
+        """
         if self.protocol_version > protocol.VERSION:
             raise InputError(
                 f"This backup is of protocol {self.protocol_version}, and this xcsfpga speaks "
                 f"{protocol.VERSION}. Upgrade xcsfpga."
             )
         state = self.state()
-        registers = protocol.pack(features.register_fields, state.registers() | self.registers)
-        return registers, requests.pack_state_rows(features, state)
+        registers = state.registers() | self.registers | {"window_rows": 0, "window_end": 0}
+        registers["window_limit"] = min(registers["window_limit"], features.longest_window)
+        packed = protocol.pack(features.register_fields, registers)
+        return Dump(packed, requests.pack_state_rows(features, state))
 
     def lasting_path(self) -> Path:
         """Named after its contents, and never cleared away."""

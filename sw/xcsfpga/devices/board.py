@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from itertools import chain, zip_longest
 
-from xcsfpga import protocol
 from xcsfpga.bits import Words
 from xcsfpga.devices.backups import Backup
 from xcsfpga.devices.base import Device, Learner, OnSteps, Policy, Predictions, Sampler
@@ -77,17 +76,12 @@ class Board(Connection, Device):
     def push(
         self, state: LearnerState, model_tag: int = 0, save_every: int = 0, frozen: bool = False
     ) -> None:
-        """Load a state, and save it in the flash."""
+        """Load a state, and save it in the flash. It saves itself again every so many rows."""
         self.check_persistent()
-        self.check_fit(state.device_needs())
-        registers = state.registers() | {
-            "model_tag": model_tag,
-            "save_every": save_every,
-            "frozen": frozen,
-        }
-        packed = protocol.pack(self.features.register_fields, registers)
+        self.check_fit(state.device_needs(stream=True))
+        dump = requests.standalone_dump(self.features, state, model_tag, save_every, frozen)
         self._keeper.take(0, state)
-        self.restore(0, (packed, requests.pack_state_rows(self.features, state)))
+        self.restore(0, dump)
         self.save()
 
     def save(self) -> None:

@@ -11,6 +11,7 @@ from xcsfpga.devices.base import Feed, Learner, Policy, Predictions, Sampler
 from xcsfpga.devices.connection import Connection
 from xcsfpga.devices.serial import requests
 from xcsfpga.devices.serial.link import Request
+from xcsfpga.devices.serial.requests import Dump
 from xcsfpga.errors import InputError, LinkError
 from xcsfpga.formats import PENDING_ENTRIES, Phase
 from xcsfpga.parameters import Parameters
@@ -34,6 +35,7 @@ class BoardLearner(Learner):
         self._origin, self._sampler, self._steps = state, sampler, state.steps
         self._rng = sampler.rng if isinstance(sampler, Sampler) else 0
         self._window = state.window.latest(state.parameters.window)
+        self._rehearsing = sampler is None and state.parameters.rehearsing
         registers, table = state.registers(), []
         if isinstance(sampler, Policy):
             registers |= vars(sampler)
@@ -52,7 +54,10 @@ class BoardLearner(Learner):
                 registers |= {"source_kind": SourceKind.TABLE, "source_size": len(rows.labels) - 1}
                 table = list(requests.sample_requests(Opcode.WRITE_TABLE, core, state, *rows))
         packed = protocol.pack(self._features.register_fields, registers)
-        board.restore(core, (packed, requests.pack_state_rows(self._features, state)))
+        if self._rehearsing:
+            board.restore(core, requests.stream_dump(self._features, state))
+        else:
+            board.restore(core, Dump(packed, requests.pack_state_rows(self._features, state)))
         self._link.call(*table)
 
     def step_requests(self, steps: int) -> Iterator[Request]:
@@ -71,9 +76,17 @@ class BoardLearner(Learner):
         return requests.sample_requests(Opcode.LEARN, self.core, self._origin, *samples)
 
     def learn(self, samples: Samples) -> None:
-        self._link.call(*self._learn_requests(samples))
-        # Without rehearsals the chip has no use for the window, so the host keeps it.
-        self._window = self._window.plus(*samples, self._origin.parameters.window)
+        state, steps = self._origin, self._origin.parameters.steps_a_row
+        if self._rehearsing:
+            self._steps += steps * state.window.count_kept(samples.labels)
+            most = STEPS_A_RUN // steps
+            self._link.call(
+                *requests.sample_requests(Opcode.LEARN, self.core, state, *samples, most=most)
+            )
+        else:
+            self._link.call(*self._learn_requests(samples))
+            # The chip has no use for the window, so the host keeps it.
+            self._window = self._window.plus(*samples, state.parameters.window)
 
     def predict(self, situations: Words, with_payoffs: bool = False) -> Predictions:
         opcode = Opcode.PREDICT_PAYOFFS if with_payoffs else Opcode.PREDICT
@@ -112,7 +125,8 @@ class BoardLearner(Learner):
     def state(self) -> LearnerState:
         self.registers()
         state = self._board.held_state(self._origin, self.core)
-        return replace(state, steps=self._steps, window=self._window)
+        window = state.window if self._rehearsing else self._window
+        return replace(state, steps=self._steps, window=window)
 
     def rule_count(self) -> int:
         registers = self.registers()

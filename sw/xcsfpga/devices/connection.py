@@ -1,16 +1,20 @@
 """What a board is, and the moving of states to and from its cores."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 from xcsfpga import protocol
-from xcsfpga.devices.backups import Dump
 from xcsfpga.devices.base import Feed
 from xcsfpga.devices.serial import requests
 from xcsfpga.devices.serial.link import Link, Request
+from xcsfpga.devices.serial.requests import Dump
 from xcsfpga.errors import InputError, LinkError
 from xcsfpga.formats import PAYOFF_BITS, Capacity
 from xcsfpga.protocol import Features, Opcode, SourceKind
 from xcsfpga.sources import Source, TableSource
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import receipts
+from xcsfpga.window import Window
 
 
 class Connection:
@@ -40,6 +44,12 @@ class Connection:
         rows = requests.read_rows(self.features, core, requests.row_count(registers))
         steps = origin.steps + (registers["time"] - origin.steps) % 2**32
         try:
+            if registers.get("rehearsals"):
+                new_rows = (steps - origin.steps) // origin.parameters.steps_a_row
+                window, held = origin.window, self._window_rows(core, registers)
+                window = window.with_registers(registers, origin.actions, new_rows)
+                window = replace(window, situations=held.situations, labels=held.labels)
+                origin = replace(origin, window=window)
             state = requests.parse_state(
                 self.features, origin, steps, registers, self.link.call(*rows)
             )
@@ -53,17 +63,23 @@ class Connection:
 
     def dump(self, core: int) -> Dump:
         """A core's registers and rows as they are, whoever put them there."""
-        fields, registers = self.features.register_fields, self.read_registers(core)
-        rows = requests.row_count(protocol.unpack(fields, registers))
-        size = min(rows, self.features.capacity.slots)
-        return registers, self.link.call(*requests.read_rows(self.features, core, size))
+        fields, packed = self.features.register_fields, self.read_registers(core)
+        registers = protocol.unpack(fields, packed)
+        size = min(requests.row_count(registers), self.features.capacity.slots)
+        rows = self.link.call(*requests.read_rows(self.features, core, size))
+        if not registers.get("rehearsals"):
+            return Dump(packed, rows)
+        # The window goes back at the start of the table.
+        moved = {"window_end": registers["window_rows"] % self.features.longest_window}
+        window = self._window_rows(core, registers)
+        return Dump(protocol.pack(fields, registers | moved), rows, window)
+
+    def _window_rows(self, core: int, registers: Mapping[str, int]) -> Window:
+        data = self.link.call(*requests.read_window(self.features, core, registers))
+        return requests.parse_window(self.features, requests.shape_of(registers), data)
 
     def restore(self, core: int, dump: Dump) -> None:
-        registers, rows = dump
-        self.link.call(
-            Request(Opcode.WRITE_REGISTERS, core, payload=registers),
-            *requests.write_rows(self.features, core, rows),
-        )
+        self.link.call(*requests.write_dump(self.features, core, dump))
 
     def feeds_for(self, source: Source) -> list[Feed]:
         """The feeds that fit, fastest first."""

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from xcsfpga import protocol
 from xcsfpga.devices import backups
-from xcsfpga.devices.backups import Backup, Dump
+from xcsfpga.devices.backups import Backup
 from xcsfpga.devices.connection import Connection
+from xcsfpga.devices.serial.requests import Dump
 from xcsfpga.errors import InputError, LinkError
 from xcsfpga.state import LearnerState
 from xcsfpga.storage.signals import signals_deferred, termination_as_exit
@@ -46,7 +47,9 @@ class Safekeeper:
             for core, dump in held.items():
                 self._board.restore(core, dump)
         except LinkError as error:
-            lost = ["What the board held could not be put back."] * any(r for _, r in held.values())
+            lost = ["What the board held could not be put back."] * any(
+                each.rows for each in held.values()
+            )
             advice = (backups.advice(backup, path) for path, backup in spares.items())
             raise LinkError(" ".join([str(error), *lost, *advice])) from None
         for path in spares:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from xcsfpga import formats, protocol
 from xcsfpga.devices.serial import link
-from xcsfpga.devices.serial.requests import PAYLOAD_BYTES
 from xcsfpga.export.rendering import write_c
 from xcsfpga.formats import Capacity
 from xcsfpga.protocol import Features
@@ -21,13 +20,15 @@ OPTIONS = {
     for field in fields(Features)
     if field.name != "capacity"
 }
-_FULLEST = Features(formats.LARGEST, **dict.fromkeys(OPTIONS, True))
+_FULLEST = Features(
+    formats.LARGEST, **dict.fromkeys(OPTIONS, True) | {"table_rows": formats.MAX_WINDOW}
+)
 
 
 class Register(NamedTuple):
     name: str
     width: str  # a number, or one of the driver's variables
-    option: str | None  # the field of the identity without which a build lacks it
+    options: list[str]  # the fields of the identity without any of which a build lacks it
 
 
 def write_driver(folder: PathLike, *, force: bool = False) -> None:
@@ -39,7 +40,6 @@ def write_driver(folder: PathLike, *, force: bool = False) -> None:
         "formats": formats,
         "link": link,
         "wishbone": wishbone,
-        "payload_bytes": PAYLOAD_BYTES,
         "identity": list(zip(identity, offsets, strict=False)),
         "options": OPTIONS.values(),
         "registers": list(_registers()),
@@ -54,14 +54,22 @@ def _registers() -> Iterator[Register]:
     def widths(features: Features) -> dict[str, int]:
         return {field.name: field.bits for field in features.register_fields}
 
-    builds = _FULLEST, replace(_FULLEST, capacity=Capacity(inputs=7, rules=16, actions=2))
+    builds = (
+        _FULLEST,
+        replace(_FULLEST, capacity=Capacity(inputs=7, rules=16, actions=2), table_rows=4),
+    )
     variables = {
         tuple(build.capacity.inputs.bit_length() for build in builds): "input_bits",
         tuple(build.capacity.action_bits for build in builds): "action_bits",
         tuple(build.capacity.slot_bits for build in builds): "slot_bits",
+        tuple(build.longest_window.bit_length() for build in builds): "window_bits",
+        tuple(build.longest_window.bit_length() - 1 for build in builds): "window_bits - 1",
+        tuple(
+            formats.COUNT_BITS << build.capacity.action_bits for build in builds
+        ): f"{formats.COUNT_BITS}u << action_bits",
     }
     without = {flag: widths(replace(_FULLEST, **{name: False})) for name, flag in OPTIONS.items()}  # type: ignore[arg-type]
     for name in widths(_FULLEST):
         large, small = (widths(build)[name] for build in builds)
-        option = next((flag for flag, others in without.items() if name not in others), None)
-        yield Register(name, str(large) if large == small else variables[large, small], option)
+        options = [flag for flag, others in without.items() if name not in others]
+        yield Register(name, str(large) if large == small else variables[large, small], options)

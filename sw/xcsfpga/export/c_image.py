@@ -1,10 +1,11 @@
 """A learner's whole state as a C array, which the C driver loads."""
 
+import struct
 import zlib
 from pathlib import Path
 
 from xcsfpga import protocol
-from xcsfpga.devices.serial.requests import pack_state_rows
+from xcsfpga.devices.serial.requests import standalone_dump, write_dump
 from xcsfpga.export.c_driver import OPTIONS
 from xcsfpga.export.rendering import c_prefix, write_c
 from xcsfpga.formats import Capacity
@@ -27,7 +28,7 @@ def pack_image(
     save_every: int = 0,
     frozen: bool = False,
 ) -> bytes:
-    """The identity of the build, the size of a row, the registers, the rows and a CRC."""
+    """The identity of the build, the registers, the requests that come before them, and a CRC."""
     identity = {
         **{field.name: 0 for field in IDENTITY_FIELDS},
         **{flag: int(getattr(features, option)) for option, flag in OPTIONS.items()},
@@ -35,15 +36,13 @@ def pack_image(
         "magic": protocol.MAGIC,
         "version": protocol.VERSION,
     }
-    registers = state.registers() | {
-        "model_tag": model_tag,
-        "save_every": save_every,
-        "frozen": frozen,
-    }
-    body = (
-        protocol.pack(IDENTITY_FIELDS, identity)
-        + protocol.byte_count(features.row_fields).to_bytes(2, "little")
-        + protocol.pack(features.register_fields, registers)
-        + pack_state_rows(features, state)
+    dump = standalone_dump(features, state, model_tag, save_every, frozen)
+    # The rows need the settings. Without an RNG, a load that breaks off leaves no model.
+    unfinished = protocol.unpack(features.register_fields, dump.registers) | {"mask_rng": 0}
+    loading = dump._replace(registers=protocol.pack(features.register_fields, unfinished))
+    body = protocol.pack(IDENTITY_FIELDS, identity) + dump.registers
+    body += b"".join(
+        struct.pack("<BHHH", each.opcode, each.start, each.count, len(each.payload)) + each.payload
+        for each in write_dump(features, 0, loading)
     )
     return body + zlib.crc32(body).to_bytes(protocol.CRC_BYTES, "little")

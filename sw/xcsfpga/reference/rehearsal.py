@@ -27,7 +27,7 @@ from xcsfpga.reference.samples import draw_number
 from xcsfpga.state import LearnerState
 from xcsfpga.window import Window, packed_counts
 
-_NAMES = "rehearsals window window_rows window_end scored recent_loss usual_loss imbalance"
+_NAMES = "rehearsals window_limit window_rows window_end scored recent_loss usual_loss imbalance"
 REGISTERS = np.dtype([(name, np.int64) for name in _NAMES.split()])
 
 
@@ -50,7 +50,7 @@ class Ring(NamedTuple):
 def from_state(state: LearnerState) -> Ring:
     situations, labels = state.window_rows()
     rows, words = 1 << max(state.parameters.window - 1, 0).bit_length(), situations.shape[1]
-    steps = 1 + state.parameters.rehearsals
+    steps = state.parameters.steps_a_row
     ring = Ring(
         registers=np.zeros(1, REGISTERS),
         situations=np.zeros((rows, words), np.uint64),
@@ -65,7 +65,7 @@ def from_state(state: LearnerState) -> Ring:
     )
     registers = state.window.registers(state.actions) | {
         "rehearsals": state.parameters.rehearsals,
-        "window": state.parameters.window,
+        "window_limit": state.parameters.window,
         "window_rows": len(labels),
         "window_end": state.window.rows_seen,
     }
@@ -103,7 +103,7 @@ def store_row(ring: Ring, situation: Words, label: int) -> None:
         ring.situations[place, word] = situation[word]
     ring.labels[place] = label
     registers.window_end += 1
-    registers.window_rows = min(registers.window_rows + 1, registers.window)
+    registers.window_rows = min(registers.window_rows + 1, registers.window_limit)
 
 
 @compiled
@@ -118,7 +118,8 @@ def follow_loss(ring: Ring, label: int) -> None:
     """Average the loss of the prediction in hand, and shorten the window if it has risen."""
     registers = ring.registers[0]
     if len(ring.class_counts) == 1:
-        loss, slack = abs(ring.payoffs[0, 0] - label), 0
+        error = ring.payoffs[0, 0] - label
+        loss, slack = max(error, ~error), 0
     else:
         loss, slack = PAYOFF_MAX * (not ring.matched[0] or ring.actions[0] != label), CLASS_SLACK
     loss <<= LOSS_FRACTION
@@ -126,7 +127,8 @@ def follow_loss(ring: Ring, label: int) -> None:
     registers.recent_loss += loss - registers.recent_loss >> min(shift, RECENT_SHIFT)
     registers.usual_loss += loss - registers.usual_loss >> shift
     registers.scored = min(registers.scored + 1, SCORED_MAX)
-    if registers.recent_loss - registers.usual_loss > (registers.usual_loss >> RISE_SHIFT) + slack:
+    recent, usual = registers.recent_loss >> LOSS_FRACTION, registers.usual_loss >> LOSS_FRACTION
+    if recent > usual + (usual >> RISE_SHIFT) + slack:
         registers.window_rows = min(registers.window_rows, ROWS_AFTER_DRIFT)
         registers.scored = ROWS_AFTER_DRIFT
 

@@ -1,17 +1,19 @@
 """The chip's own sources of samples."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from amaranth import Cat, Module, Signal
+from amaranth.lib.wiring import Out
 
 from xcsfpga.formats import PAYOFF_BITS
 from xcsfpga.protocol import MULTIPLEXERS, SourceKind
 from xcsfpga_hw.core.feed.scrambler import WORD_BITS, scramble
-from xcsfpga_hw.core.records import Count, Labelled, Sample, TableRow
+from xcsfpga_hw.core.records import Count, Example, Labelled, Recall, Sample, TableRow
 from xcsfpga_hw.lib.arithmetic import draw, mask_below, mask_up_to
 from xcsfpga_hw.lib.pipeline import Stage
 from xcsfpga_hw.lib.ports import (
     Csr,
+    FlagIn,
     FlagOut,
     FlowIn,
     Setting,
@@ -32,6 +34,9 @@ class Feeder(Unit):
     In: `run`, a number of samples, taken once no more than that many are still to be drawn;
     `table`, a row to store at `count`. Out: `samples`. Throughput: a sample every 6 cycles,
     and past 64 inputs 12 more for each further word of the build.
+
+    Between runs it serves rehearsal. `stored` shows the row at the table's `count` 3 cycles later,
+    `recall` offers that row as a sample, and `drawn_elsewhere` advances the RNG.
     """
 
     inputs: Setting
@@ -41,6 +46,9 @@ class Feeder(Unit):
     sample_rng: Csr
     run: Sink[Count]
     table: FlowIn[TableRow]
+    stored: Annotated[Example, Out, None]
+    recall: Sink[Recall]
+    drawn_elsewhere: FlagIn
     samples: Source[Sample]
     busy: FlagOut
 
@@ -55,15 +63,19 @@ class Feeder(Unit):
             rows.write_data.situation.eq(self.table.payload.situation),
             rows.write_data.label.eq(self.table.payload.label),
             rows.address.eq(row),
+            self.stored.situation.eq(rows.data.situation),
+            self.stored.label.eq(rows.data.label),
         ]
         # With one action, a row's top bits are its payoff.
         if build.multi_step and build.table_bits > PAYOFF_BITS:
             with m.If(Stage(m, {}).then(regressing=self.last_action == 0).regressing):
                 m.d.comb += bits_of(rows.write_data)[-PAYOFF_BITS:].eq(self.table.payload.reward)
-            m.d.comb += sample.reward.eq(Cat(sample.situation, sample.label)[-PAYOFF_BITS:])
+            for each in sample, self.stored:
+                m.d.comb += each.reward.eq(Cat(each.situation, each.label)[-PAYOFF_BITS:])
 
         pending, drawing = Signal(len(self.run.payload.count) + 1), Signal()
-        draw(m, self.sample_rng, drawing)
+        rehearses = bool(build.longest_window)
+        draw(m, self.sample_rng, drawing | self.drawn_elsewhere & rehearses)
         m.d.sync += self.run.ready.eq(
             self.run.valid & ~self.run.ready & (pending <= self.run.payload.count)
         )
@@ -80,9 +92,16 @@ class Feeder(Unit):
         widening = wire(m, ~replaying & in_use[WORD_BITS : WORD_BITS + 1].any(), "widening")
         wide = len(in_use) > WORD_BITS
         widened = self._further_words(m, drawing & widening, in_use) if wide else 1
+        if rehearses:
+            m.d.comb += sample.predict.eq(self.recall.payload.predict & self.recall.valid)
         with m.FSM():
-            with m.State("WAIT"), m.If(self.busy & ~delivered):
-                m.next = "DRAW"
+            with m.State("WAIT"):
+                with m.If(self.busy & ~delivered):
+                    m.next = "DRAW"
+                if rehearses:
+                    m.d.sync += row.eq(self.table.payload.count)
+                    with m.If(self.recall.valid):
+                        m.next = "LOAD"
             with m.State("DRAW"):
                 m.d.comb += drawing.eq(1)
                 m.d.sync += [
@@ -115,7 +134,8 @@ class Feeder(Unit):
             with m.State("OFFER"):
                 m.d.comb += self.samples.valid.eq(1)
                 with m.If(self.samples.ready):
-                    m.d.sync += delivered.eq(1)
+                    m.d.comb += self.recall.ready.eq(1)
+                    m.d.sync += delivered.eq(~(self.recall.valid & rehearses))
                     m.next = "WAIT"
         return m
 

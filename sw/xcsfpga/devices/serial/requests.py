@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,12 +10,21 @@ from xcsfpga import formats, protocol
 from xcsfpga.bits import Integers, Words, unpack_rows
 from xcsfpga.devices.serial.link import Request
 from xcsfpga.errors import InputError
-from xcsfpga.formats import Voting
-from xcsfpga.protocol import Features, Opcode
+from xcsfpga.formats import Capacity, Voting
+from xcsfpga.protocol import TABLE_START, Features, Opcode
 from xcsfpga.state import NO_RULE, RNGS, LearnerState, Rule, guide_of, pending_children
+from xcsfpga.window import NO_WINDOW, Window
 
 # Long enough to make the framing cheap, and short enough to survive a noisy line.
 PAYLOAD_BYTES = 240
+
+
+class Dump(NamedTuple):
+    """A core's registers and rows, as the link carries them, and the rows of its window."""
+
+    registers: bytes
+    rows: bytes
+    window: Window = NO_WINDOW
 
 
 def spans(total: int, most: int) -> Iterator[tuple[int, int]]:
@@ -26,14 +36,15 @@ def spans(total: int, most: int) -> Iterator[tuple[int, int]]:
 def sample_requests(
     opcode: Opcode,
     core: int,
-    shape: LearnerState,
+    shape: Capacity | LearnerState,
     situations: Words,
     labels: Integers | None = None,
     reply_bytes_each: int = 0,
+    most: int = 8 * PAYLOAD_BYTES,
 ) -> Iterator[Request]:
     """Samples packed bit to bit: the inputs and then the label, each from its highest bit."""
     label_bits = 0 if labels is None else (shape.actions - 1).bit_length() or formats.PAYOFF_BITS
-    most = 8 * PAYLOAD_BYTES // max(shape.inputs + label_bits, 8 * reply_bytes_each)
+    most = min(most, 8 * PAYLOAD_BYTES // max(shape.inputs + label_bits, 8 * reply_bytes_each))
     for start, count in spans(len(situations), most):
         bits = unpack_rows(situations[start : start + count], shape.inputs)[:, ::-1]
         if labels is not None:
@@ -72,6 +83,59 @@ def state_rows(state: LearnerState) -> Iterator[dict[str, int]]:
 def pack_state_rows(features: Features, state: LearnerState) -> bytes:
     fields = features.row_fields
     return b"".join(protocol.pack(fields, row) for row in state_rows(state))
+
+
+def stream_dump(features: Features, state: LearnerState, **more: int) -> Dump:
+    """A state that is ready for a stream's rows, with `more` registers set."""
+    how, registers = state.parameters, state.stream_registers(features.longest_window) | more
+    window = state.window.latest(how.window) if how.rehearsing else NO_WINDOW
+    packed = protocol.pack(features.register_fields, registers)
+    return Dump(packed, pack_state_rows(features, state), window)
+
+
+def standalone_dump(
+    features: Features, state: LearnerState, model_tag: int, save_every: int, frozen: bool
+) -> Dump:
+    """The same for a board that is left alone. `save_every` counts rows, and the chip steps."""
+    steps = state.parameters.steps_a_row
+    if save_every * steps >> 32:
+        raise InputError(f"A board can wait at most {(2**32 - 1) // steps:,} rows between saves.")
+    return stream_dump(
+        features, state, model_tag=model_tag, save_every=save_every * steps, frozen=frozen
+    )
+
+
+def write_dump(features: Features, core: int, dump: Dump) -> Iterator[Request]:
+    yield Request(Opcode.WRITE_REGISTERS, core, payload=dump.registers)
+    yield from write_rows(features, core, dump.rows)
+    if dump.window.labels:
+        shape = shape_of(protocol.unpack(features.register_fields, dump.registers))
+        yield from sample_requests(Opcode.WRITE_TABLE, core, shape, *dump.window.rows(shape.inputs))
+
+
+def shape_of(registers: Mapping[str, int]) -> Capacity:
+    return Capacity(registers["inputs"], registers["population_size"], registers["last_action"] + 1)
+
+
+def read_window(features: Features, core: int, registers: Mapping[str, int]) -> Iterator[Request]:
+    """Oldest first. The ring may wrap round."""
+    size, rows, end = features.table_bytes, registers["window_rows"], registers["window_end"]
+    wrapped = max(rows - end, 0)
+    for stop, total in (features.longest_window, wrapped), (end, rows - wrapped):
+        for start, count in spans(total, PAYLOAD_BYTES // size):
+            first = TABLE_START + stop - total + start
+            yield Request(Opcode.READ_ROWS, core, first, count, reply_bytes=count * size)
+
+
+def parse_window(features: Features, shape: Capacity, data: bytes) -> Window:
+    """Its rows alone."""
+    size, bits = features.table_bytes, features.table_bits
+    rows = [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
+    label_bits = features.capacity.action_bits if shape.actions > 1 else formats.PAYOFF_BITS
+    return Window(
+        situations=tuple(row % (1 << shape.inputs) for row in rows),
+        labels=tuple((row >> bits - label_bits) % (1 << label_bits) for row in rows),
+    )
 
 
 def write_rows(features: Features, core: int, rows: bytes) -> Iterator[Request]:
