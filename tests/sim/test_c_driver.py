@@ -9,9 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from xcsfpga import export, protocol
+from xcsfpga import XCSClassifier, export, load, protocol
 from xcsfpga.devices import open_board
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.devices.serial import frames
@@ -96,6 +97,33 @@ def test_it_learns_and_predicts_as_the_python_driver_does(simulate, connect, dam
         assert reached == learner.state()
     assert [(each.label, each.matched) for each in answers] == expected
     assert len(set(expected)) == 3
+
+
+def test_a_pushed_board_follows_a_rare_class_as_partial_fit_does(simulate, connect, run):
+    def pump(rows, sign, seed):
+        """One row in 25 needs service: where a + b is high or, after the drift, low."""
+        X = pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, 2)), columns=["a", "b"])
+        return X, (sign * (X.a + X.b) > 2.5).to_numpy()
+
+    def recall(model):
+        X, y = pump(5000, -1, 3)
+        return model.predict(X)[y].mean()
+
+    cuts = {name: np.linspace(-2, 2, 9).tolist() for name in "ab"}
+    model = XCSClassifier(cuts=cuts, class_weight="balanced", population_size=200, window=400)
+    model.set_params(n_steps=20_000, random_state=0).fit(*pump(2000, 1, 0)).save("pump.json")
+    port, (X, y) = simulate(PRESETS["ulx3s-12f"].build).port, pump(600, -1, 1)
+    run("push", "pump.json", "--device", port)
+    host = connect(port)
+    host("open")
+    for situation, label in zip(model.rules_.encode(X), y, strict=True):
+        host("learn", situation.tobytes(), int(label))
+    run("pull", "pump.json", "--device", port, "-o", "later.json")
+
+    assert recall(model) == 0
+    pulled = load("later.json")
+    assert pulled.board_state() == model.partial_fit(X, y).board_state()
+    assert recall(pulled) > 0.8
 
 
 def test_it_teaches_and_asks_a_regressor(simulate, connect):
@@ -253,6 +281,10 @@ def test_the_commands_write_c_that_needs_no_library(run, cc):
     )
     flashless = run("image", "icebreaker", model, "--save-every", 9, "-o", "a.c", status=1)
     assert "does not use a flash" in flashless.err
+    assert (
+        "rehearsals=0"
+        in run("image", "icebreaker", model, "--rehearsals", 1, "-o", "a.c", status=1).err
+    )
     run("image", "icebreaker", model, "-o", "start.c")
     cc("xcsfpga.c", "start.c", "mux.c", alone=True)
 

@@ -1,5 +1,7 @@
 """From a model file to a board that learns alone, and back."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,6 +44,13 @@ def ask(port, opcode, state, situations, labels=None):
         )
 
 
+def on_cpu(state, rows):
+    """What a board that starts from its flash makes of these rows."""
+    learner = CpuLearner(replace(state, window=state.window.latest(0)))
+    learner.learn(rows)
+    return learner.state()
+
+
 def decisions(port, model, rows):
     rules = model.rules_
     answers = ask(port, Opcode.PREDICT, rules.to_state(), rules.encode(rows))
@@ -53,38 +62,40 @@ def test_a_compact_model_follows_a_drift_through_a_power_cycle(run, power_on):
     model.save("m.json")
     said = run("push", "m.json", "--device", port := power_on()).err
     assert "whole population" in said and "--to flash" in said
-    assert "0 steps" in run("pull", "m.json", "--device", port, "-o", "same.json").out
+    assert "0 steps" in run("pull", "m.json", "--device", power_on(), "-o", "same.json").out
     assert str(xcsfpga.load("same.json").rules_) == str(model.rules_)
 
-    rows = np.random.RandomState(1).randint(300, size=4000)
+    rows = np.random.RandomState(1).randint(300, size=400)
     drifted = Samples(model.rules_.encode(X), (Y == "high").astype(np.int32)).take(rows)
-    ask(port, Opcode.LEARN, model.state_, *drifted.take(slice(3000)))
+    ask(port, Opcode.LEARN, model.state_, *drifted.take(slice(300)))
     run("save", "--device", port)
     run("pull", "m.json", "--device", port := power_on(), "-o", "first.json")
-    ask(port, Opcode.LEARN, model.state_, *drifted.take(slice(3000, None)))
-    assert "1,000 steps on" in run("pull", "first.json", "--device", port, "-o", "new.json").out
+    ask(port, Opcode.LEARN, model.state_, *drifted.take(slice(300, None)))
+    assert "1,600 steps on" in run("pull", "first.json", "--device", port, "-o", "new.json").out
 
-    unbroken, pulled = CpuLearner(model.state_), xcsfpga.load("new.json")
-    unbroken.learn(drifted)
-    assert pulled.state_.population_sha256() == unbroken.state().population_sha256()
+    saved, pulled = on_cpu(model.board_state(), drifted.take(slice(300))), xcsfpga.load("new.json")
+    expected = on_cpu(saved, drifted.take(slice(300, None)))
+    assert replace(pulled.state_, fallback=expected.fallback) == expected
     assert len(pulled.rules_) < 10 and (pulled.predict(X) != Y).mean() > 0.95
     said = run("pull", "new.json", "--device", power_on(), "-o", "older.json").out
-    assert "1,000 steps behind" in said
+    assert "1,600 steps behind" in said
     assert xcsfpga.load("older.json").state_ == xcsfpga.load("first.json").state_
 
 
 def test_a_regressor_learns_on_after_a_power_cycle(run, power_on):
     model = xcsfpga.XCSRegressor(**SMALL).fit(X, X.a)
     model.save("m.json")
-    run("push", "m.json", "--device", power_on())
+    run("push", "m.json", "--rehearsals", 4, "--window", 200, "--device", power_on())
     payoffs = np.rint((1 - X.a.to_numpy()) * PAYOFF_MAX).astype(np.int32)
-    flipped = Samples(model._situations(X), payoffs).take(np.arange(1500) % 300)
+    flipped = Samples(model._situations(X), payoffs)
     ask(port := power_on(), Opcode.LEARN, model.state_, *flipped)
     assert "1,500 steps on" in run("pull", "m.json", "--device", port, "-o", "new.json").out
 
-    unbroken, pulled = CpuLearner(model.state_), xcsfpga.load("new.json")
-    unbroken.learn(flipped)
-    assert pulled.state_.population_sha256() == unbroken.state().population_sha256()
+    start, pulled = (
+        model.set_params(rehearsals=4, window=200).board_state(),
+        xcsfpga.load("new.json"),
+    )
+    assert pulled.state_ == on_cpu(start, flipped)
     assert pulled.score(X, 1 - X.a) > 0.8
 
 
@@ -115,6 +126,8 @@ def test_bad_input_is_named(run, power_on, simulate, tmp_path):
     for arguments, message in (
         (("pull", "other.json", "-o", "new.json", "--device", port), "another model"),
         (("push", "big.json", "--device", port), "ulx3s-85f would fit"),
+        (("push", "m.json", "--window", 2000, "--device", port), "Set window=1024"),
+        (("push", "m.json", "--save-every", 2**28, "--device", port), "at most 268,435,455 rows"),
         (("push", "m.json", "--device", "sim"), "keeps nothing"),
         (("push", "m.json", "--device", simulate().port), "cannot keep a model"),
         (

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from xcsfpga.cli import console
-from xcsfpga.cli.flash_model import Frozen, SaveEvery
+from xcsfpga.cli.flash_model import Frozen, Rehearsals, SaveEvery, WindowRows
 from xcsfpga.cli.gateware import takes_preset
 from xcsfpga.cli.models import ModelPath
 from xcsfpga.errors import InputError
@@ -44,6 +44,8 @@ def image(
     output: CFile,
     frozen: Frozen = False,
     save_every: SaveEvery = 0,
+    rehearsals: Rehearsals = None,
+    window: WindowRows = None,
     force: console.Force = False,
 ) -> None:
     """Write what `push` would load as a C array, which the driver loads into this build."""
@@ -51,6 +53,7 @@ def image(
     from xcsfpga.learners.on_board import Pushable
 
     pushable = Pushable.read(model)
+    pushable.set_rehearsal(rehearsals, window)
     frozen |= not pushable.learns
     state, build = pushable.state(frozen), preset.build
     check_fit(state.device_needs(stream=True), preset.name, build)

@@ -12,6 +12,7 @@ from xcsfpga.cli.models import ModelPath
 from xcsfpga.devices import open_device
 from xcsfpga.devices.board import Board
 from xcsfpga.errors import InputError
+from xcsfpga.formats import MAX_REHEARSALS, MAX_WINDOW
 from xcsfpga.storage.documents import document_kind
 from xcsfpga.storage.files import check_writable
 
@@ -25,6 +26,21 @@ SaveEvery = Annotated[
         max=2**32 - 1,
         help="Have the board save itself after so many rows. Each save wears the flash.",
         show_default="only when asked",
+    ),
+]
+Rehearsals = Annotated[
+    int | None,
+    typer.Option(
+        min=0,
+        max=MAX_REHEARSALS,
+        help="The steps on recent rows that follow each new row.",
+        show_default="the model's",
+    ),
+]
+WindowRows = Annotated[
+    int | None,
+    typer.Option(
+        min=1, max=MAX_WINDOW, help="The most recent rows to keep.", show_default="the model's"
     ),
 ]
 
@@ -46,11 +62,14 @@ def push(
     device: console.Device = "auto",
     frozen: Frozen = False,
     save_every: SaveEvery = 0,
+    rehearsals: Rehearsals = None,
+    window: WindowRows = None,
 ) -> None:
     """Load a model onto a board, and store it in the board's flash."""
     from xcsfpga.learners.on_board import Pushable
 
     pushable = Pushable.read(model)
+    pushable.set_rehearsal(rehearsals, window)
     frozen |= not pushable.learns
     state = pushable.state(frozen)
     with _open_board(device) as board:

@@ -40,6 +40,12 @@ class Pushable(NamedTuple):
         content = documents.to_plain(replace(self.model, board_tag=0))
         return zlib.crc32(documents.checksum(content).encode()) or 1
 
+    def set_rehearsal(self, rehearsals: int | None, window: int | None) -> None:
+        """In place of the model's own settings, where they are given. The tag stays."""
+        given = {"rehearsals": rehearsals, "window": window}
+        if self.learns:
+            self.estimator.set_params(**{k: v for k, v in given.items() if v is not None})
+
     def state(self, frozen: bool) -> LearnerState:
         state: LearnerState = (
             self.estimator.rules_.to_state() if frozen else self.estimator.board_state()
@@ -67,12 +73,20 @@ class Pushable(NamedTuple):
             )
         if registers["frozen"]:
             return self.model, 0
+        how = self.state(frozen=False).parameters
+        rehearsals, window = registers.get("rehearsals", 0), registers.get("window_limit", 0)
+        if (rehearsals, window) != (how.rehearsals, how.window * how.rehearsing):
+            self.set_rehearsal(rehearsals, window or None)
         origin = self.state(frozen=False)
         # After a power cut the board may be behind a model that was pulled from it.
         ahead = (registers["time"] - origin.steps) % 2**32
         behind = tag != self.tag and 0 < 2**32 - ahead <= min(origin.steps, 2**31)
-        state = board.held_state(replace(origin, steps=origin.steps - (2**32 - ahead) * behind))
-        if state == origin:
+        lost = (2**32 - ahead) * behind
+        seen = max(origin.window.rows_seen - lost // origin.parameters.steps_a_row, 0)
+        earlier = replace(origin.window, rows_seen=seen)
+        state = board.held_state(replace(origin, steps=origin.steps - lost, window=earlier))
+        # If the board has learned nothing, a power cycle must not cost the model its window.
+        if replace(state, window=origin.window) == origin:
             return self.model, 0
         pulled = self.estimator.with_board_state(state).to_model()
         return replace(pulled, board_tag=tag), state.steps - origin.steps
