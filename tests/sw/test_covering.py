@@ -23,7 +23,7 @@ def unquoted(word):
 
 def coordinate(definition, row):
     if number := re.fullmatch(
-        rf"\(({WORD}) ([-+]) (\S+)\) / (\S+), where a gap counts as (\S+)", definition
+        rf"\(({WORD}) ([-+]) (\S+)\) / (\S+), where a missing value counts as (\S+)", definition
     ):
         name, sign, shift, span, filler = number.groups()
         value = row[unquoted(name)]
@@ -105,6 +105,29 @@ def table(rows, seed=0, noise=0.0):
     random = np.random.RandomState(seed)
     X = random.rand(rows, 5)
     return X, (X[:, 0] + X[:, 1] * X[:, 2] > 0.75) ^ (random.rand(rows) < noise)
+
+
+@pytest.mark.parametrize("encoding", ["sphere", "binary"])
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_no_centre_is_a_training_row(encoding, noise):
+    X, y = table(200, noise=noise)
+    # One class has a single row, and weights repeat the rows.
+    y = np.where(np.arange(200), y, 2)
+    model = CoveringClassifier(encoding=encoding, random_state=0).fit(X, y, np.full(200, 3))
+    points = model._points(model._table(X))
+    centres = np.array([cover.centre for cover in model.covers_])
+    apart = np.linalg.norm(points[:, None] - points, axis=2)
+    nearest = np.linalg.norm(centres[:, None] - points, axis=2).min(axis=1)
+    assert nearest.min() > apart[apart > 0].min() / 4
+    assert encoding == "binary" or model.score(X, y) == 1
+
+
+@pytest.mark.parametrize("encoding", ["sphere", "binary"])
+def test_a_few_crowded_patterns_are_all_still_covered(encoding):
+    bits = np.arange(64)[:, None] >> np.arange(6) & 1
+    woods = pd.DataFrame({"wood": list("abcdefgh") * 3})
+    for X, y in (bits, bits.sum(axis=1) % 2), (woods, woods.wood):
+        assert CoveringClassifier(encoding=encoding, random_state=0).fit(X, y).score(X, y) == 1
 
 
 def test_a_short_listing_keeps_its_preamble():

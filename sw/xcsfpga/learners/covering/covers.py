@@ -21,6 +21,10 @@ BATCH_CELLS = 1 << 18
 VOTES_PER_NAT = 30
 # Passes over a long table that refine the ensemble's first member. Later members get one each.
 PASSES = 3
+# A model is shared more widely than its table, so a centre blends at least this many points.
+BLENDED = 3
+# And it keeps at least this share of the way from any one of them to their mean.
+LEAST_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -116,22 +120,63 @@ def _find_covers(
 ) -> tuple[Cover, ...]:
     """Cover every one of these distinct points."""
     covers = []
+    # A vote on bits can give back one of the voters. That tells nothing if most patterns are rows.
+    sparse = binary and 4 * len(points) < 2 ** points.shape[1]
+    taken = {point.tobytes() for point in points} if sparse else set()
     for label in np.unique(labels).tolist():
-        uncovered, others = random.permutation(points[labels == label]), points[labels != label]
+        own, others = random.permutation(points[labels == label]), points[labels != label]
+        uncovered = own
         while len(uncovered):
-            centre = uncovered[0]
-            threshold, inside = _cover(centre, uncovered, others, binary)
-            while shift and inside.sum() > 1:
+            point = uncovered[0]
+            for centre in _centres_near(point, own, others, binary, random):
+                if centre is point or centre.tobytes() not in taken:
+                    threshold, inside = _cover(centre, uncovered, others, binary)
+                    if inside[0]:
+                        break
+            while shift and inside.sum() >= BLENDED:
                 moved = _mean(uncovered[inside], centre, binary)
                 wider, more = _cover(moved, uncovered, others, binary)
-                if more.sum() <= inside.sum():
+                if more.sum() <= inside.sum() or moved.tobytes() in taken:
                     break
                 centre, threshold, inside = moved, wider, more
             if inside.any():
                 covers.append(Cover(tuple(centre.tolist()), threshold, label))
             # A point too close to another class's to be parted from it is given up.
             uncovered = uncovered[~inside] if inside.any() else uncovered[1:]
-    return tuple(covers) or (Cover(tuple(points[0].tolist()), 0, int(labels[0])),)
+    return tuple(covers) or (Cover(tuple(centre.tolist()), 0, int(labels[0])),)
+
+
+def _centres_near(
+    point: Points, own: Points, others: Points, binary: bool, random: np.random.RandomState
+) -> Iterator[Points]:
+    """The mean of the point and its nearest neighbours, and then centres ever nearer the point.
+
+    The steps are random, so that a centre does not tell how far away the point is.
+    """
+    group = _nearest(point, own, BLENDED)
+    if len(group) < BLENDED:
+        group = np.vstack([group, _nearest(point, others, BLENDED - len(group))])
+    mean, share = _mean(group, point, binary), 1.0
+    while share > LEAST_SHARE:
+        if binary:
+            yield np.where(random.rand(len(point)) < share, mean, point)
+        else:
+            yield _mean(np.array([share * mean, (1 - share) * point]), point, binary)
+        share *= random.uniform(0.5, 0.9)
+    if binary:
+        # Then the patterns one bit away, first by the bits in which a neighbour differs.
+        for bit in np.argsort(random.rand(len(point)) - (group != point).any(axis=0)):
+            yield np.where(np.arange(len(point)) == bit, -point, point)
+        # With other classes on every side, no other ball holds this pattern.
+        yield point
+
+
+def _nearest(point: Points, points: Points, count: int) -> Points:
+    return (
+        points
+        if len(points) <= count
+        else points[np.argpartition(-(points @ point), count)[:count]]
+    )
 
 
 def _cover(

@@ -97,7 +97,7 @@ class Sphere:
                 shifted = f"seconds from {column.show(axis.low)} to {name}"
             yield (
                 f"  c{number} = ({shifted}) / {show_number(axis.span)}, "
-                f"where a gap counts as {column.show(axis.filler)}"
+                f"where a missing value counts as {column.show(axis.filler)}"
             )
         for bit in range(len(self.encoder.cuts)):
             test = describe(self.encoder, 1 << bit, 1 << bit)
