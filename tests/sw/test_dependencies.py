@@ -51,6 +51,17 @@ def test_numba_still_obeys_the_private_settings():
     assert numba.njit(allocate)() == 0
 
 
+def test_a_full_disk_does_not_stop_numba(monkeypatch):
+    tried = []
+
+    def full(*_):
+        tried.append(True)
+        raise OSError("No space left")
+
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile.save", full)
+    assert compiled(lambda: 7)() == 7 and tried
+
+
 def test_only_the_benches_extra_needs_cocotb():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     needs = str([project["dependencies"], project["optional-dependencies"]["all"]])

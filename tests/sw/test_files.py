@@ -1,16 +1,19 @@
 import errno
+import json
 import os
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from xcsfpga import load
+from xcsfpga import CoveringClassifier, load
+from xcsfpga.cli.callbacks import Terminal
 from xcsfpga.errors import InputError
-from xcsfpga.storage import files
+from xcsfpga.storage import documents, files
 from xcsfpga.storage.plots import write_plot
 
 MODELS = Path(__file__).parent / "format_1"
@@ -58,6 +61,48 @@ def test_save_needs_force_to_replace_a_table(tmp_path, model):
     assert type(load(path)) is type(learner)
 
 
+@pytest.mark.parametrize("fault", ["size", "setting", "infinity"])
+def test_save_refuses_what_load_would_and_keeps_the_earlier_model(tmp_path, monkeypatch, fault):
+    X = np.random.RandomState(0).rand(200, 2)
+    CoveringClassifier().fit(X[:9], X[:9, 0] > 0.5).save(path := tmp_path / "m.json")
+    before, model = path.read_bytes(), CoveringClassifier().fit(X, X[:, 0] > 0.5)
+    if fault == "size":
+        monkeypatch.setattr(documents, "MAX_BYTES", len(before))
+    elif fault == "setting":
+        monkeypatch.setattr(model, "get_params", lambda deep: {"of_a_subclass": 1})
+    else:
+        object.__setattr__(model.covers_[0], "threshold", np.inf)
+    with pytest.raises(InputError, match="Cannot write"):
+        model.save(path)
+    assert path.read_bytes() == before and load(path)
+
+
+def test_a_run_outlives_checkpoints_that_cannot_be_written(run, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left")
+
+    monkeypatch.setattr(os, "fsync", full)
+    said = run("train", "mux6", "--steps", 30_000, "--checkpoint-seconds", 0).err
+    assert said.count("No space left") == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_a_checkpoint_to_resume(run, monkeypatch, number):
+    command = "train", "mux6", "--steps", 9000, "--json"
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            Terminal, "advance", lambda self, _: self._signal or os.kill(os.getpid(), number)
+        )
+        # The tests themselves may be run under nohup.
+        before = signal.signal(number, signal.default_int_handler)
+        try:
+            assert "--resume" in run(*command, status=128 + number).err
+        finally:
+            signal.signal(number, before)
+    resumed, unbroken = (json.loads(run(*command, *more).out) for more in (["--resume"], []))
+    assert resumed["population_sha256"] == unbroken["population_sha256"]
+
+
 def test_a_plot_spares_the_users_own_figure(tmp_path):
     Figure().savefig(path := tmp_path / "mine.png")
     with pytest.raises(InputError, match="not a plot that xcsfpga drew"):
@@ -98,8 +143,9 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch, each_kind_of_d
 def test_a_signal_in_a_write_leaves_no_draft(tmp_path, number, setup, left):
     (path := tmp_path / "note").write_text("note: old")
     program = f"""
+import json
 import os
-from xcsfpga.storage import files
+from xcsfpga.storage import documents, files
 {setup}
 os.fsync = lambda _: os.kill(os.getpid(), {int(number)})
 files.write_file("note", "note: new", files.FileKind("a note", b"note"))"""

@@ -1,11 +1,12 @@
-"""What `train` adds to a run: a choice of feed, a progress bar, and Ctrl-C."""
+"""What `train` adds to a run: a choice of feed, a progress bar, and a safe stop."""
 
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from xcsfpga.cli.console import progress_bar
 from xcsfpga.devices.base import Feed
+from xcsfpga.storage.signals import stop_requests_to
 from xcsfpga.training import Callback, Job, Run
 from xcsfpga.training.checkpoints import Checkpoints
 
@@ -19,14 +20,22 @@ class UseFeed(Callback):
 
 
 class Terminal(Callback):
-    """The first Ctrl-C saves and stops at the next pause. A second falls back on the last save."""
+    """Ctrl-C, SIGTERM or SIGHUP saves and stops at the next pause.
+
+    A second Ctrl-C falls back on the last save.
+    """
 
     def __init__(self, checkpoints: Checkpoints) -> None:
-        self._checkpoints, self._interrupted, self._stack = checkpoints, False, ExitStack()
+        self._checkpoints, self._stack = checkpoints, ExitStack()
+        self._signal: int | None = None
+
+    @property
+    def exit_status(self) -> int:
+        """What a shell would report for the signal that stopped the run."""
+        return 128 + (self._signal or signal.SIGINT)
 
     def start(self, run: Run) -> None:
-        usual = signal.signal(signal.SIGINT, self._interrupt)
-        self._stack.callback(signal.signal, signal.SIGINT, usual)
+        self._stack.enter_context(stop_requests_to(self._interrupt))
         bar = progress_bar(f"Learning on {run.device.name}", run.job.last_step, run.steps)
         self._advance = self._stack.enter_context(bar)
 
@@ -34,7 +43,7 @@ class Terminal(Callback):
         self._advance(steps)
 
     def pause(self, run: Run) -> None:
-        if self._interrupted:
+        if self._signal:
             self._checkpoints.save(run)
             raise KeyboardInterrupt
 
@@ -42,9 +51,11 @@ class Terminal(Callback):
         self._stack.close()
 
     def fail(self, run: Run, error: BaseException) -> None:
-        self._stack.close()
+        with suppress(OSError):  # after SIGHUP there is no terminal to tidy
+            self._stack.close()
 
     def _interrupt(self, number: int, frame: object) -> None:
-        if self._interrupted:
+        # A closing terminal and its shell each send SIGHUP, so only Ctrl-C counts twice.
+        if self._signal and number == signal.SIGINT:
             raise KeyboardInterrupt
-        self._interrupted = True
+        self._signal = number

@@ -13,7 +13,6 @@ from xcsfpga.sources import Problem
 from xcsfpga.storage.files import check_writable
 from xcsfpga.storage.plots import check_plot
 
-INTERRUPTED = 130
 ALGORITHMS = [*CLASSIFIERS, *REGRESSORS.values()]
 
 
@@ -93,8 +92,8 @@ def train(
 
     request = fitting.Request(algorithm, settings, steps, seed, device)
     checkpoints = Checkpoints(output.parent if output else Path(), checkpoint_seconds, resume)
-    curve = Curve()
-    callbacks = [UseFeed(feed), Terminal(checkpoints), *[Verification()] * verify, checkpoints]
+    curve, terminal = Curve(), Terminal(checkpoints)
+    callbacks = [UseFeed(feed), terminal, *[Verification()] * verify, checkpoints]
     callbacks += [curve] * bool(plot)
     try:
         if isinstance(found, Problem) and algorithm == "xcs":
@@ -113,10 +112,10 @@ def train(
         if isinstance(stop, LinkError):
             raise LinkError(f"{stop} {kept}") from None
         console.note(f"Stopped. {kept}")
-        raise typer.Exit(INTERRUPTED) from None
+        raise typer.Exit(terminal.exit_status) from None
 
     if output:
-        outcome.model.save(output, force=force)
+        outcome.model.save(output, force=force, tried=isinstance(found, Path))
     if plot:
         score = "R²" if "r2" in outcome.facts else "accuracy"
         score += "" if isinstance(found, Problem) else " on the training rows"

@@ -38,7 +38,10 @@ def load(path: PathLike) -> Any:
     """The fitted estimator that `save` or `xcsfpga train` wrote. Its device is `cpu`."""
     from xcsfpga.learners.model_file import read_model
 
-    model = read_model(path)
+    return restore(read_model(path), path)
+
+
+def restore(model: Any, path: PathLike) -> Any:
     if model.algorithm not in LEARNERS:
         raise InputError(
             f"{path} holds the unknown algorithm {model.algorithm!r}. Upgrade xcsfpga."

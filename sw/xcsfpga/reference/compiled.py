@@ -1,6 +1,7 @@
 """How the reference is compiled: cached, without the GIL, and unable to allocate."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -32,7 +33,11 @@ def _compile(function: Function, **options: Any) -> Function:
     users_folder, config.CACHE_DIR = config.CACHE_DIR, str(_CACHE)
     try:
         jit = cast(Any, numba.njit)(cache=True, nogil=True, **options)
-        return cast(Function, jit(function))
+        dispatcher = jit(function)
+        # On a full disk, go on without caching. With NUMBA_DISABLE_JIT there is no cache.
+        if cache := getattr(dispatcher, "_cache", None):
+            cache._guard_against_spurious_io_errors = lambda: suppress(OSError)
+        return cast(Function, dispatcher)
     finally:
         config.CACHE_DIR = users_folder
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import pydantic
@@ -32,11 +33,32 @@ def document_kind(noun: str) -> FileKind:
     return FileKind(f"an xcsfpga {noun}", rb'\s*\{\s*"format":\s*"xcsfpga %b"' % noun.encode())
 
 
-def write_document(path: PathLike, noun: str, content: Any, force: bool = False) -> None:
-    plain = to_plain(content)
-    header = {"format": f"xcsfpga {noun}", "version": VERSION, "sha256": checksum(plain)}
-    text = json.dumps({**header, noun: plain}, allow_nan=False) + "\n"
-    write_file(path, text, document_kind(noun), force)
+def write_document(
+    path: PathLike,
+    noun: str,
+    content: Any,
+    force: bool = False,
+    check: Callable[[Any], object] | None = None,
+) -> None:
+    """Write only what `read_document` accepts, so that a good file never gives way to a bad one.
+
+    `check` gets the content as it would be read back, and may refuse it too.
+    """
+    try:
+        plain = to_plain(content)
+        header = {"format": f"xcsfpga {noun}", "version": VERSION, "sha256": checksum(plain)}
+        data = json.dumps({**header, noun: plain}, allow_nan=False).encode() + b"\n"
+        if len(data) > MAX_BYTES:
+            raise InputError(
+                f"It takes {len(data) >> 20:,} MiB, and the limit is {MAX_BYTES >> 20:,}. "
+                "Use fewer rules or columns, or pickle."
+            )
+        read_back = from_plain(type(content), plain)
+        if check:
+            check(read_back)
+    except ValueError as error:
+        raise InputError(f"Cannot write the {noun} to {path}. {error}") from None
+    write_file(path, data, document_kind(noun), force)
 
 
 def read_document(path: PathLike, noun: str, kind: type[Content]) -> Content:

@@ -30,6 +30,14 @@ def termination_as_exit() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def stop_requests_to(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    """Ctrl-C and requests to terminate call the handler. One that `nohup` ignores stays ignored."""
+    heeded = (n for n in _terminating() if signal.getsignal(n) is not signal.SIG_IGN)
+    with _handled([signal.SIGINT, *heeded], handler):
+        yield
+
+
 def _terminating() -> list[signal.Signals]:
     return [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
@@ -40,7 +48,7 @@ def _handled(
 ) -> Iterator[None]:
     """Only the main thread can set handlers, and one that Python did not set cannot be put back."""
     allowed = threading.current_thread() is threading.main_thread()
-    usual = {
+    before = {
         number: signal.signal(number, handler)
         for number in numbers
         if allowed and signal.getsignal(number) is not None
@@ -48,5 +56,5 @@ def _handled(
     try:
         yield
     finally:
-        for number, each in usual.items():
+        for number, each in before.items():
             signal.signal(number, each)

@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +35,7 @@ class Checkpoints(Callback):
     def __init__(self, folder: Path, every_seconds: float, resume: bool = False) -> None:
         self._folder, self._every_seconds, self._resume = folder, every_seconds, resume
         self.saved_step: int | None = None  # after a failure, the step that can be resumed
+        self._warned = False
 
     def prepare(self, job: Job) -> Job:
         self._latest, self._last_step = Checkpoint(job_key(job), job.progress), job.last_step
@@ -50,8 +52,9 @@ class Checkpoints(Callback):
 
     def fail(self, run: Run, error: BaseException) -> None:
         if isinstance(error, LinkError | KeyboardInterrupt):
-            self._write()
-            self.saved_step = self._latest.progress.state.steps
+            written = self._write()
+            steps = self._latest.progress.state.steps
+            self.saved_step = steps if written else min(self._steps_on_disk(), steps) or None
 
     def save(self, run: Run) -> None:
         self._latest = Checkpoint(self._latest.job, run.progress())
@@ -60,7 +63,8 @@ class Checkpoints(Callback):
     def discard(self) -> None:
         """Once the result is safe, remove the checkpoint, unless a longer run left it."""
         if self._steps_on_disk() <= self._last_step:
-            self.path.unlink(missing_ok=True)
+            with suppress(OSError):
+                self.path.unlink()
 
     def _read_to_resume(self) -> Checkpoint:
         if not self.path.exists():
@@ -81,11 +85,20 @@ class Checkpoints(Callback):
             raise InputError(f"{self.path} is already at step {steps}. Raise --steps.")
         return saved
 
-    def _write(self) -> None:
-        if self._latest.progress.state.steps >= self._steps_on_disk():
-            # The name is this job's own, so whatever else lies there is a damaged checkpoint.
-            documents.write_document(self.path, "checkpoint", self._latest, force=True)
-        self._saved_at = time.monotonic()
+    def _write(self) -> bool:
+        """Whether it could. A checkpoint only guards the run, so the run goes on without one."""
+        try:
+            if self._latest.progress.state.steps >= self._steps_on_disk():
+                # The name is this job's own, so whatever else lies there is a damaged checkpoint.
+                documents.write_document(self.path, "checkpoint", self._latest, force=True)
+        except InputError as error:
+            if not self._warned:
+                log.warning("Warning: a checkpoint could not be saved. %s", error)
+            self._warned = True
+            return False
+        finally:
+            self._saved_at = time.monotonic()
+        return True
 
     def _steps_on_disk(self) -> int:
         try:
