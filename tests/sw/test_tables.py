@@ -2,6 +2,7 @@ import csv
 import datetime as dt
 import io
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,18 @@ FORMS = {
     "row labels": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
     "other marks for a gap": CLEAN.replace("\n,red", "\nN/A,red"),
     "no last newline": CLEAN.rstrip(),
+    "spaces": CLEAN.replace("\n,", '\n"",').replace(",,", ',"",').replace(",", " "),
+    "comments": "# made by logger, v1, 2024\n#units: m, s\n\n" + CLEAN,
+    "a comment among the rows": CLEAN.replace("NA\n", "NA\n# paused\n"),
+    "dashes for units": CLEAN.replace("kind\n", "kind\n-,,\n"),
+    "a footer": CLEAN + "\nCrown copyright\nAll figures, rounded\n",
+    "a padded footer": CLEAN + ",,\nCrown copyright,,\nSource: ONS,,\n",
+    "a count of rows": CLEAN + "(4 rows)\n",
+    "psql": CLEAN.replace(",", " | ").replace("kind\n", "kind\n---+---+---\n") + "(4 rows)\n",
+    "Markdown": "".join(
+        f"| {line.replace(',', ' | ')} |\n"
+        for line in CLEAN.replace("kind\n", "kind\n--:,:--,---\n").split()
+    ),
 }
 
 
@@ -106,7 +119,13 @@ def test_parquet_and_xlsx(tmp_path):
         (CLEAN + "1,Red,007\n1,red,007\n", "both 'red' and 'Red'"),
         ("a,kind\n" + "".join(f"1,{n / 7}\n" for n in range(30)), "looks continuous"),
         ("a,kind\n1,1\n2,1.0\n3,2\n", "both 1 and 1.0"),
-        (CLEAN.encode("utf-16-le"), "NUL character"),
+        (CLEAN.encode("utf-16-le"), "--encoding utf-16-le"),
+        (CLEAN + "1,r\0d,x\n", "Line 6 .* NUL character"),
+        (" a   b kind\n 1 New York x\n 2 San Jose y\n", "Row 2 .* has 4 cells"),
+        (CLEAN + "\nk,v\n1,2\n", "Row 8 .* has 2 cells"),
+        (CLEAN + "1.5\n", "Row 6 .* has 1 cells"),
+        (CLEAN + "Source: ONS\n1,red,x\n", "Row 6 .* has 1 cells"),
+        ("a b kind\n1 2 x\n3 4 y\n5 y\n6 7 x\n", "Row 4 .* has 2 cells"),
         ("a\tkind\n900\tx\n2.500\ty\n", "--decimal"),
         ("a,kind\n" + "".join(f"{n}.5,x\n<25,y\n" for n in range(9)), "row 3 of 'a' holds '<25'"),
         ("a,kind\n" + "".join(f"{n}{'GM'[n > 7]}B,x\n" for n in range(9)), "'8MB'.* one unit"),
@@ -121,7 +140,7 @@ def test_parquet_and_xlsx(tmp_path):
         ("1.5,kind\n2.5,sort\n3.5,kind\n", "no header"),
         ("a,kind\n1.5,2,x\n2.5,3,y\n", "no header|Row 2"),
         ("a,kind\n" + "".join(f"{n}{'KM'[n > 7]},x\n" for n in range(9)), "'8M'.* one unit"),
-        ("a kind\n1 x\n", "no column|only the column"),
+        ("a:kind\n1:x\n", "only the column"),
     ],
 )
 def test_a_bad_file_names_its_cause(tmp_path, content, cause):
@@ -162,11 +181,17 @@ def test_a_few_values_whose_meaning_is_plain(tmp_path, cells, values):
         [f"x{n}" for n in range(10)],
         [f"{n}-9" for n in range(10)],
         ["9th", "10th", "11th"],
+        [f"1.{n}.10" for n in range(1, 10)],
+        [f"{n}-{n + 4}" for n in range(0, 70, 5)],
+        [f"C{2000 + n // 2}" for n in range(40)],
+        [f"May {n}" for n in range(10, 20)],
+        ["#ff0000", "#00ff00"],
+        [str(1234567890123456780 + n) for n in range(8)],
     ],
 )
 def test_codes_with_digits_stay_categories(tmp_path, codes):
-    X, _ = read(tmp_path, "a,kind\n" + "".join(f"{code},x\n" for code in codes))
-    assert X["a"].tolist() == codes
+    X, _ = read(tmp_path, "a,kind\n" + "".join(f"{code},x\n" for code in codes * 2))
+    assert X["a"].tolist() == codes * 2
 
 
 @pytest.mark.parametrize(
@@ -205,6 +230,17 @@ def test_a_header_of_numbers_can_be_confirmed(tmp_path):
         "%Y-%m-%dT%H:%M:%S",
         "%m/%d/%Y %I:%M %p",
         "%a, %d %b %Y %H:%M:%S",
+        "%a %b %d %H:%M:%S %Y",
+        "%A, %B %dth, %Y",
+        "%d/%b/%Y:%H:%M:%S +0000",
+        "%d%b%Y:%H:%M:%S",
+        "%Y%m%dT%H%M%S",
+        "%Y-%m-%d %H:%M:%S,000",
+        "%b-%d-%Y",
+        "%d. %m. %Y",
+        "%Y年%m月%d日",
+        "%y-%m-%d",
+        "%G-W%V-%u",
     ],
 )
 def test_dates_as_people_write_them(tmp_path, form):
@@ -215,6 +251,144 @@ def test_dates_as_people_write_them(tmp_path, form):
     ]
 
 
+def column(tmp_path, cells, **options):
+    content = "a\tkind\n" + "".join(f"{cell}\tx\n" for cell in cells)
+    return read(tmp_path, content, **options)[0]["a"].tolist()
+
+
+def seconds(moments):
+    return [each.timestamp() for each in pd.to_datetime(moments)]
+
+
+@pytest.mark.parametrize(
+    ("form", "step"),
+    [
+        *((form, "M") for form in ("%b-%y", "%YM%m", "%Y-%b", "%m.%Y", "%m/%Y", "%B %Y")),
+        *((form, "Q") for form in ("%YQ%q", "Q%q %Y", "%Y-Q%q")),
+    ],
+)
+def test_a_month_or_a_quarter_is_its_first_day(tmp_path, form, step):
+    periods = pd.period_range("1998-01", periods=30, freq=step)
+    assert column(tmp_path, periods.strftime(form)) == seconds(periods.start_time)
+
+
+DAYS = pd.date_range("2010-01-01", "2023-12-31", freq="53D")
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%Y-%m-%d %H:%M EST", "%d März %Y", "%d-Okt-%y", "%d/%m/%Y %H.%M", "%b %d %H:%M", "Mai %Y"],
+)
+def test_dates_that_cannot_be_read_never_become_categories(tmp_path, form):
+    with pytest.raises(InputError, match=r"looks like dates.* --text 'a'"):
+        column(tmp_path, DAYS.strftime(form))
+
+
+def test_a_short_year_may_come_first(tmp_path):
+    for form in "%y-%m-%d", "%y-%b-%d":
+        with pytest.raises(InputError, match="year-first"):
+            column(tmp_path, DAYS.strftime(form))
+        assert column(tmp_path, DAYS.strftime(form), date_order="year") == seconds(DAYS)
+    for form in "%d/%m/%y", "%m/%d/%y", "%d-%b-%y":
+        assert column(tmp_path, DAYS.strftime(form)) == seconds(DAYS)
+
+
+@pytest.mark.parametrize(("first", "last"), [(1940, 1999), (1925, 2005), (2015, 2060)])
+def test_short_years_stay_together(tmp_path, first, last):
+    days = pd.date_range(str(first), str(last), freq="411D")
+    assert column(tmp_path, days.strftime("%d-%b-%y")) == seconds(days)
+
+
+def test_short_years_that_span_a_century_are_refused(tmp_path):
+    with pytest.raises(InputError, match="four digits"):
+        column(tmp_path, pd.date_range("1920", "2019", freq="411D").strftime("%d-%b-%y"))
+
+
+def test_rates_that_look_like_months_are_numbers(tmp_path):
+    rates = [1.1991 + n / 2500 for n in range(20)]
+    assert column(tmp_path, [f"{each:.4f}" for each in rates]) == pytest.approx(rates)
+
+
+FRAME = pd.DataFrame({"a": [1.5, -20, 300.25], "b": [7, 8, 7], "kind": ["x", "y", "x"]})
+_ARFF_HEAD = "@relation t\n@attribute a real\n@attribute b real\n@attribute kind {x,y}\n@data\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        FRAME.to_string(),
+        FRAME.to_string(index=False),
+        FRAME.to_csv(index=False, sep=" ", decimal=","),
+        FRAME.to_csv(sep=" ", index_label=False),
+        "# " + FRAME.to_csv(index=False, sep=" "),
+        "# by hand\n# " + FRAME.to_csv(index=False),
+        FRAME.to_csv(index=False, sep="\t").replace("\t8", "\t\t8"),
+        'a   b\tkind\n1.5   7\t"x"\n-20   8\t"y"\n300.25   7\t"x"\n',
+        *(_ARFF_HEAD + FRAME.to_csv(index=False, header=False, sep=each) for each in " \t"),
+    ],
+)
+def test_columns_apart_by_spaces_or_under_a_commented_header(tmp_path, content):
+    X, y = read(tmp_path, content, None)
+    assert X.assign(kind=y).to_numpy().tolist() == FRAME.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.csv.bz2", "t.csv.xz", "t.zip"])
+def test_a_packed_file(tmp_path, name):
+    FRAME.to_csv(path := tmp_path / name, index=False)
+    assert read_training_table(path)[0]["a"].tolist() == FRAME["a"].tolist()
+    path.write_bytes(path.read_bytes()[:-12])
+    with pytest.raises(InputError, match="damaged"):
+        read_training_table(path)
+
+
+def test_a_zip_file_must_hold_one_table(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "t.zip", "w") as archive:
+        archive.writestr("data/t.parquet", FRAME.to_parquet())
+        archive.writestr("__MACOSX/data/._t.parquet", "")
+    assert read_training_table(path)[1].tolist() == ["x", "y", "x"]
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("u.csv", CLEAN)
+    with pytest.raises(InputError, match="holds 2 files"):
+        read_training_table(path)
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        (["東京", "大阪"], "shift_jis"),
+        (["はい", "いいえ"], "shift_jis"),
+        (["北京", "上海"], "gbk"),
+        (["서울", "부산"], "cp949"),
+        (["красный", "синий"], "cp1251"),
+    ],
+)
+def test_another_script_is_never_read_as_western(tmp_path, words, encoding):
+    content = "a,kind\n{},x\n{},y\n".format(*words).encode(encoding)
+    with pytest.raises(InputError, match="--encoding"):
+        read(tmp_path, content)
+    assert read(tmp_path, content, encoding=encoding)[0]["a"].tolist() == words
+
+
+@pytest.mark.parametrize(
+    "words", [["é", "à"], ["São Paulo", "ação"], ["t °C", "µg/m³"], ["Tromsø", "O\u2019Brien"]]
+)
+def test_western_text_needs_no_flag(tmp_path, words):
+    content = "a,kind\n{},x\n{},y\n".format(*words).encode("cp1252")
+    assert read(tmp_path, content)[0]["a"].tolist() == words
+
+
+def test_a_merged_cell_gives_its_value_to_all_that_it_covers(tmp_path):
+    frame = pd.DataFrame({"region": list("nnss"), "shop": list("pqpq"), "kind": list("xxyy")})
+    frame.set_index(["region", "shop"]).to_excel(tmp_path / "t.xlsx", startrow=1)
+    book = openpyxl.load_workbook(tmp_path / "t.xlsx")
+    book.active["A1"], book.active["A8"] = "Shops by region", "Rounded figures"
+    for span in "A1:C1", "A8:C8", "C3:C4":
+        book.active.merge_cells(span)
+    book.save(tmp_path / "t.xlsx")
+    X, y = read_training_table(tmp_path / "t.xlsx")
+    assert X.assign(kind=y).to_numpy().tolist() == frame.to_numpy().tolist()
+
+
 def test_times_and_zones(tmp_path):
     X, _ = read(
         tmp_path, "a,b,kind\n1:30 PM,1970-01-01T02:00+01:00,x\n00:00:30,1970-01-01T00:00Z,y\n"
@@ -222,9 +396,9 @@ def test_times_and_zones(tmp_path):
     assert X.to_numpy().tolist() == [[48_600, 3600], [30, 0]]
 
 
-@pytest.mark.parametrize(("day_first", "day"), [(True, "2024-02-01"), (False, "2024-01-02")])
-def test_the_order_of_day_and_month_can_be_given(tmp_path, day_first, day):
-    X, _ = read(tmp_path, "a,kind\n01/02/2024,x\n", day_first=day_first)
+@pytest.mark.parametrize(("order", "day"), [("day", "2024-02-01"), ("month", "2024-01-02")])
+def test_the_order_of_day_and_month_can_be_given(tmp_path, order, day):
+    X, _ = read(tmp_path, "a,kind\n01/02/2024,x\n", date_order=order)
     assert X["a"].tolist() == [pd.Timestamp(day).timestamp()]
 
 

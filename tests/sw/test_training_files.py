@@ -180,6 +180,17 @@ def test_a_file_with_no_header_is_predicted_with_or_without_its_label(run):
         assert predicted(run, write("new.csv", new[0], new[1:]), "--no-header") == ["q", "p"]
 
 
+def test_columns_with_no_header_are_never_read_one_off(run):
+    rows = [f"{n},{n % 2},{n % 3},{'pq'[n % 2]}" for n in range(40)]
+    run("train", write("t.csv", rows[0], rows[1:]), *QUICK, "--no-header")
+    assert predicted(run, "t.csv", "--no-header") == ["p", "q"] * 20
+    # These could be a counter and the inputs, or the inputs and a label.
+    new = write("new.csv", "1,0,1", ["0,1,0"])
+    assert "--drop" in run("predict", "m.json", new, "--no-header", status=1).err
+    assert predicted(run, new, "--no-header", "--drop", "x0") == ["p", "q"]
+    assert predicted(run, new, "--no-header", "--drop", "x2") == ["q", "p"]
+
+
 def train_on_labels(run, labels):
     kinds = np.resize(labels, 60)
     pd.DataFrame({"a": np.arange(60) % len(labels), "y": kinds}).to_parquet("t.parquet")

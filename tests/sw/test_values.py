@@ -166,10 +166,80 @@ def test_columns_and_classes_come_through_seeding_whole(classes, labels):
         assert model.score(X, np.array(labels)[side]) > 0.95
 
 
-@pytest.mark.parametrize("name", LEARNERS)
-def test_python_warns_of_an_identifier(name):
-    with pytest.warns(x.DataWarning, match="'id' looks like a row counter"):
-        clone(LEARNERS[name]).fit(pd.DataFrame({"id": range(40)}), [0, 1] * 20)
+@pytest.mark.parametrize("dtype", ["int64", "Int64", "str"])
+def test_long_whole_numbers_stay_apart(fit, dtype):
+    codes = [2**62 + n for n in range(3)]
+    assert answers(fit(codes, dtype), codes, dtype) == [0, 1, 2]
+
+
+REGRESSORS = {"xcs-r": x.XCSRegressor(n_steps=500), "gep-r": x.GEPRegressor(n_generations=5)}
+EVERY = LEARNERS | REGRESSORS | {"reducer": x.MinCostReducer()}
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_python_leaves_out_identifiers_unless_they_are_kept(name, tmp_path):
+    y = np.repeat([0, 1], 40)
+    X = pd.DataFrame(
+        {"id": range(80), "tag": [f"t{n}" for n in range(80)], "a": GRID[:, 0] + y / 2}
+    )
+    model = clone(EVERY[name]).set_params(random_state=0)
+    with pytest.warns(x.DataWarning, match=r"Left out '(id|tag)'.* keep=") as said:
+        model.fit(X, y).save(tmp_path / "m.json")
+    assert len(said) == 2 and x.load(tmp_path / "m.json").used_columns() == [2]
+    if name != "reducer":
+        assert model.predict(X[["a"]]).tolist() == model.predict(X.to_numpy()).tolist()
+    assert 0 in model.set_params(keep=["ID"]).fit(X[["id", "a"]], y).used_columns()
+
+
+def test_a_stream_leaves_out_an_identifier():
+    X = pd.DataFrame({"id": range(300), "a": np.resize(GRID[:, 0], 300)})
+    with pytest.warns(x.DataWarning, match="Left out 'id'"):
+        assert x.XCSClassifier().partial_fit(X, X.a > 0.5).used_columns() == [1]
+
+
+def test_a_measure_named_number_is_kept():
+    X = pd.DataFrame({"Reynolds number": np.arange(80) ** 2 * 37 % 9973, "a": GRID[:, 0]})
+    with pytest.warns(x.DataWarning, match="If it is, leave it out"):
+        model = x.CoveringClassifier().fit(X, X["Reynolds number"] > 2300)
+    assert 0 in model.used_columns()
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_a_masked_target_or_weight_is_refused(name):
+    model, y = clone(EVERY[name]), np.ma.masked_equal([0, 1, 1, -9] * 20, -9)
+    for method in {"fit", "partial_fit"} & set(dir(model)):
+        with pytest.raises(InputError, match="masked"):
+            getattr(model, method)(GRID, y)
+    if name in ("xcs", "covering"):
+        with pytest.raises(InputError, match="finite"):
+            model.fit(GRID, y.filled(0), sample_weight=abs(y))
+
+
+def test_a_fraction_is_not_taken_for_a_percentage(fit):
+    model = fit(["20%", "80%"])
+    assert answers(model, [30, 70]) == answers(model, ["0.5%", "90%"]) == [0, 1]
+    for fractions in [0.3, 0.7], ["0.7"], [0.7]:
+        with pytest.raises(InputError, match="fraction or a percentage"):
+            answers(model, fractions)
+    assert answers(fit(["0.2%", "0.8%"]), [0.3, 0.7]) == [0, 1]
+
+
+def test_a_percentage_is_not_taken_for_a_fraction():
+    model = x.CoveringClassifier().fit(pd.DataFrame({"pct": GRID[:, 0]}), GRID[:, 0] > 0.5)
+    with pytest.raises(InputError, match="Training had fractions"):
+        model.predict(pd.DataFrame({"pct": ["20%"]}))
+
+
+def test_a_short_year_is_in_the_century_nearest_to_training(fit):
+    model = fit(list(pd.to_datetime(["1945-01-01", "1995-01-01"])))
+    assert answers(model, ["5/20/50", "5/20/05"]) == [0, 1]
+    with pytest.raises(InputError, match="four digits"):
+        answers(model, ["5/20/19"])
+
+
+def test_a_short_frame_of_numbers_is_checked_like_any_other(fit):
+    with pytest.raises(InputError, match=r"row 1 of 'a'.* infinity"):
+        answers(fit([1.5, 2.5]), [1.0, np.inf])
 
 
 def test_a_fit_that_is_refused_leaves_the_model_as_it_was(fit):

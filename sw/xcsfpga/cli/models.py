@@ -28,6 +28,7 @@ def predict(
         bool,
         typer.Option("--verbatim", help="Never put an apostrophe before text such as =a or +ve."),
     ] = False,
+    drop: options.Drop = None,
     decimal: options.Decimal = None,
     dates: options.Dates = None,
     encoding: options.Encoding = None,
@@ -46,6 +47,8 @@ def predict(
         )
     names = [column.name for column in estimator.columns_]
     rows = read_file(table, names, options.file_options(decimal, dates, encoding, header, sheet))
+    for name in drop or ():
+        rows.remove(rows.index(name))
     predicted, unmatched = estimator.report(rows, device)
     titles, columns = list(predicted), [values.tolist() for values in predicted.values()]
     if with_rows:
@@ -56,7 +59,7 @@ def predict(
 
     if rows.skipped:
         console.note(
-            f"No prediction for row {some(rows.skipped)} of {table}: blank, or the header again."
+            f"No prediction for row {some(rows.skipped)} of {table}: blank, a note or a header."
             + " --with-rows shows which row each prediction is for." * (not with_rows)
         )
     if unmatched:

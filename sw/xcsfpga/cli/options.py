@@ -28,6 +28,7 @@ class DecimalMark(enum.StrEnum):
 class DateOrder(enum.StrEnum):
     DAY_FIRST = "day-first"
     MONTH_FIRST = "month-first"
+    YEAR_FIRST = "year-first"
 
 
 def _table_option(help: str, *names: str, **settings: Any) -> Any:
@@ -51,7 +52,7 @@ ExactCase = Annotated[
     _table_option("Take categories that differ only in letter case as different.", "--exact-case"),
 ]
 Decimal = Annotated[DecimalMark | None, _table_option("The decimal mark, if it is in doubt.")]
-Dates = Annotated[DateOrder | None, _table_option("How to read 01/02/2024, if it is in doubt.")]
+Dates = Annotated[DateOrder | None, _table_option("How to read 01/02/24, if it is in doubt.")]
 Encoding = Annotated[
     str | None, _table_option("A text file's encoding.", show_default="Unicode, or else cp1252")
 ]
@@ -72,8 +73,8 @@ def file_options(
     decimal: Decimal, dates: Dates, encoding: Encoding, header: Header, sheet: SheetName
 ) -> FileOptions:
     mark = {None: "", DecimalMark.POINT: ".", DecimalMark.COMMA: ","}[decimal]
-    day_first = None if dates is None else dates == DateOrder.DAY_FIRST
-    return FileOptions(mark, day_first, encoding or "", header, sheet or "")
+    order = (dates or "").removesuffix("-first")
+    return FileOptions(mark, order, encoding or "", header, sheet or "")
 
 
 def column_options(

@@ -15,31 +15,24 @@ from xcsfpga.io.sheet import Sheet, some
 
 # The first two make a column Boolean. The others are only understood in one.
 TRUTH = {"false": 0, "true": 1, "0": 0, "1": 1, "no": 0, "yes": 1, "n": 0, "y": 1, "f": 0, "t": 1}
-HEAD_ROWS = 100
 
 
 def holds_booleans(cells: Cells) -> bool:
     if not cells.has_text:
         return cells.kind == "boolean"
-
-    def words(part: Cells) -> set[str]:
-        return {fold_case(spelling_of(text)) for text in part.without_missing_words().distinct()[1]}
-
-    allowed = {"false", "true", "0", "1"}
-    if not words(cells.take(slice(HEAD_ROWS))) <= allowed:
-        return False
-    found = words(cells)
-    return found <= allowed and not found.isdisjoint({"false", "true"})
+    # The first rows rule out most columns quickly.
+    for part in cells.take(slice(100)), cells:
+        words = {fold_case(spelling_of(t)) for t in part.without_missing_words().distinct()[1]}
+        if not words <= {"false", "true", "0", "1"}:
+            return False
+    return bool(words - {"0", "1"})
 
 
 def read_booleans(sheet: Sheet, index: int) -> Categories:
     codes, texts = sheet.without_missing_words(index).distinct()
     truths = [TRUTH.get(fold_case(spelling_of(text))) for text in texts]
-    sheet.refuse(
-        index,
-        by_row(np.array([truth is None for truth in truths], bool), codes),
-        "The column was Boolean in training: write true or false, or 1 or 0.",
-    )
+    reason = "The column was Boolean in training: write true or false, or 1 or 0."
+    sheet.refuse(index, by_row(np.array([t is None for t in truths], bool), codes), reason)
     return _sorted(codes, [BOOLEANS[truth or 0] for truth in truths])
 
 
@@ -54,38 +47,29 @@ def first_categories(sheet: Sheet, index: int, column: Column) -> tuple[Column, 
 def read_categories(sheet: Sheet, index: int, column: Column) -> Categories:
     """Each value under the spelling that training gave it. Unseen ones are counted in a warning."""
     codes, texts = sheet.cells(index).distinct()
-    by_key = {column.key(spelling_of(each)): each for each in column.spellings}
-    by_value: dict[float | None, list[str]] = {}
-    for spelling in column.spellings if column.numerals else ():
-        by_value.setdefault(_value(spelling), []).append(spelling)
-    digests = set(column.digests or ())
     names = list(map(spelling_of, texts))
+    strange = [code for code, name in enumerate(names) if name not in column.spellings]
+    if not strange:
+        return _sorted(codes, names)
+    by_key = {column.key(spelling_of(each)): each for each in column.spellings}
+    values, digests = list(map(_value, column.spellings)), set(column.digests or ())
     unseen, changed = np.zeros((2, len(names) + 1), bool)
-    for code, name in enumerate(names):
-        if column.key(name) in by_key:
+    for code in strange:
+        if column.key(name := names[code]) in by_key:
             names[code] = by_key[column.key(name)]
         elif name and column.digest(name) not in digests:
-            value = _value(name)
             # A spreadsheet turns 007 into 7, and 2.50 into 2.5.
-            if value is not None and len(by_value.get(value, ())) == 1:
-                names[code] = by_value[value][0]
+            if (value := _value(name)) is not None and values.count(value) == 1:
+                names[code] = column.spellings[values.index(value)]
             else:
                 unseen[code] = column.digests is not None
                 changed[code] = value is not None and not column.numerals
-    sheet.refuse(
-        index,
-        changed[codes],
-        f"In training the column held text, such as {some(list(map(repr, column.spellings)), 3)}. "
-        "Give the same text, and not numbers or codes for it.",
-    )
+    held = f"In training the column held text, such as {some(list(map(repr, column.spellings)), 3)}"
+    sheet.refuse(index, changed[codes], f"{held}. Give the same text, and not codes for it.")
     if rows := np.count_nonzero(unseen[codes]):
         listed = some(sorted({repr(names[code]) for code in np.flatnonzero(unseen)}), 5)
-        warnings.warn(
-            f"{rows:,} of {len(codes):,} rows have a {column.name!r} that training "
-            f"never saw: {listed}.",
-            DataWarning,
-            stacklevel=2,
-        )
+        counted = f"{rows:,} of {len(codes):,} rows have a {column.name!r}"
+        warnings.warn(f"{counted} that training never saw: {listed}.", DataWarning, stacklevel=2)
     return _sorted(codes, names)
 
 

@@ -18,26 +18,14 @@ from xcsfpga.io.column import UTC, Kind, as_written, show_value
 Plain = bool | int | float | str | None
 Mask = NDArray[np.bool_]
 # Among numbers, dates and Booleans these mean a missing value. Among text they are categories.
-MISSING_WORDS = pa.array(
-    [
-        *[
-            "na",
-            "n/a",
-            "n.a.",
-            "#n/a",
-            "<na>",
-            "nan",
-            "nat",
-            "null",
-            "<null>",
-            "#null!",
-            "none",
-            "nil",
-        ],
-        *["missing", "unknown", "unk", "not available", "not known", "no data", "\\n"],
-        *["?", "-", "--", ".", "\u2013", "\u2014"],
-    ]
-)
+MISSING_WORDS = {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "<null>", "#null!"}
+MISSING_WORDS |= {"none", "nil", "missing", "unknown", "unk", "not available", "not known"}
+MISSING_WORDS |= {"no data", "\\n", "?", "-", "--", ".", "\u2013", "\u2014"}
+_MISSING_WORDS = pa.array(MISSING_WORDS)
+# The unit of a workbook's cell that holds 0.5 and shows 50%.
+FRACTION = "fraction"
+# Past this, different whole numbers can be one float.
+LONGEST_WHOLE = 2**53
 
 
 @dataclass(frozen=True)
@@ -47,7 +35,7 @@ class Cells:
     text: Any = None  # a pyarrow string array, or None if no row has text
     typed: NDArray[Any] | None = None  # NaN where there is no typed value
     kind: Kind = "number"  # of the typed values
-    unit: str = ""  # of the typed values: UTC, or % for fractions that are shown as percentages
+    unit: str = ""  # of the typed values, if it is known
     categorical: bool = False  # its source says that it holds categories
 
     @classmethod
@@ -57,15 +45,13 @@ class Cells:
             return _from_series(name, given) if isinstance(given, pd.Series) else _from_arrow(given)
         except (pa.ArrowException, UnicodeError):
             kind = given.dtype if isinstance(given, pd.Series) else given.type
-            raise InputError(
-                f"Column {name!r} holds {kind} values that are not text, numbers or dates. "
-                "Convert it, or leave it out."
-            ) from None
+            held = f"Column {name!r} holds {kind} values that are not text, numbers or dates."
+            raise InputError(f"{held} Convert it, or leave it out.") from None
 
     @classmethod
     def of_text(cls, text: Any) -> Self:
         text = pc.utf8_trim_whitespace(text)
-        return cls(_blanked(text, mask(pc.equal(text, ""))))
+        return cls(text).without(mask(pc.equal(text, "")))
 
     def __len__(self) -> int:
         return len(self.text if self.typed is None else self.typed)
@@ -92,11 +78,14 @@ class Cells:
         text = None if text is None else text.take(pa.array(rows, mask=rows < 0))
         return replace(self, text=text, typed=typed)
 
+    def without(self, rows: Mask) -> Self:
+        # In some versions of Arrow, if_else garbles a slice of text.
+        return self.take(np.where(rows, -1, np.arange(len(rows)))) if rows.any() else self
+
     def without_missing_words(self) -> Self:
         if not self.has_text:
             return self
-        missing = mask(pc.is_in(pc.ascii_lower(self.text), MISSING_WORDS))
-        return replace(self, text=_blanked(self.text, missing)) if missing.any() else self
+        return self.without(mask(pc.is_in(pc.ascii_lower(self.text), _MISSING_WORDS)))
 
     def distinct_text(self) -> tuple[NDArray[np.integer], Any]:
         """Each row's index among the different texts, or -1, and those texts."""
@@ -132,19 +121,12 @@ class Cells:
 
 
 def mask(flags: Any) -> Mask:
-    found: Mask = flags.fill_null(False).to_numpy(zero_copy_only=False)
-    return found
-
-
-def _blanked(text: Any, missing: Mask) -> Any:
-    # In some versions of Arrow, if_else garbles a slice of text.
-    return text.take(pa.array(np.arange(len(missing)), mask=missing)) if missing.any() else text
+    return np.array(flags.fill_null(False) if flags.null_count else flags, bool)
 
 
 def by_row(flags: Mask, codes: NDArray[np.integer]) -> Mask:
     """From a flag for each different text to one for each row. A missing value gets False."""
-    rows: Mask = np.append(flags, False)[codes]
-    return rows
+    return np.append(flags, False).take(codes)
 
 
 def matches(text: Any, pattern: str) -> Mask:
@@ -156,18 +138,15 @@ def _from_series(name: str, series: "pd.Series[Any]") -> Cells:
     if isinstance(dtype, pd.CategoricalDtype):
         names = [each if _kind(each) else str(each) for each in dtype.categories.to_numpy()]
         cells = from_objects(name, np.array([*names, None], object))
-        cells = cells.take(series.cat.codes.to_numpy())
-        return replace(cells, categorical=True)
-    if isinstance(dtype, pd.IntervalDtype):
-        return _from_series(name, series.astype("category"))
-    if isinstance(dtype, pd.PeriodDtype):
-        return _from_series(name, series.dt.to_timestamp())
+        return replace(cells.take(series.cat.codes.to_numpy()), categorical=True)
     if isinstance(dtype, pd.SparseDtype):
         return _from_series(name, series.astype(dtype.subtype))
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         values = series.to_numpy()
-        return Cells(typed=values if dtype.itemsize <= 8 else values.astype(float))
-    if dtype.kind in "SU" or dtype == np.dtype(object):
+        if dtype.kind == "f" or -LONGEST_WHOLE <= values.min() <= values.max() <= LONGEST_WHOLE:
+            return Cells(typed=values if dtype.itemsize <= 8 else values.astype(float))
+    objects = np.dtypes.ObjectDType | pd.IntervalDtype | pd.PeriodDtype
+    if isinstance(dtype, objects) or dtype.kind in "SU":
         return from_objects(name, series.to_numpy(object))
     return _from_arrow(pa.array(series))
 
@@ -176,13 +155,13 @@ def _from_arrow(array: Any) -> Cells:
     kind, types = array.type, pa.types
     if types.is_dictionary(kind):
         return replace(_from_arrow(array.cast(kind.value_type)), categorical=True)
-    if types.is_integer(kind) or types.is_floating(kind):
-        return Cells(typed=array.to_numpy(zero_copy_only=False))
     if types.is_boolean(kind):
         return Cells(typed=_floats(array), kind="boolean")
-    if types.is_decimal(kind):
-        # A direct cast can be out in the last place.
-        return Cells(typed=_floats(array.cast(pa.string())))
+    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
+        # A decimal's direct cast can be out in the last place.
+        values = _floats(array.cast(pa.string())) if types.is_decimal(kind) else np.asarray(array)
+        if types.is_floating(kind) or not (np.abs(values) >= LONGEST_WHOLE).any():
+            return Cells(typed=values)
     if types.is_timestamp(kind) or types.is_date(kind):
         moments = array.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
         zoned = types.is_timestamp(kind) and kind.tz
@@ -195,10 +174,7 @@ def _from_arrow(array: Any) -> Cells:
 
 
 def _floats(array: Any) -> NDArray[np.float64]:
-    values: NDArray[np.float64] = array.cast(pa.float64(), safe=False).to_numpy(
-        zero_copy_only=False
-    )
-    return values
+    return np.asarray(array.cast(pa.float64(), safe=False))
 
 
 def from_objects(name: str, values: NDArray[np.object_]) -> Cells:
@@ -210,12 +186,9 @@ def from_objects(name: str, values: NDArray[np.object_]) -> Cells:
     if types <= {str, np.str_}:
         return Cells.of_text(pa.array(values, pa.large_string()))
     kinds = [None if value is None else _kind(value) for value in values]
-    for value, found in zip(values, kinds, strict=True):
-        if value is not None and not found:
-            raise TypeError(
-                "Each argument must be a string or a number, "
-                f"but {name!r} holds a {type(value).__name__}."
-            )
+    if odd := {type(v) for v, k in zip(values, kinds, strict=True) if v is not None and not k}:
+        held = f"{name!r} holds a {odd.pop().__name__}"
+        raise TypeError(f"Each argument must be a string or a number, but {held}.")
     counts = Counter(found for found in kinds if found and found[0] != "category")
     kind, unit = max(counts, key=counts.__getitem__, default=("number", ""))
     text: list[str | None] = [None] * len(values)
@@ -227,9 +200,7 @@ def from_objects(name: str, values: NDArray[np.object_]) -> Cells:
             text[row] = value.decode() if isinstance(value, bytes) else str(value)
         elif found:
             text[row] = show_value(found[0], _number(value)) + "Z" * (found[1] == UTC)
-    return replace(
-        Cells.of_text(pa.array(text, pa.large_string())), typed=typed, kind=kind, unit=unit
-    )
+    return Cells(Cells.of_text(pa.array(text, pa.large_string())).text, typed, kind, unit)
 
 
 def _kind(value: Any) -> tuple[Kind, str] | None:
@@ -240,7 +211,7 @@ def _kind(value: Any) -> tuple[Kind, str] | None:
         return "date", UTC if getattr(value, "tzinfo", None) else ""
     if isinstance(value, dt.time | dt.timedelta | np.timedelta64):
         return "time", ""
-    long = isinstance(value, numbers.Integral) and abs(int(value)) > 2**53
+    long = isinstance(value, numbers.Integral) and abs(int(value)) > LONGEST_WHOLE
     if long or isinstance(value, str | bytes | pd.Interval):
         return "category", ""
     real = isinstance(value, numbers.Number) and not isinstance(value, complex | np.complexfloating)

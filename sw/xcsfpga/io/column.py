@@ -42,11 +42,15 @@ class Column:
     decimal: str = ""  # the decimal mark, if training showed or gave one
     grouped: bool = False  # the other mark is known to group thousands
     day_first: bool | None = None
+    year_first: bool = False  # even where a year has two digits
+    file_width: int = 0  # the number of columns in its file, if that had no header
     exact_case: bool = False  # some categories differed only in letter case
     numerals: bool = True  # a category may be a number or a Boolean
 
     # What training saw.
     has_gaps: bool = False
+    middle_year: int | None = None  # it gives a short year its century
+    magnitude: float | None = None  # its largest size, to one digit; it tells 0.5 from 50%
     pair: tuple[str, ...] = ()  # its values, if there were at most two
     spellings: tuple[str, ...] = ()  # the categories that can get a cut, the commonest first
     digests: tuple[int, ...] | None = None  # of the other categories; None if they are not known
@@ -55,6 +59,16 @@ class Column:
     def ordered(self) -> bool:
         return self.kind not in ("category", "boolean")
 
+    @property
+    def date_order(self) -> str:
+        return (
+            "year" if self.year_first else {None: "", True: "day", False: "month"}[self.day_first]
+        )
+
+    def with_date_order(self, order: str) -> Self:
+        day_first = {"day": True, "month": False}.get(order)
+        return replace(self, day_first=day_first, year_first=order == "year")
+
     def observing(self, values: Values) -> Self:
         """With what these training rows show."""
         has_gaps = bool(is_missing(values).any())
@@ -62,7 +76,10 @@ class Column:
             present = values[~np.isnan(values)] if has_gaps else values
             ends = np.unique([present.min(), present.max()]) if len(present) else present
             two = np.isin(present[:100], ends).all() and np.isin(present, ends).all()
-            return replace(self, has_gaps=has_gaps, pair=tuple(map(show_number, ends)) * bool(two))
+            seen = replace(self, has_gaps=has_gaps, pair=tuple(map(show_number, ends)) * bool(two))
+            if self.kind == "date" and len(present):
+                return replace(seen, middle_year=int(years_of(np.median(present))))
+            return replace(seen, magnitude=float(f"{min(np.abs(ends).max(initial=0), 1e4):.0e}"))
         counts = np.bincount(values.codes[values.codes >= 0], minlength=len(values.names))
         pair = values.names if len(values.names) <= 2 else ()
         # A category with one row could only be learned by heart.
@@ -102,7 +119,7 @@ def fold_case(text: str) -> str:
 
 def fold_name(name: str) -> str:
     """A column's name without what people change by accident."""
-    return fold_case(" ".join(name.replace("_", " ").split()))
+    return fold_case(" ".join(name.replace("_", " ").lstrip("#").split()) or name.strip())
 
 
 def as_written(value: Any) -> float:
@@ -141,6 +158,10 @@ def show_value(kind: Kind, value: Any) -> str:
     minutes, rest = divmod(abs(microseconds), 60_000_000)
     seconds = f":{rest / 1e6:09.6f}".rstrip("0").rstrip(".") if rest else ""
     return f"{'-' * (microseconds < 0)}{minutes // 60:02}:{minutes % 60:02}{seconds}"
+
+
+def years_of(seconds: Any) -> Any:
+    return seconds.astype(np.int64).astype("M8[s]").astype("M8[Y]").astype(np.int64) + 1970
 
 
 def row_count(values: Values) -> int:

@@ -1,44 +1,43 @@
-"""Dates and times from text, as seconds."""
+"""Dates and times from text, as seconds. pandas parses, with dateutil's names of months."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from dateutil.parser import parserinfo
 
 from xcsfpga.errors import InputError
-from xcsfpga.io.cells import Cells, by_row, matches
-from xcsfpga.io.column import UTC, Column, Kind
-from xcsfpga.io.numbers import HEAD_ROWS, MOST_TYPOS, Floats
+from xcsfpga.io.cells import Cells, Mask, by_row, matches
+from xcsfpga.io.column import UTC, Column, Kind, years_of
+from xcsfpga.io.numbers import FEWEST_MEASURES, MOST_TYPOS, Floats
 from xcsfpga.io.sheet import AmbiguousValueError, Sheet
 
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?"
+# Of a date's `_words`. A month or a quarter stands for its first day.
+FORMATS = ["%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %d %y", "%G w %V %u"]
+FORMATS += ["%Y %m", "%m %Y", "%Y %b", "%b %Y", "%b %y"]
+ORDERS = {
+    "day": ["%d %m %Y", "%d %m %y", "%d %b %y"],
+    "month": ["%m %d %Y", "%m %d %y", "%d %b %y"],
+    "year": ["%y %m %d", "%y %b %d"],
+}
+_NAMES, _SECOND = parserinfo(), np.timedelta64(1, "s")
+_MONTH = "|".join(names[0] for names in _NAMES.MONTHS) + r"|0\d|1[0-2]"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
 _ZONE = r" ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)"
-_TIME = rf"(?:(?:t|,? +){_CLOCK}(?:{_ZONE})?)?"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _YEAR = r"(?:1[89]|2[01])\d\d"
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
-# Only with points does a short year need whole pairs of digits: 1.2.10 is a version.
-EITHER_ORDER = (
-    rf"(?i)^(?:\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d|\d\d?[-/.]\d\d?[-/.]\d{{4}}){_TIME}$"
+DAY_AND_CLOCK = rf"(?i)^(.*?)(?:[ t:,_]+({_CLOCK}(?:{_ZONE})?)( \d{{4}})?)?$"
+# These would fit a format: a list, the version 1.2.10, the code 1234-5, and Mar 17 with no year.
+NO_DATE = rf"[\d ,]*|\d\.\d+\.\d\d|\d+\.\d\.\d\d|(?!.*{_YEAR})\d+\W\d+|[a-z]+ \d\d|.*[^\w ,./'-].*"
+# What fits no format but looks like this is refused, and does not become a category.
+LIKE_A_DATE = (
+    rf"^\D{{0,12}}((\d\d?\D{{1,16}})+{_YEAR}|{_YEAR}\D{{1,6}}\d\d?)(\D{{1,6}}\d\d?)*\D{{0,6}}$"
+    rf"|^\d\d?\W+\pL{{3,}}\W+\d\d$|^\pL{{3,}}\.? {_YEAR}$|^.{{0,30}}\d,? {_CLOCK}.{{0,30}}$"
+    rf"|^({_MONTH})[ /]\d\d?$|^\d\d?[- /]({_MONTH})$|^{_YEAR}[01]\d[0-3]\d[-_ ]\d{{6}}$"
 )
-_PARTS = r"^(\d+)\D(\d+)\D(\d+)"
-ONE_ORDER = (
-    rf"(?i)^(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_WEEKDAY}{_DAY}[-. /]*{_MONTH}[-, /]*(?:\d\d){{1,2}}"
-    rf"|{_WEEKDAY}{_MONTH} {_DAY},? \d{{4}}){_TIME}$"
-    rf"|^{_YEAR}[-/]\d\d$|^{_MONTH}[- ]\d{{4}}$"
-)
-ZONED = rf"(?i){_CLOCK}{_ZONE}$"
-TIME = (
-    r"(?i)^(?P<sign>-?)(?:(?P<days>\d{1,6}) days?,? \+?)?(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)"
-    r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?$"
-)
-# A quick test, which spares most columns the parsers.
-_MAY_BE_TEMPORAL = r"(?i)\d[-/:]|\d\.\d+\.\d|[a-z]\.?[- ]\d|\d[a-z]{3}\d"
-EXAMPLES = {"date": "2024-01-31", "time": "13:45"}
+TIME = r"(?i)^-?(\d+ days?|(\d+ days?,? \+?)?\d{1,6}:[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m)?)$"
 
 
 def temporal_kind(cells: Cells) -> Kind | None:
@@ -47,18 +46,19 @@ def temporal_kind(cells: Cells) -> Kind | None:
     typed_kind = cells.kind if typed and cells.kind in ("date", "time") else None
     if not cells.has_text:
         return typed_kind
-    head = cells.text[:HEAD_ROWS]
-    head = Cells(head if head.null_count < len(head) else cells.text.drop_null()[:HEAD_ROWS])
-    text = head.without_missing_words().text.drop_null()
-    if not matches(text, _MAY_BE_TEMPORAL).any():
-        words = len(cells) - cells.text.null_count if len(text) else 0
-        return typed_kind if typed >= words else None
-    is_date = ~np.isnan(_dates(text, day_first=True)) | ~np.isnan(_dates(text, day_first=False))
-    shares: dict[Kind, float] = {"date": is_date.mean(), "time": (~np.isnan(_times(text))).mean()}
-    words = len(cells) - cells.text.null_count
-    for kind, share in shares.items():
-        count = typed * (kind == typed_kind) + words * share
-        if count >= (typed + words) * (0.5 if typed else 1 - MOST_TYPOS):
+    text = Cells(cells.text.drop_null()[:100]).without_missing_words().text.drop_null()
+    words = len(cells) - cells.text.null_count if len(text) else 0
+    # 03.2017 is a month, but a run of rates such as 1.2017 is not.
+    months = {each.split(".")[0] for each in text.to_pylist() if re.match(r"\d\d?\.\d{4}$", each)}
+    dotted = len(months) >= FEWEST_MEASURES or any(re.match(r"0\d", each) for each in months)
+    is_date = matches(text, r"\d\d") & (dotted | ~matches(text, r"^\W*\d+([.,]\d+\D*)?$"))
+    if is_date.any():
+        varied = len(text.unique()) > 12
+        is_date &= _readings(text)[0].notna().any(axis=1) | matches(text, LIKE_A_DATE) & varied
+    found: dict[Kind, Mask] = {"time": matches(text, TIME), "date": is_date}
+    for kind, fits in found.items():
+        count = typed * (kind == typed_kind) + words * fits.sum() / max(len(text), 1)
+        if count and count >= (typed + words) * (0.5 if typed else 1 - MOST_TYPOS):
             return kind
     return None
 
@@ -67,12 +67,11 @@ def read_temporal(
     sheet: Sheet, index: int, column: Column, training: bool
 ) -> tuple[Column, Floats]:
     cells = sheet.without_missing_words(index)
-    advice = f"Write a {column.kind} such as {EXAMPLES[column.kind]}, or leave the cell empty."
-    reason = (
-        f"The column is otherwise {column.kind}s. {advice} {sheet.if_categories(index)}"
-        if training
-        else f"The column held {column.kind}s in training. {advice}"
-    )
+    example = "2024-01-31" if column.kind == "date" else "13:45"
+    advice = f"Write a {column.kind} such as {example}, or leave the cell empty."
+    reason = f"The column held {column.kind}s in training. {advice}"
+    if training:
+        reason = f"The column looks like {column.kind}s. {advice} {sheet.if_categories(index)}"
     typed = cells.is_typed
     sheet.refuse(index, typed & (cells.kind != column.kind), reason)
     values = np.full(len(cells), np.nan) if cells.typed is None else cells.typed.astype(float)
@@ -80,93 +79,109 @@ def read_temporal(
     if cells.has_text:
         codes, texts = cells.distinct_text()
         if column.kind == "date":
-            column = replace(column, day_first=_day_first(sheet, index, codes, texts, column))
-            zoned |= by_row(matches(texts, ZONED), codes)
-        parsed = _dates(texts, column.day_first) if column.kind == "date" else _times(texts)
+            readings, short = _readings(texts)
+            order = sheet.date_order or _order(sheet, index, codes, readings, column.date_order)
+            column, parsed = column.with_date_order(order), readings[order or "day"].to_numpy()
+            if (short := short & ~np.isnan(parsed)).any():
+                parsed, unsure = _in_century(parsed, short, None if training else column)
+                sheet.refuse(index, by_row(unsure, codes), "Write its year with four digits.")
+            zoned |= by_row(matches(texts, rf"(?i)({_CLOCK}|t\d+){_ZONE}( \d{{4}})?$"), codes)
+        else:
+            parsed = _times(texts)
         sheet.refuse(index, by_row(np.isnan(parsed), codes), reason)
         values = np.where(typed, values, np.append(parsed, np.nan)[codes])
     if training and zoned.any():
         column = replace(column, unit=UTC)
     had = "a time zone" if column.unit else "no time zone"
-    sheet.refuse(
-        index,
-        ~np.isnan(values) & (zoned != bool(column.unit)),
-        f"The column's {'other' if training else 'training'} dates have {had}. Write them alike.",
-    )
+    reason = f"The column's {'other' if training else 'training'} dates have {had}."
+    mixed = ~np.isnan(values) & (zoned != bool(column.unit))
+    sheet.refuse(index, mixed, f"{reason} Write them alike.")
     return column, values
 
 
-def _day_first(
-    sheet: Sheet, index: int, codes: NDArray[np.integer], texts: Any, column: Column
-) -> bool | None:
-    """The order that the user gave, or that the values or training show. None if none is needed."""
-    either = matches(texts, EITHER_ORDER)
-    if sheet.day_first is not None or not either.any():
-        return sheet.day_first
-    first, second = np.zeros((2, len(texts)), int)
-    parts = pc.filter(texts, either).to_pandas().str.extract(_PARTS).astype(int)
-    first[either], second[either] = parts[0], parts[1]
-    evidence = {True: (first > 12) & (second <= 12), False: (second > 12) & (first <= 12)}
-    shown = {order for order, found in evidence.items() if found.any()}
-    if len(shown) == 2:
-        day, month = (sheet.cell(index, by_row(found, codes)) for found in evidence.values())
+def _readings(texts: Any) -> tuple[pd.DataFrame, Mask]:
+    """Each text in each of the `ORDERS`, or NaN; and whether its year has only two digits."""
+    iso = pc.if_else(matches(texts, r"^\d{4}-\d\d-\d\d|^\d{8}T\d"), texts, None)
+    seconds = _seconds(iso.to_pandas(), ["ISO8601"])
+    readings, short = np.tile(seconds, (len(ORDERS), 1)), np.zeros(len(texts), bool)
+    if (rest := np.isnan(seconds)).any():
+        parts = texts.filter(rest).to_pandas().str.extract(DAY_AND_CLOCK).fillna("")
+        codes, days = pd.factorize(parts[0] + parts[2])
+        words, clocks = pd.Series(map(_words, days)), _seconds("1970-01-01 " + parts[1], ["mixed"])
+        common = _seconds(words, FORMATS)
+        for reading, formats in zip(readings, ORDERS.values(), strict=True):
+            reading[rest] = np.fmin(common, _seconds(words, formats))[codes] + clocks
+        short[rest] = ~words.str.contains(r"\d{4}").to_numpy(bool)[codes]
+    return pd.DataFrame(readings.T, columns=list(ORDERS)), short
+
+
+def _words(day: str) -> str:
+    """`Friday, March 3rd, 2017` as `Mar 3 2017`."""
+    if re.fullmatch(NO_DATE, day := day.lower()):
+        return ""
+    day = re.sub(r"q([1-4])(?!\d)", lambda q: f" {_NAMES.MONTHS[3 * int(q[1]) - 3][0]} ", day)
+    words = re.findall(r"\d+|[^\W\d_年月日년월일]+", re.sub(r"w\d\d$", r"\g<0>-1", day))
+    kept = (word for word in words if not _NAMES.jump(word) and _NAMES.weekday(word) is None)
+    return " ".join(word[:3] if _NAMES.month(word) else word for word in kept)
+
+
+def _seconds(texts: "pd.Series[Any]", formats: list[str]) -> Floats:
+    """By the first format that fits."""
+    seconds = np.full(len(texts), np.nan)
+    for each in formats:
+        if (rest := np.isnan(seconds)).any():
+            moments = pd.to_datetime(texts[rest].array, format=each, utc=True, errors="coerce")
+            seconds[rest] = moments.tz_localize(None).to_numpy("M8[us]").view("m8[us]") / _SECOND
+    return seconds
+
+
+def _order(sheet: Sheet, index: int, codes: Any, readings: pd.DataFrame, trained: str) -> str:
+    """What comes first, as the values or training show. Empty if it makes no difference."""
+    unread = readings.isna() & readings.notna().any(axis=1).to_numpy()[:, None]
+    fitting = [order for order in ORDERS if not unread[order].any()]
+    if not fitting:
+        day, month, _ = (sheet.cell(index, by_row(unread[o].to_numpy(), codes)) for o in ORDERS)
         raise InputError(f"{sheet} mixes two orders of day and month: {day}, but {month}. Use one.")
-    ambiguous = (np.maximum(first, second) <= 12) & (first != second)
-    if ambiguous.any() and column.day_first is not None:
-        shown.add(column.day_first)
-    if len(shown) != 1:
-        flag = ", or add --dates day-first or --dates month-first" if sheet.path else ""
-        sheet.refuse(
-            index,
-            by_row(ambiguous, codes),
-            f"Its day and month are in doubt. Write dates such as 2024-01-31{flag}.",
-            AmbiguousValueError,
-        )
-    return next(iter(shown), None)
+    if trained in fitting:
+        return trained
+    # Numbers that run from 1 to 28 or more, and further than those at the other end, are days.
+    spans = (readings.max() - readings.min()) / (365 * 86_400)
+    days_first = spans["year"] > max(spans[fitting[0]], 27)
+    days_last = spans[fitting[0]] > max(spans["year"], 27)
+    # In 25-Mar-17, custom puts the day first.
+    customary = readings["day"].equals(readings["month"]) and not days_last
+    if fitting[1:] and fitting[-1] == "year" and (days_first or customary):
+        fitting.pop()
+    rivals = readings[[*fitting, trained] if trained else fitting]
+    flag = ", or add --dates day-first, month-first or year-first" if sheet.path else ""
+    reason = f"Its day and month are in doubt. Write dates such as 2024-01-31{flag}."
+    differ = (rivals.max(axis=1) > rivals.min(axis=1)).to_numpy()
+    sheet.refuse(index, by_row(differ, codes), reason, AmbiguousValueError)
+    return fitting[0] if len(fitting) == 1 else ""
 
 
-def _dates(texts: Any, day_first: bool | None) -> Floats:
-    """NaN for what is no date. A short year is from 1969 to 2068."""
-    texts = pc.replace_substring_regex(texts, rf"^(\d\d)[-/]({_YEAR})$", r"\2-\1")
-    either = matches(texts, EITHER_ORDER)
-    text = pc.if_else(either | matches(texts, ONE_ORDER), texts, None)
-    if either.any():
-        order = r"\3-\2-\1" if day_first else r"\3-\1-\2"
-        turned = pc.replace_substring_regex(text, _PARTS, order)
-        turned = pc.replace_substring_regex(turned, r"^(69|[7-9]\d)-", r"19\1-")
-        text = pc.if_else(either, pc.replace_substring_regex(turned, r"^(\d\d)-", r"20\1-"), text)
-    # With its century, a year cannot be taken for a day.
-    for years, century in (r"69|[7-9]\d", 19), (r"\d\d", 20):
-        short = rf"(?i)^({_WEEKDAY}{_DAY}[-. /]*{_MONTH})[-, /]*({years})($|[ ,t])"
-        text = pc.replace_substring_regex(text, short, rf"\1 {century}\2\3")
-    series = text.to_pandas()
-    seconds = _seconds(pd.to_datetime(series, format="ISO8601", utc=True, errors="coerce"))
-    # The general parser would swap a month over 12 with the day, or take it for a day.
-    rest = np.isnan(seconds) & matches(text, r"(?i)^\d{4}\D(0?[1-9]|1[0-2])\D|^[^:]*[a-z]{3}")
-    seconds[rest] = _seconds(
-        pd.to_datetime(series[rest], format="mixed", utc=True, errors="coerce")
-    )
-    return seconds
-
-
-def _seconds(moments: "pd.Series[Any]") -> Floats:
-    microseconds = moments.dt.tz_localize(None).to_numpy().astype("M8[us]")
-    seconds: Floats = np.where(np.isnat(microseconds), np.nan, microseconds.astype(np.int64) / 1e6)
-    return seconds
+def _in_century(seconds: Floats, short: Mask, column: Column | None) -> tuple[Floats, Mask]:
+    """With short years nearest to training's, and which are nearly as close in another century."""
+    years, middle = years_of(seconds[short]), column.middle_year if column else None
+    if column is None:
+        # The years start after the longest run of years that no row has.
+        seen = np.unique(years % 100)
+        steps = np.diff(seen, prepend=seen[-1] - 100)
+        middle = int(seen[steps.argmax()] + (100 - steps.max()) // 2 - 45) % 100 + 1945
+    if middle is None:
+        return seconds, np.zeros_like(short)
+    centuries, moved, unsure = (middle + 49 - years) // 100, seconds.copy(), short.copy()
+    months = seconds[short].astype(np.int64).astype("M8[s]").astype("M8[M]")
+    moved[short] += ((months + 1200 * centuries).astype("M8[s]") - months) / _SECOND
+    unsure[short] = np.abs(years + 100 * centuries - middle) > 45
+    return moved, unsure
 
 
 def _times(texts: Any) -> Floats:
     """A time of day, or a duration in hours and minutes. NaN for what is neither."""
-    texts = pc.replace_substring_regex(texts, r"^(-?\d+ days?)$", r"\1 0:00")
-    parts = texts.to_pandas().str.extract(TIME)
-    days, hours, minutes, seconds = (
-        parts[name].astype(float) for name in ("days", "hours", "minutes", "seconds")
-    )
-    half = parts["half"].fillna("").str.lower()
-    hours = hours.where(half == "", (hours % 12 + 12 * (half == "pm")).where(hours <= 12))
-    clock = 3600 * hours + 60 * minutes + seconds.fillna(0)
-    sign = np.where(parts["sign"] == "-", -1, 1)
-    # As pandas and Python write a negative duration, only its days are negative.
-    total = np.where(days.isna(), sign * clock, sign * days * 86_400 + clock)
-    rounded: Floats = (total * 1e6).round() / 1e6
-    return rounded
+    text = pc.if_else(matches(texts, TIME), texts, None)
+    text = pc.replace_substring_regex(text, r"^([^:]*:\d\d)$", r"\1:00").to_pandas()
+    of_day = matches(texts, "(?i)m$")
+    spans = pd.to_timedelta(text.mask(of_day), errors="coerce").to_numpy("m8[us]") / _SECOND
+    spans[of_day] = _seconds("1970-01-01 " + text[of_day], ["mixed"])
+    return np.asarray(spans)

@@ -2,15 +2,18 @@
 
 import re
 import warnings
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
-from xcsfpga.errors import DataWarning
+from xcsfpga.errors import DataWarning, InputError
 from xcsfpga.io.column import Categories, Column, Values, is_missing, row_count
+from xcsfpga.io.labels import MOST_NUMBERED_CLASSES
 from xcsfpga.io.table import Table
 
 FEWEST_ROWS = 12
@@ -20,38 +23,42 @@ LEAST_DISTINCT = 0.9
 FEWEST_IN_A_RUN = 50
 YEARS = range(1800, 2100)
 PROBED_ROWS = 2000
+_THINGS = "account|case|client|cust|customer|emp|employee|invoice|item|loan|member|order|passenger"
+_THINGS += "|patient|person|phone|policy|product|record|row|sample|serial|student|subj|subject|user"
+_NUMBER = "no|nr|num|number|code|index|idx|key|seq"
 _NAME = re.compile(
-    r"(^|[\W_])(id|uid|uuid|guid|pk|key|idx|index|identifier|no|nr|num|number|serial|row|rowid"
-    r"|rownames?|record|code|seq|obs)\W*$|^id[\W_]|^#$|^unnamed: 0|(?-i:[a-z]I[dD])$"
-    r"|^(user|customer|patient|passenger|sample|subject|order|record|case|item)_?(id)?$"
-    r"|^(account|client|cust|emp|employee|loan|member|person|product|student|subj)id$",
-    re.IGNORECASE,
+    rf"(?i)(^|[\W_])(id|uid|uuid|guid|pk|identifier|rownames?|obs)\W*$|^id[\W_]|(?-i:[a-z]I[dD])$"
+    rf"|^({_THINGS}|{_NUMBER}|#|unnamed: 0)\W*$|({_THINGS})[\W_]*({_NUMBER}|id|#)\W*$"
 )
+# A Reynolds number or a heat index is a measure, so these alone settle nothing.
+_HINT = re.compile(rf"(?i)[\W_]({_NUMBER})\W*$")
 
 
-class Suspect(NamedTuple):
-    what: str
-    certain: bool  # if not, it may be a measure that was stepped through in order
-
-
-def find_identifiers(table: Table) -> dict[int, Suspect]:
-    """By position."""
+def find_identifiers(table: Table, y: Any, keep: Collection[str], flags: bool) -> dict[int, str]:
+    """What each column to leave out is, by position. With `flags`, messages name flags."""
+    names = [column.name for column in table.columns]
     found = enumerate(map(_suspect, table.columns, table.values))
-    return {index: suspect for index, suspect in found if suspect}
+    suspects = {i: each for i, each in found if each and names[i] not in keep}
+    others = [index for index in range(len(table.columns)) if index not in suspects]
+    # With nothing else to learn from, a run of numbers is more likely a measure than a counter.
+    counters = any(sure is None for _, sure in suspects.values())
+    spare = counters and bool(others) and _tells_target(table.select(others), pd.Series(y))
+    dropped = {i: what for i, (what, sure) in suspects.items() if sure or (sure is None and spare)}
+    if len(dropped) == len(table.columns):
+        fix = f"To learn from it anyway, name it {'with --keep' if flags else 'in keep'}."
+        raise InputError(f"The only input, {names[0]!r}, looks like {dropped[0]}. {fix}")
+    for index in sorted(suspects.keys() - dropped.keys()):
+        fix = "name it with --drop" if flags else "leave it out"
+        found_as = f"Column {names[index]!r} looks like {suspects[index][0]}. If it is, {fix}"
+        risk = "rules that test it can score well here and badly on new rows"
+        warnings.warn(f"{found_as}: {risk}.", DataWarning, stacklevel=2)
+    return dropped
 
 
-def warn_of_identifiers(table: Table, suspects: dict[int, Suspect], fix: str) -> None:
-    for index, suspect in suspects.items():
-        warnings.warn(
-            f"Column {table.columns[index].name!r} looks like {suspect.what}. If it is, {fix}: "
-            "rules that test it can score well here and badly on new rows.",
-            DataWarning,
-            stacklevel=2,
-        )
-
-
-def tells_labels(table: Table, labels: NDArray[np.integer]) -> bool:
+def _tells_target(table: Table, y: "pd.Series[Any]") -> bool:
     """Whether a small tree on these columns clearly beats guessing the commonest class."""
+    continuous = y.dtype.kind in "iuf" and y.nunique() > MOST_NUMBERED_CLASSES
+    labels = pd.factorize(y > y.median() if continuous else y)[0]
     rows = np.random.RandomState(0).permutation(len(labels))[:PROBED_ROWS]
     columns = (each.codes if isinstance(each, Categories) else each for each in table.values)
     ranks = np.array([np.unique(each[rows], return_inverse=True)[1] for each in columns]).T
@@ -61,23 +68,22 @@ def tells_labels(table: Table, labels: NDArray[np.integer]) -> bool:
     return bool(right.sum() > np.bincount(labels[rows]).max() + len(rows) ** 0.5)
 
 
-def _suspect(column: Column, values: Values) -> Suspect | None:
-    rows = row_count(values)
+def _suspect(column: Column, values: Values) -> tuple[str, bool | None] | None:
+    """What it looks like, and whether that is sure. None leaves that to the other columns."""
+    rows, name = row_count(values), column.name.strip()
     if rows < FEWEST_ROWS or column.pair or column.unit:
         return None
-    named = bool(_NAME.search(column.name.strip()))
+    named, hinted = bool(_NAME.search(name)), bool(_HINT.search(name))
     if isinstance(values, Categories):
-        distinct = len(values.names) >= rows * (LEAST_DISTINCT if named else 1)
-        return Suspect("an identifier", True) if distinct else None
+        distinct = len(values.names) >= rows * (LEAST_DISTINCT if named or hinted else 1)
+        return ("an identifier", True) if distinct else None
     if column.kind != "number" or (values[:FEWEST_ROWS] % 1 > 0).any():
         return None
-    if _is_counter(values):
-        return Suspect("a row counter", named) if named or int(values.min()) not in YEARS else None
-    if not named:
-        return None
-    present = values[~is_missing(values)]
+    if _is_counter(values) and (named or int(values.min()) not in YEARS):
+        return "a row counter", named or None
+    present = values[~is_missing(values)] if named or hinted else values[:0]
     distinct = not (present % 1).any() and len(np.unique(present)) >= rows * LEAST_DISTINCT
-    return Suspect("an identifier", True) if distinct else None
+    return ("an identifier", named) if distinct else None
 
 
 def _is_counter(values: NDArray[np.floating]) -> bool:

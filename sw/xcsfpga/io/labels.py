@@ -31,14 +31,9 @@ def read_labels(sheet: Sheet, index: int, numeric: bool | None = False) -> "pd.S
     If `numeric` is None, they are floats if they look continuous.
     """
     name, (codes, texts) = sheet.names[index], sheet.cells(index).distinct()
-    if (codes < 0).any():
-        raise InputError(
-            f"Row {sheet.row_numbers[int(codes.argmin())]} of {sheet} has no {name!r}. "
-            "Fill it in, or remove the row."
-        )
-    recoded, written = pd.factorize(
-        np.array([unicodedata.normalize("NFC", t) for t in texts], object)
-    )
+    _refuse_missing(sheet, codes < 0, repr(name))
+    composed = np.array([unicodedata.normalize("NFC", each) for each in texts], object)
+    recoded, written = pd.factorize(composed)
     values = [plain_number(each) for each in written[:1000]]
     measures = len(written) > MAX_ACTIONS and describe_column(sheet, index)[0].kind == "number"
     if numeric or measures or _look_continuous(values, len(written), len(codes)):
@@ -64,15 +59,15 @@ def _look_continuous(values: list[float | None], kinds: int, rows: int) -> bool:
 def _read_targets(sheet: Sheet, index: int) -> "pd.Series[Any]":
     column, values = describe_column(sheet, index)
     if column.kind != "number":
-        raise InputError(
-            f"{column.name!r} in {sheet} must hold only numbers, to be a regressor's target."
-        )
-    if (missing := is_missing(values)).any():
-        raise InputError(
-            f"Row {sheet.row_numbers[int(missing.argmax())]} of {sheet} has no number for "
-            f"{column.name!r}. Fill it in, or remove the row."
-        )
+        raise InputError(f"{column.name!r} in {sheet} must hold only numbers, for a regressor.")
+    _refuse_missing(sheet, is_missing(values), f"number for {column.name!r}")
     return pd.Series(widened(values), name=column.name)
+
+
+def _refuse_missing(sheet: Sheet, missing: Any, what: str) -> None:
+    if missing.any():
+        row = sheet.row_numbers[int(missing.argmax())]
+        raise InputError(f"Row {row} of {sheet} has no {what}. Fill it in, or remove the row.")
 
 
 def _check_spelling(sheet: Sheet, name: str, written: list[str], values: Any) -> None:
@@ -87,23 +82,16 @@ def warn_of_odd_classes(classes: Sequence[Any], counts: Sequence[int]) -> None:
     lone = [repr(label) for label, count in zip(classes, counts, strict=True) if count == 1]
     if lone and sum(counts) >= FEWEST_ROWS:
         _warn(f"Only one row has the class {some(lone, 5)}. If it is a total or a typo, remove it.")
-    for label, count in zip(classes, counts, strict=True):
-        if count and str(label).lower() in NO_LABEL:
-            _warn(
-                f"{label!r} is taken as a class. If it means no label, remove its {count:,} rows."
-            )
     alike: dict[str, list[str]] = {}
     for label, count in zip(classes, counts, strict=True):
+        if count and str(label).lower() in NO_LABEL:
+            _warn(f"{label!r} is taken as a class. If it means none, remove its {count:,} rows.")
         # Signs tell classes apart, as in A+ and A-, or <=50K and >50K.
         key = re.sub(r"""[\s_"']|(?<=\w)-(?=\w)|[.,;:!]+$""", "", fold_case(str(label)).strip())
         key = {"false": "0", "true": "1"}.get(key, key)
         alike.setdefault(key, []).append(f"{label!r} ({count:,})")
-    for twins in alike.values():
-        if len(twins) > 1:
-            _warn(
-                f"The classes {' and '.join(twins)} are spelled nearly alike. If they are one, "
-                "spell them so."
-            )
+    for twins in (" and ".join(each) for each in alike.values() if len(each) > 1):
+        _warn(f"The classes {twins} are spelled nearly alike. If they are one, spell them so.")
 
 
 def _warn(message: str) -> None:

@@ -11,6 +11,5 @@ MAX_WORKBOOK_BYTES = 1 << 28
 
 def check_shape(name: object, rows: int, columns: int) -> None:
     if rows > MAX_ROWS or columns > MAX_COLUMNS:
-        raise InputError(
-            f"{name} is too large: the limits are {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns."
-        )
+        limits = f"{MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns"
+        raise InputError(f"{name} is too large: the limits are {limits}.")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from xcsfpga.errors import InputError
-from xcsfpga.io.cells import Cells, Mask, by_row, mask, matches
+from xcsfpga.io.cells import FRACTION, LONGEST_WHOLE, Cells, Mask, by_row, mask, matches
 from xcsfpga.io.column import Column, fold_name
 from xcsfpga.io.sheet import AmbiguousValueError, Sheet, some
 
@@ -58,12 +58,8 @@ class Numerals:
         self.codes, self.texts = cells.distinct_text()
         self.counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.texts))
         self.digits, self.units = self.texts, np.full(len(self.texts), "", object)
-        self._match()
-        if not self.number.all():
+        if not matches(self.texts, f"{pattern('.')}|{pattern(',')}").all():
             self.strip_units()
-            self._match()
-
-    def _match(self) -> None:
         self.reads = {mark: matches(self.digits, pattern(mark)) for mark in ".,"}
         self.number = self.reads["."] | self.reads[","]
 
@@ -120,8 +116,7 @@ class Numerals:
         grouping = "," if decimal == "." else "."
         bare = pc.replace_substring_regex(self.digits, rf"^\+|[{grouping}{SPACES}]", "")
         values = pc.cast(pc.replace_substring(bare, ",", "."), pa.float64()).to_numpy()
-        each_row: Floats = np.append(values, np.nan)[self.codes]
-        return each_row
+        return np.append(values, np.nan).take(self.codes)
 
 
 def _joined(*parts: Any) -> Any:
@@ -146,18 +141,40 @@ def read_numbers(
         values = parsed if values is None else np.where(np.isnan(values), parsed, values)
     elif values is None:
         values = np.full(len(cells), np.nan)
-    sheet.refuse(
-        index,
-        np.isinf(values),
-        "Replace an infinity, or too large a number, or leave the cell empty.",
-    )
+    reason = "Replace an infinity, or too large a number, or leave the cell empty."
+    sheet.refuse(index, np.isinf(values), reason)
+    if not training:
+        _check_percentages(sheet, index, column, values)
+    elif cells.has_text and (long := np.flatnonzero(np.abs(values) >= LONGEST_WHOLE)).size:
+        # Long codes that would become one float are categories.
+        texts = cells.text.take(long).unique()
+        if matches(texts, r"^-?\d+$").all() and len(texts) > len(np.unique(values[long])):
+            return None
     return column, values
+
+
+def _check_percentages(sheet: Sheet, index: int, column: Column, values: Floats) -> None:
+    """Refuse 0.5 where training would have had 50, and 50% where it would have had 0.5."""
+    cells = sheet.cells(index)
+    if not column.magnitude or not (cells.has_text or cells.unit or column.unit):
+        return
+    signed = cells.has_text and matches(cells.text, "[%\uff05]").any()
+    if column.unit == "%":
+        unsure = not (signed or cells.unit)
+    else:
+        unsure = cells.unit == FRACTION and column.magnitude > 2
+        if signed and column.magnitude <= 2:
+            sheet.refuse(index, np.abs(values) > 0, "Training had fractions: write 50% as 0.5.")
+    if unsure and not (np.abs(values) > column.magnitude / 50).any():
+        fix = "with their % signs" if column.unit else "as plain numbers, such as 50 for 50%"
+        reason = f"That may be a fraction or a percentage. Write the column's values {fix}."
+        sheet.refuse(index, np.abs(values) > 0, reason)
 
 
 def _typed(cells: Cells, column: Column) -> Floats | None:
     if cells.typed is None:
         return None
-    if cells.unit == column.unit == "%":
+    if cells.unit == FRACTION and column.unit == "%":
         return np.array([float(f"{each * 100:.15g}") for each in cells.typed.tolist()])
     return cells.typed if cells.typed.dtype.kind == "f" else cells.typed.astype(float)
 
@@ -181,62 +198,47 @@ def _read_any(
 ) -> tuple[Column, Floats] | None:
     if not training:
         # True is 1 wherever it is typed, so it is where it is written too.
-        for word, number in ("false", "0"), ("true", "1"):
-            text = pc.replace_substring_regex(cells.text, f"(?i)^{word}$", number)
-            cells = replace(cells, text=text)
+        text = pc.replace_substring_regex(cells.text, "(?i)^false$", "0")
+        cells = replace(cells, text=pc.replace_substring_regex(text, "(?i)^true$", "1"))
     numerals = Numerals(cells)
     typed = np.empty(0) if cells.typed is None else cells.typed[cells.is_typed]
     if training and not numerals.are_measures(typed):
         return None
-    sheet.refuse(
-        index,
-        numerals.rows(matches(numerals.texts, INFINITY)),
-        "Replace the infinity with a number, or leave the cell empty.",
-    )
-    sheet.refuse(
-        index,
-        numerals.rows(~numerals.number),
-        "The column is otherwise numbers: write a number, or leave the cell empty. "
-        + sheet.if_categories(index)
-        if training
-        else "The column was numeric in training: write a number, or leave the cell empty.",
-        AmbiguousValueError if training and numerals.are_few(typed) else InputError,
-    )
+    advice = "write a number, or leave the cell empty."
+    reason = f"The column was numeric in training: {advice}"
+    if training:
+        reason = f"The column is otherwise numbers: {advice} {sheet.if_categories(index)}"
+    error = AmbiguousValueError if training and numerals.are_few(typed) else InputError
+    infinite = numerals.rows(matches(numerals.texts, INFINITY))
+    sheet.refuse(index, infinite, f"That is an infinity: {advice}")
+    sheet.refuse(index, numerals.rows(~numerals.number), reason, error)
     decimal = _decimal_mark(sheet, index, numerals, column)
-    sheet.refuse(
-        index,
-        numerals.rows(~numerals.reads[decimal or "."]),
-        "That is no number with the decimal mark that --decimal gives.",
-    )
+    reason = "That is no number with the decimal mark that --decimal gives."
+    sheet.refuse(index, numerals.rows(~numerals.reads[decimal or "."]), reason)
     if matches(numerals.texts, r"^\(|-$").any():
         sheet.remark(index, "brackets or a final minus read as negative")
     values = numerals.values(decimal or ".")
     bare = (numerals.rows(numerals.units == "") & (values != 0)) | cells.is_typed
-    unit = (
-        _unit(sheet, index, numerals, bare)
-        if training
-        else _check_unit(sheet, index, numerals, column)
-    )
+    if not training:
+        _check_unit(sheet, index, numerals, column)
+    unit = _unit(sheet, index, numerals, bare) if training else column.unit
     grouped = decimal == "." and mask(pc.match_substring(numerals.digits, ",")).any()
     return replace(column, unit=unit, decimal=decimal, grouped=bool(grouped)), values
 
 
 def _unit(sheet: Sheet, index: int, numerals: Numerals, bare: Mask) -> str:
-    units = sorted(set(numerals.units) - {""})
-    if units:
-        commonest = max(units, key=lambda unit: numerals.counts[numerals.units == unit].sum())
-        others = bare | numerals.rows(~np.isin(numerals.units, ["", commonest]))
-        with_unit = numerals.rows(numerals.units != "")
-        sheet.refuse(
-            index,
-            with_unit if bare.sum() > with_unit.sum() else others,
-            f"The column has the unit {some(units, 4)}, but not one unit throughout. "
-            f"Write every number in the same one. {sheet.if_categories(index)}",
-        )
-    return str(units[0]) if units else ""
+    if not (units := sorted(set(numerals.units) - {""})):
+        return ""
+    commonest = max(units, key=lambda unit: numerals.counts[numerals.units == unit].sum())
+    others = bare | numerals.rows(~np.isin(numerals.units, ["", commonest]))
+    with_unit = numerals.rows(numerals.units != "")
+    reason = f"The column has the unit {some(units, 4)}, but not one unit throughout."
+    reason += f" Write every number in the same one. {sheet.if_categories(index)}"
+    sheet.refuse(index, with_unit if bare.sum() > with_unit.sum() else others, reason)
+    return str(commonest)
 
 
-def _check_unit(sheet: Sheet, index: int, numerals: Numerals, column: Column) -> str:
+def _check_unit(sheet: Sheet, index: int, numerals: Numerals, column: Column) -> None:
     """A bare number is in the column's unit. So is one whose unit the column's name gives."""
     allowed = {"", column.unit}
     if not column.unit:
@@ -244,12 +246,8 @@ def _check_unit(sheet: Sheet, index: int, numerals: Numerals, column: Column) ->
         words |= {"%"} if words & {"pct", "percent", "percentage"} else set()
         allowed |= {unit for unit in set(numerals.units) if unit.casefold() in words}
     had = f"the unit {column.unit}" if column.unit else "no unit"
-    sheet.refuse(
-        index,
-        numerals.rows(~np.isin(numerals.units, list(allowed))),
-        f"The column had {had} in training. Write its numbers as they were then.",
-    )
-    return column.unit
+    reason = f"The column had {had} in training. Write its numbers as they were then."
+    sheet.refuse(index, numerals.rows(~np.isin(numerals.units, list(allowed))), reason)
 
 
 def _decimal_mark(sheet: Sheet, index: int, numerals: Numerals, column: Column) -> str:
@@ -274,25 +272,16 @@ def _decimal_mark(sheet: Sheet, index: int, numerals: Numerals, column: Column) 
         # Beside 900, 2.500 may be the larger. Alone, it is in order either way.
         shown = {"."} if points.all() else set()
     if len(shown) != 1:
-        fix = (
-            "Say which with --decimal point or --decimal comma."
-            if sheet.path
-            else "Convert the column to numbers."
-        )
-        sheet.refuse(
-            index,
-            numerals.rows(points | commas),
-            f"Its mark may be a decimal one, or may group thousands. {fix}",
-            AmbiguousValueError,
-        )
+        fix = "Say which with --decimal point or comma" if sheet.path else "Convert it to numbers"
+        reason = f"Its mark may be a decimal one, or may group thousands. {fix}."
+        sheet.refuse(index, numerals.rows(points | commas), reason, AmbiguousValueError)
     return shown.pop()
 
 
 def _other_columns_marks(sheet: Sheet) -> set[str]:
     if sheet.shown_marks is None:
         heads = (sheet.cells(index).take(slice(HEAD_ROWS)) for index in range(len(sheet.names)))
-        columns = (
-            Numerals(c.without_missing_words()) for c in heads if c.has_text and not c.categorical
-        )
+        texts = (cells for cells in heads if cells.has_text and not cells.categorical)
+        columns = (Numerals(cells.without_missing_words()) for cells in texts)
         sheet.shown_marks = {m for each in columns if each.number.all() for m in each.evidence()}
     return set(sheet.shown_marks)

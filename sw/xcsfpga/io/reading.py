@@ -10,12 +10,13 @@ import pyarrow as pa
 
 from xcsfpga.io import categories, dates, numbers
 from xcsfpga.io.cells import Cells
-from xcsfpga.io.column import MISSING, UTC, Categories, Column, Values, is_missing
+from xcsfpga.io.column import MISSING, Categories, Column, Values, is_missing
 from xcsfpga.io.sheet import Sheet
 from xcsfpga.io.table import Table
 
 # Past this it is worth having Arrow hand back the memory of each column's text.
 LONG_ROWS = 100_000
+_WIDE = {np.dtype(float), np.dtype(int)}
 
 
 def read_table(X: Any, columns: Sequence[Column] = (), used: Sequence[int] = ()) -> Table:
@@ -25,13 +26,25 @@ def read_table(X: Any, columns: Sequence[Column] = (), used: Sequence[int] = ())
     """
     if not columns:
         return X if isinstance(X, Table) else describe_sheet(as_sheet(X))
+    if (plain := _plain_numbers(X, columns)) is not None:
+        return Table(tuple(columns), tuple(plain.T))
     sheet = as_sheet(X)
     places, rows = sheet.locate(columns, used), len(sheet.row_numbers)
     values = (
-        read_column(sheet, places[index], column) if index in places else _absent(column, rows)
+        read_column(sheet, places[index], column) if index in places else no_values(column, rows)
         for index, column in enumerate(columns)
     )
     return Table(tuple(columns), tuple(values))
+
+
+def _plain_numbers(X: Any, columns: Sequence[Column]) -> Any:
+    """A short frame's floats, if there is nothing in them to interpret, in one step."""
+    if not isinstance(X, pd.DataFrame) or not 0 < len(X) <= numbers.HEAD_ROWS:
+        return None
+    plain = [c.name for c in columns if c.kind == "number" and not (c.unit or c.required)]
+    if len(plain) < len(columns) or list(X) != plain or set(X.dtypes) - _WIDE:
+        return None
+    return values if not np.isinf(values := X.to_numpy(float)).any() else None
 
 
 def as_sheet(X: Any) -> Sheet:
@@ -72,7 +85,8 @@ def describe_sheet(sheet: Sheet) -> Table:
 
 
 def describe_column(sheet: Sheet, index: int) -> tuple[Column, Values]:
-    cells, column = sheet.cells(index), Column(sheet.names[index], "number", sheet.named)
+    cells = sheet.cells(index)
+    column = Column(sheet.names[index], "number", sheet.named, file_width=sheet.file_width)
     if categories.holds_booleans(cells):
         return replace(column, kind="boolean"), categories.read_booleans(sheet, index)
     if not cells.categorical:
@@ -81,6 +95,7 @@ def describe_column(sheet: Sheet, index: int) -> tuple[Column, Values]:
         typed_otherwise = cells.kind != "number" and cells.is_typed.any()
         if not typed_otherwise and (read := numbers.read_numbers(sheet, index, column, True)):
             return read
+    sheet.converted.pop(column.name, None)  # among categories, NA is one of them
     return categories.first_categories(sheet, index, replace(column, kind="category"))
 
 
@@ -106,7 +121,7 @@ def read_column(sheet: Sheet, index: int, column: Column) -> Values:
     return values
 
 
-def _absent(column: Column, rows: int) -> Values:
+def no_values(column: Column, rows: int) -> Values:
     if column.ordered:
         return np.broadcast_to(np.nan, rows)
     return Categories(np.broadcast_to(np.int8(MISSING), rows), ())
@@ -116,4 +131,4 @@ def _cells(column: Column, values: Values) -> Cells:
     if isinstance(values, Categories):
         names = Cells(pa.array(values.names, pa.string()), categorical=True)
         return names.take(values.codes)
-    return Cells(typed=values, kind=column.kind, unit=UTC if column.unit == UTC else "")
+    return Cells(typed=values, kind=column.kind, unit=column.unit)

@@ -1,6 +1,7 @@
 """A table as it was given: a file's or a frame's named cells, and how to point at one of them."""
 
 import difflib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -13,8 +14,6 @@ from xcsfpga.errors import InputError
 from xcsfpga.io.cells import Cells, Mask
 from xcsfpga.io.column import Column, fold_name
 from xcsfpga.io.limits import check_shape
-
-LISTED = 20
 
 
 class AmbiguousValueError(InputError):
@@ -30,10 +29,11 @@ class Sheet:
     named: bool = True  # False if the names only give positions
     separator: str = ""
     decimal: str = ""  # if the user gave the mark
-    day_first: bool | None = None  # likewise
+    date_order: str = ""  # likewise: day, month or year, whichever comes first
+    file_width: int = 0  # the number of columns, in a file with no header
     target: str = ""  # the label's column, if the file says
     encoding: str = ""  # if it was not Unicode
-    skipped: list[int] = field(default_factory=list)  # blank rows, and repeats of the header
+    skipped: list[int] = field(default_factory=list)  # blank rows, notes and repeats of the header
     row_labels: bool = False  # a first column with no name was left out
     converted: dict[str, list[str]] = field(default_factory=dict)  # remarks, by column
     shown_marks: set[str] | None = None  # the decimal marks of its first rows, once they are known
@@ -52,12 +52,9 @@ class Sheet:
         return self.path or "X"
 
     def check_names(self) -> None:
-        if len(set(self.names)) < len(self.names):
-            name = max(self.names, key=self.names.count)
-            raise InputError(
-                f"{self} has {self.names.count(name)} columns named {name!r}. "
-                "Give each its own name."
-            )
+        for name, count in Counter(self.names).items():
+            if count > 1:
+                raise InputError(f"{self} has {count} columns named {name!r}. Give each its own.")
 
     def cells(self, index: int) -> Cells:
         if not isinstance(self.given[index], Cells):
@@ -68,43 +65,35 @@ class Sheet:
     def remove(self, index: int) -> None:
         del self.names[index], self.given[index]
 
-    def find(self, name: str) -> int | None:
+    def index(self, name: str) -> int:
         if name in self.names:
             return self.names.index(name)
-        folded = [fold_name(each) for each in self.names]
-        return folded.index(fold_name(name)) if folded.count(fold_name(name)) == 1 else None
-
-    def index(self, name: str) -> int:
-        if (index := self.find(name)) is not None:
-            return index
+        if (folded := list(map(fold_name, self.names))).count(fold_name(name)) == 1:
+            return folded.index(fold_name(name))
         close = difflib.get_close_matches(name, self.names, n=1)
         hint = f"Did you mean {close[0]!r}? " if close else ""
-        raise InputError(
-            f"{self} has no column {name!r}. {hint}Its columns are: {some(self.names)}"
-        )
+        raise InputError(f"{self} has no column {name!r}. {hint}It has: {some(self.names)}")
 
     def locate(self, columns: Sequence[Column], used: Sequence[int]) -> dict[int, int]:
         """Where each used column is. Positions count only if one side has no names."""
         names = [column.name for column in columns]
-        positional = [f"x{index}" for index in range(len(self.names))]
         if self.named:
             by_position = not (self.path or columns[0].named or set(names) & set(self.names))
         else:
-            # A file with no header may still have the label, or columns that training left out.
-            by_position = not (
-                self.path and len(names) < len(positional) and set(names) <= set(positional)
-            )
-        if not by_position:
+            # A file with no header may have all of training's columns, and the label among them.
+            # An older model does not know how many those were.
+            whole = len(self.names) == (columns[0].file_width or len(self.names)) > len(names)
+            by_position = not (self.path and whole and set(names) <= set(self.names))
+        if not by_position and names != self.names:
             places = {index: self.index(names[index]) for index in used}
             for index, place in places.items():
                 if self.names[place] != names[index] and self.names[place] in names:
                     raise InputError(f"{self} has {self.names[place]!r}, but no {names[index]!r}.")
             return places
-        if len(self.names) != len(columns):
-            raise InputError(
-                f"{self} has {len(self.names)} columns, but the model has {len(columns)}: "
-                + some(names)
-            )
+        if (width := len(self.names)) != len(columns):
+            fix = " Name the others with --drop." if self.path and width > len(columns) else ""
+            wanted = f"the model has {len(columns)}: {some(names)}"
+            raise InputError(f"{self} has {width} columns, but {wanted}.{fix}")
         return {index: index for index in used}
 
     def cell(self, index: int, where: Mask) -> str:
@@ -134,8 +123,7 @@ class Sheet:
 
     def if_categories(self, index: int) -> str:
         """How to say that a column holds categories, whatever it looks like."""
-        name = self.names[index]
-        how = f"add --text {name!r}" if self.path else "give it the dtype category"
+        how = f"add --text {self.names[index]!r}" if self.path else "give it the dtype category"
         return f"If the column holds codes, {how}."
 
 
@@ -173,17 +161,15 @@ def _to_frame(X: Any) -> pd.DataFrame:
 def one_row(row: Any) -> Any:
     """A dict, a Series or a list of values as an X."""
     if isinstance(row, Mapping | pd.Series):
-        row = pd.DataFrame(
-            [[row[name] for name in dict(row)]], columns=list(dict(row)), dtype=object
-        )
+        row = pd.DataFrame([list(dict(row).values())], columns=list(dict(row)), dtype=object)
     elif np.ndim(row) == 1:
-        row = np.array([list(row)], object)
+        row = row[None] if np.ma.isMaskedArray(row) else np.array([list(row)], object)
     if np.ndim(row) != 2 or len(row) != 1:
         raise InputError("Give exactly one row: a dict, a Series, or a list of values.")
     return row
 
 
-def some(items: Sequence[object], most: int = LISTED) -> str:
+def some(items: Sequence[object], most: int = 20) -> str:
     """A list for a message."""
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + rest

@@ -22,6 +22,5 @@ class Table:
         return type(self)(tuple(map(Column.observing, self.columns, values)), values)
 
     def select(self, columns: Sequence[int]) -> Self:
-        return type(self)(
-            tuple(self.columns[i] for i in columns), tuple(self.values[i] for i in columns)
-        )
+        values = tuple(self.values[index] for index in columns)
+        return type(self)(tuple(self.columns[index] for index in columns), values)

@@ -13,7 +13,7 @@ from xcsfpga.errors import InputError
 from xcsfpga.io.column import COMMONEST_CATEGORIES, Categories, Column, Values, fold_case
 from xcsfpga.io.files import read_file
 from xcsfpga.io.files.options import ColumnOptions, FileOptions
-from xcsfpga.io.identifiers import find_identifiers, tells_labels, warn_of_identifiers
+from xcsfpga.io.identifiers import find_identifiers
 from xcsfpga.io.labels import read_labels
 from xcsfpga.io.reading import describe_sheet
 from xcsfpga.io.sheet import Sheet, some
@@ -38,14 +38,10 @@ def read_training_file(
     columns, options = columns or ColumnOptions(), options or FileOptions()
     sheet = read_file(path, [columns.target] if columns.target else [], options)
     if len(sheet.names) == 1:
-        raise InputError(
-            f"{path} has only the column {sheet.names[0]!r}. Columns must be separated by commas, "
-            "semicolons, tabs or bars."
-        )
-    drop, keep, text = (
-        [sheet.names[sheet.index(name)] for name in names]
-        for names in (columns.drop, columns.keep, columns.text)
-    )
+        fix = "Columns must be separated by commas, semicolons, tabs, bars or spaces."
+        raise InputError(f"{path} has only the column {sheet.names[0]!r}. {fix}")
+    given = columns.drop, columns.keep, columns.text
+    drop, keep, text = ([sheet.names[sheet.index(name)] for name in names] for names in given)
     last = next((name for name in reversed(sheet.names) if name not in drop), sheet.names[-1])
     label = sheet.index(columns.target or sheet.target or last)
     labels = read_labels(sheet, label, numeric)
@@ -59,12 +55,12 @@ def read_training_file(
         sheet.given[index] = replace(sheet.cells(index), categorical=True)
 
     table = describe_sheet(sheet)
-    found = _identifiers_to_drop(table, labels, keep)
-    remarks = [
-        f"left out {sheet.names[i]!r}, {what} (--keep keeps it)" for i, what in found.items()
-    ]
+    found = find_identifiers(table, labels, keep, flags=True)
+    remarks = [f"left out {sheet.names[i]!r}, {it} (--keep keeps it)" for i, it in found.items()]
     if drop:
         remarks.append(f"left out {some(list(map(repr, drop)))}")
+    if sheet.skipped:
+        remarks.append(f"skipped row {some(sheet.skipped, 5)}: blank, a note or the header again")
     if sheet.row_labels:
         remarks.append("left out the first column, which has no name, as row labels")
     table = table.select([index for index in range(len(sheet.names)) if index not in found])
@@ -78,35 +74,12 @@ def read_training_file(
     return TrainingFile(table, labels, _summary(sheet, table, remarks))
 
 
-def _identifiers_to_drop(table: Table, labels: "pd.Series[Any]", keep: list[str]) -> dict[int, str]:
-    suspects = {
-        i: s for i, s in find_identifiers(table).items() if table.columns[i].name not in keep
-    }
-    others = [index for index in range(len(table.columns)) if index not in suspects]
-    dropped = {index for index, suspect in suspects.items() if suspect.certain}
-    # With nothing else to learn from, a run of numbers is more likely a measure than a counter.
-    doubt = others and len(dropped) < len(suspects)
-    codes = labels.cat.codes if labels.dtype == "category" else labels > labels.median()
-    if doubt and tells_labels(table.select(others), codes.to_numpy(int)):
-        dropped = set(suspects)
-    if len(dropped) == len(table.columns):
-        raise InputError(
-            f"The only input, {table.columns[0].name!r}, looks like {suspects[0].what}. "
-            "To learn from it anyway, name it with --keep."
-        )
-    kept = {index: suspect for index, suspect in suspects.items() if index not in dropped}
-    warn_of_identifiers(table, kept, "name it with --drop")
-    return {index: suspects[index].what for index in sorted(dropped)}
-
-
 def _check_case(sheet: Sheet, name: str, spellings: Iterable[str], rows: int) -> None:
     spellings, seen = list(spellings), dict[str, str]()
     for spelling in spellings if 2 * len(spellings) <= rows else ():
         if (first := seen.setdefault(fold_case(spelling), spelling)) != spelling:
-            raise InputError(
-                f"Column {name!r} of {sheet} has both {first!r} and {spelling!r}. Spell them "
-                "alike or, if they really differ, add --exact-case."
-            )
+            fix = "Spell them alike or, if they really differ, add --exact-case."
+            raise InputError(f"{name!r} in {sheet} has both {first!r} and {spelling!r}. {fix}")
 
 
 def _summary(sheet: Sheet, table: Table, remarks: list[str]) -> str:
@@ -114,34 +87,27 @@ def _summary(sheet: Sheet, table: Table, remarks: list[str]) -> str:
     counted = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
     converted: dict[str, list[str]] = {}
     for column, values in zip(table.columns, table.values, strict=True):
-        for remark in _remarks(sheet, column, values):
+        for remark in (*_remarks(column, values), *sheet.converted.get(column.name, ())):
             converted.setdefault(remark, []).append(repr(column.name))
     remarks = [*remarks, *(f"{some(names)}: {remark}" for remark, names in converted.items())]
     encoding = f" as {sheet.encoding} (--encoding gives another)" if sheet.encoding else ""
     inputs = f"{len(table.columns):,} input column{'s' * (len(table.columns) > 1)}"
-    return (
-        "; ".join([f"Read {table.rows:,} rows{encoding}, with {inputs}: {counted}", *remarks]) + "."
-    )
+    read = f"Read {table.rows:,} rows{encoding}, with {inputs}: {counted}"
+    return "; ".join([read, *remarks]) + "."
 
 
-def _remarks(sheet: Sheet, column: Column, values: Values) -> Iterable[str]:
+def _remarks(column: Column, values: Values) -> Iterable[str]:
     if isinstance(values, Categories):
         if len(values.names) > COMMONEST_CATEGORIES:
             share = f"{COMMONEST_CATEGORIES} commonest of {len(values.names):,}"
             yield f"only the {share} categories can be tested"
         elif column.numerals and column.kind == "category":
             yield "read as categories, numbers too"
-        elif column.kind == "boolean":
-            yield from sheet.converted.get(column.name, ())
-        return
-    if column.kind != "number":
-        order = {None: "", True: ", day first", False: ", month first"}[column.day_first]
-        yield f"read as {column.kind}s{order}"
+    elif np.isnan(values).all():
+        yield "no values"
+    elif column.kind != "number":
+        yield f"read as {column.kind}s" + f", {column.date_order} first" * bool(column.date_order)
     elif column.unit:
         yield f"read as numbers in {column.unit}"
     if column.decimal == ",":
         yield "decimal comma"
-    if column.has_gaps and np.isnan(values).all():
-        yield "no values"
-    elif column.name in sheet.converted:
-        yield from sheet.converted[column.name]

@@ -69,8 +69,8 @@ def check_labels(y: Any, rows: int | None) -> NDArray[Any]:
     labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
     if rows is not None and len(labels) != rows:
         raise InputError(f"X has {rows} rows, but y has {len(labels)} labels.")
-    if pd.isna(labels).any():
-        raise InputError("y contains NaN or None. Every row needs a label.")
+    if pd.isna(labels).any() or (np.ma.isMaskedArray(y) and np.ma.is_masked(y)):
+        raise InputError("y contains NaN, None or a masked value. Every row needs a label.")
     if labels.dtype.kind == "f" and np.isinf(labels).any():
         raise InputError("y contains infinity. Remove those rows, or give them a finite value.")
     return labels

@@ -1,5 +1,6 @@
 """What all estimators share: their constructor, reading X, and saving."""
 
+import warnings
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
@@ -8,11 +9,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from xcsfpga.errors import DataWarning
 from xcsfpga.io.column import Column, Values
-from xcsfpga.io.identifiers import find_identifiers, warn_of_identifiers
-from xcsfpga.io.reading import read_table
+from xcsfpga.io.identifiers import find_identifiers
+from xcsfpga.io.reading import no_values, read_table
 from xcsfpga.io.sheet import Sheet, as_frame
 from xcsfpga.io.table import Table
+from xcsfpga.learners import checks
 from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.saved_settings import from_saved, to_saved
 from xcsfpga.rules.ruleset import RuleSet
@@ -38,6 +41,7 @@ class Estimator(_FittedColumns, BaseEstimator):  # type: ignore[misc]
     algorithm: ClassVar[str]  # its name in the registry, and in model files
 
     random_state: Any = None
+    keep: Any = None  # columns to learn from, though they look like identifiers
 
     def used_columns(self) -> list[int]:
         """The positions of the columns that predicting needs."""
@@ -84,15 +88,25 @@ class Estimator(_FittedColumns, BaseEstimator):  # type: ignore[misc]
             validate_data(self, frame, skip_check_array=True, reset=reset)
         return X
 
-    def _first_table(self, X: Any) -> Table:
+    def _first_table(self, X: Any, y: Any) -> Table:
         table = read_table(self._check_columns(X, reset=True))
         # A file's reader has already dealt with its identifiers.
-        if table is not X:
-            self._warn_of_identifiers(table)
-        return table
+        return table if table is X else self._without_identifiers(table, y)
 
-    def _warn_of_identifiers(self, table: Table) -> None:
-        warn_of_identifiers(table, find_identifiers(table), "leave it out")
+    def _without_identifiers(self, table: Table, y: Any) -> Table:
+        """Each keeps its place among the columns, so that arrays still line up, but is emptied."""
+        header = Sheet([column.name for column in table.columns], [], (), path="For keep, X")
+        given = () if self.keep is None else np.array(self.keep, object, ndmin=1)
+        keep = [header.names[header.index(n if isinstance(n, str) else f"x{n}")] for n in given]
+        found = find_identifiers(table, checks.check_labels(y, table.rows), keep, flags=False)
+        columns, values = list(table.columns), list(table.values)
+        for index, what in found.items():
+            name = columns[index].name
+            message = f"Left out {name!r}, {what}. To learn from it, pass keep=[{name!r}]."
+            warnings.warn(message, DataWarning, stacklevel=2)
+            columns[index] = Column(name, "category", columns[index].named)
+            values[index] = no_values(columns[index], table.rows)
+        return Table(tuple(columns), tuple(values))
 
     def _table(self, X: Any) -> tuple[Values, ...]:
         used = self.used_columns()

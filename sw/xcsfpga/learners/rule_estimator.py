@@ -78,7 +78,7 @@ class RuleEstimator(_FittedRules, Estimator):
         """The training rows, repeated by their weights."""
         if self.max_bits is not None:
             checks.check_whole("max_bits", self.max_bits, 1, MAX_INPUTS)
-        table = self._first_table(X)
+        table = self._first_table(X, y)
         targets = self._first_targets(y, table.rows)
         if sample_weight is None and table.rows > SAMPLE_ROWS:
             return table, targets

@@ -19,7 +19,7 @@ PARTS = 1024
 
 def check_sample_weight(given: Any, rows: int) -> NDArray[np.float64]:
     try:
-        weights = np.asarray(given, float)
+        weights: NDArray[np.float64] = np.ma.filled(np.ma.asarray(given, float), np.nan)
     except (TypeError, ValueError):
         raise InputError("sample_weight must hold numbers.") from None
     if weights.shape not in ((), (rows,)):

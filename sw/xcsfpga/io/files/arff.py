@@ -13,7 +13,7 @@ from xcsfpga.io.limits import check_shape
 from xcsfpga.io.sheet import Sheet
 
 _ATTRIBUTE = r"""(?im)^[ \t]*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*"""
-_DATE_ORDER = r"""\s(?i:date)\s+['"]?(d+\W+M|M+\W+d)"""
+_DATE_ORDER = r"""\s(?i:date)\s+['"]?(d+\W+M|M+\W+d|yy\W+M)"""
 _OUTPUT = r"(?im)^[ \t]*@outputs?\s+(.*?)\s*$"
 _QUOTED = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
 # Weka allows a comment after anything, and a comma at the end of a row.
@@ -23,28 +23,27 @@ _CLUTTER = re.compile(rf"(?m)({_QUOTED})|(?<=[\s}}])%.*|,[ \t]*$")
 def read_arff(path: Path, text: str) -> Sheet:
     text = _CLUTTER.sub(r"\1", re.sub(r"\r\n?", "\n", text))
     head, *data = re.split(r"(?im)^[ \t]*@data\b.*$", text, maxsplit=1)
-    output = re.search(_OUTPUT, head)
-    orders = {order.startswith("d") for order in re.findall(_DATE_ORDER, head)}
+    output = re.findall(_OUTPUT, head)
+    orders = {{"d": "day", "M": "month", "y": "year"}[o[0]] for o in re.findall(_DATE_ORDER, head)}
+    rows = "".join(data).replace("<null>", "?")
+    # Weka also lets spaces or tabs separate the values.
+    if not set(",{") & set(re.sub(rf"(?m)^%.*|{_QUOTED}", "", rows)):
+        rows = "\n".join(",".join(re.findall(rf"{_QUOTED}|\S+", row)) for row in rows.split("\n"))
     # liac-arff knows neither KEEL's ranges nor dates, and would cut the fraction off an "integer".
     head = re.sub(_ATTRIBUTE + r"(real|integer|numeric)\b.*", r"@attribute \1 numeric", head)
     head = re.sub(_ATTRIBUTE + r"date\b.*", r"@attribute \1 string", head)
     head = re.sub(_ATTRIBUTE + r"\{", r"@attribute \1 {", head)
     head = re.sub(r"(?im)^[ \t]*@relation\b.*", "@relation table", head)
     try:
-        found = arff.loads(f"{head}@data{''.join(data).replace('<null>', '?')}")
+        found = arff.loads(f"{head}@data{rows}")
     except (arff.ArffException, ValueError) as error:
         raise InputError(f"{path} is not sound ARFF. {error}") from None
     if not found["data"]:
         raise InputError(f"{path} has a header but no rows.")
     check_shape(path, len(found["data"]), len(found["attributes"]))
-    cells = [
-        replace(from_objects(name, values), categorical=isinstance(kind, list))
-        for (name, kind), values in zip(
-            found["attributes"], np.array(found["data"], object).T, strict=True
-        )
-    ]
+    given = zip(found["attributes"], np.array(found["data"], object).T, strict=True)
+    cells = [replace(from_objects(n, v), categorical=isinstance(k, list)) for (n, k), v in given]
     names = [name for name, _ in found["attributes"]]
-    rows = range(1, len(found["data"]) + 1)
-    day_first = orders.pop() if len(orders) == 1 else None
-    target = output[1] if output else ""
-    return Sheet(names, cells, rows, str(path), day_first=day_first, target=target)
+    sheet = Sheet(names, cells, range(1, len(cells[0]) + 1), str(path))
+    sheet.date_order, sheet.target = orders.pop() if len(orders) == 1 else "", "".join(output[:1])
+    return sheet

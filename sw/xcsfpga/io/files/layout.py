@@ -1,5 +1,6 @@
 """Where the table is among a file's rows: its header, and the clutter around and within it."""
 
+import re
 import statistics
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -17,11 +18,14 @@ from xcsfpga.io.sheet import Sheet, some
 
 HEAD_ROWS = 200
 Rows = Sequence[Sequence[str]]
-_MISSING = {"", *MISSING_WORDS.to_pylist()}
+_MISSING = {"", *MISSING_WORDS}
+MOST_NOTES = 20
 
 
 def find_header(path: Path, head: Rows, expected: Collection[str], header: bool | None) -> int:
     """The index among the first rows of the header or, if the user says there is none, the data."""
+    comments = _count_comments(head, expected, header)
+    head = [row if index >= comments else () for index, row in enumerate(head)]
     filled = [[cell for cell in row if cell.strip()] for row in head]
     if not any(filled):
         raise InputError(f"{path} is empty.")
@@ -31,30 +35,42 @@ def find_header(path: Path, head: Rows, expected: Collection[str], header: bool 
         return next(i for i, row in enumerate(head) if filled[i] and len(row) >= width)
     wanted = set(map(fold_name, expected))
     named = [len(wanted & set(map(fold_name, row))) * (2 * len(row) > typical) for row in filled]
-    if max(named):
-        first = named.index(max(named))
-    else:
-        # Titles and notes fill fewer cells. A header may leave the column of row labels unnamed.
-        first = next(
-            index
-            for index, cells in enumerate(filled)
-            if (len(cells) >= max(typical - 1, min(typical, 2)) and len(head[index]) >= width)
-            or len(cells) >= typical
-            or lacks_row_label(head[index], head[index + 1 :])
-        )
+    # Titles and notes fill fewer cells. A header may leave the column of row labels unnamed.
+    wide = (
+        index
+        for index, cells in enumerate(filled)
+        if (len(cells) >= max(typical - 1, min(typical, 2)) and len(head[index]) >= width)
+        or len(cells) >= typical
+        or lacks_row_label(head[index], head[index + 1 :])
+    )
+    first = named.index(max(named)) if max(named) else next(wide)
     below = [row for row in head[first:] if row != head[first]]
     # An expected name marks the header, unless it is one of its column's values.
-    marked = max(named) and not any(
-        fold_name(name) in wanted and name == cell
-        for row in below
-        for name, cell in zip(head[first], row, strict=False)
-    )
+    pairs = (pair for row in below for pair in zip(head[first], row, strict=False))
+    marked = max(named) and not any(n == cell and fold_name(n) in wanted for n, cell in pairs)
     if header is None and not marked and _is_data(head[first], below):
         raise InputError(
             f"{path} seems to have no header: its first row, {some(head[first], 4)}, is like the "
             "others. Add --no-header to read it so, or --header if those are the columns' names."
         )
     return first
+
+
+def _count_comments(head: Rows, expected: Collection[str], header: bool | None) -> int:
+    """The first rows that start with #, but for a last one that names the columns."""
+    lines = (",".join(row) for row in head)
+    count = next((i for i, s in enumerate(lines) if not re.match(r" *#(?!N/A|NULL!)|,*$", s)), 0)
+    if not count or header is False or len(head[count - 1]) != len(head[count]):
+        return count
+    last, *below = head[count - 1 :]
+    named = last[0] == "#" or set(map(fold_name, expected)) & set(map(fold_name, last))
+    return count - bool(named or _is_data(below[0], below[1:]))
+
+
+def is_note(text: str, after_blank: bool) -> bool:
+    """Whether a short row under the table is a footer, such as `Source: ONS` or `(200 rows)`."""
+    prose = re.match(r"[#(*]|.*:[ ,]|[^,]+ \S+ [^,]+$", text)
+    return bool(re.search(r"[^\W\d]", text) and (after_blank or prose))
 
 
 def lacks_row_label(names: Sequence[str], below: Rows) -> bool:
@@ -89,14 +105,12 @@ def _is_data(first: Sequence[str], rest: Rows) -> bool:
 
 def _is_figure(text: str) -> bool:
     """A number, or digits such as a date's."""
-    return plain_number(text) is not None or (
-        text[0].isdigit() and not text.strip("0123456789-/:. T")
-    )
+    return plain_number(text) is not None or bool(re.fullmatch(r"\d[-\d/:. T]*", text))
 
 
 def tidy(sheet: Sheet) -> Sheet:
-    """Without blank rows, repeats of the header, and columns that have no name."""
-    names = [name.strip() for name in sheet.names]
+    """Without blank rows, footers, repeats of the header, and columns that have no name."""
+    names = [name.strip() if sheet.named else f"x{i}" for i, name in enumerate(sheet.names)]
     cells: list[Cells] = sheet.given
     numbers = np.asarray(sheet.row_numbers)
     blank, repeated = np.ones(len(numbers), bool), np.full(len(numbers), sheet.named)
@@ -105,12 +119,22 @@ def tidy(sheet: Sheet) -> Sheet:
             blank &= column.blank
         if name and repeated.any():
             repeated &= column.has_text and mask(pc.equal(column.text, name))
+    # A row of units may have only dashes.
+    if sheet.named and len(cells) > 2 and len(numbers):
+        blank[0] = all(each.take(slice(1)).written()[0] in "-" for each in cells)
+    # A spreadsheet pads a footer with empty cells.
+    for row in range(len(numbers) - 1, max(len(numbers) - MOST_NOTES, 0), -1):
+        if len(cells) < 2 or not all(each.take(slice(row, row + 1)).blank for each in cells[:0:-1]):
+            break
+        after_blank = blank[row - 1] or numbers[row] - numbers[row - 1] > 1
+        blank[row] |= is_note(cells[0].take(slice(row, row + 1)).written()[0], after_blank)
     if not len(kept := np.flatnonzero(~blank & ~repeated)):
         raise InputError(f"{sheet} has a header but no rows.")
     check_shape(sheet, len(kept), len(names))
     skipped = sorted([*sheet.skipped, *numbers[blank | repeated].tolist()])
     rows = slice(len(kept)) if kept[-1] + 1 == len(kept) else kept
     tidied = replace(sheet, names=[], given=[], row_numbers=numbers[rows], skipped=skipped)
+    tidied.file_width = 0 if sheet.named else len(names)
     for index, name in enumerate(names):
         cells[index] = column = cells[index].take(rows)
         if name:
@@ -120,13 +144,7 @@ def tidy(sheet: Sheet) -> Sheet:
         elif not index:
             tidied.row_labels = not column.blank.all()
         elif not column.blank.all():
-            raise InputError(
-                f"Column {index + 1} of {sheet} has no name, but row "
-                f"{tidied.row_numbers[int(column.blank.argmin())]} has a value in it. "
-                "Name the column, or remove it."
-            )
+            row = tidied.row_numbers[int(column.blank.argmin())]
+            found = f"Column {index + 1} of {sheet} has no name, but row {row} has a value in it."
+            raise InputError(f"{found} Name the column, or remove it.")
     return tidied
-
-
-def positions(width: int) -> list[str]:
-    return [f"x{index}" for index in range(width)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class FileOptions:
     decimal: str = ""
-    day_first: bool | None = None
+    date_order: str = ""  # day, month or year, whichever comes first
     encoding: str = ""
     header: bool | None = None
     sheet: str = ""

@@ -8,14 +8,13 @@ import pyarrow.parquet
 
 from xcsfpga.errors import InputError
 from xcsfpga.io.files.options import FileOptions
-from xcsfpga.io.limits import MAX_FILE_BYTES, check_shape
+from xcsfpga.io.limits import check_shape
 from xcsfpga.io.sheet import Sheet
-from xcsfpga.storage.files import read_bytes
 
 
-def read(path: Path, expected: Collection[str], options: FileOptions) -> Sheet:
+def read(path: Path, data: bytes, expected: Collection[str], options: FileOptions) -> Sheet:
     try:
-        file = pyarrow.parquet.ParquetFile(pa.BufferReader(read_bytes(path, MAX_FILE_BYTES)))
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
         check_shape(path, file.metadata.num_rows, file.metadata.num_columns)
         table = file.read()
     except (pa.ArrowException, OSError):

@@ -45,7 +45,7 @@ class GEPRegressor(Settings, RegressorMixin, Estimator):  # type: ignore[misc]
         search = Search(self, FUNCTIONS)
         constants = checks.check_whole("n_constants", self.n_constants, 0, 100)
         checks.check_choice("linear_scaling", self.linear_scaling, (True, False))
-        table = self._first_table(X)
+        table = self._first_table(X, y)
         targets = checks.check_targets(y, table.rows, "GEPClassifier")
         tolerance = checks.check_real("tolerance", self.tolerance, 0)
         numbers = np.array(list(map(_numbers, table.columns, table.values)))
@@ -53,11 +53,18 @@ class GEPRegressor(Settings, RegressorMixin, Estimator):  # type: ignore[misc]
             float(np.median(known)) if len(known := row[~np.isnan(row)]) else 0.0 for row in numbers
         )
         rows = np.sort(np.random.RandomState(0).permutation(len(targets))[:SAMPLE_ROWS])
-        inputs, targets = np.ascontiguousarray(filled(numbers, fillers)[:, rows]), targets[rows]
+        # A formula must not use an empty column, such as an identifier's, as a constant.
+        usable = np.flatnonzero(~np.isnan(numbers).all(axis=1)).tolist() or [0]
+        inputs = np.ascontiguousarray(filled(numbers, fillers)[:, rows][usable])
+        targets = targets[rows]
 
         root, tiny, generations, fitness = Regression(
             search, inputs, targets, self.linker, constants, bool(self.linear_scaling), tolerance
         ).solve()
+        root = root.fold(
+            lambda leaf: replace(leaf, value=usable[int(leaf.value)]) if leaf.inputs() else leaf,
+            lambda name, *parts: expression.Node(name, parts),
+        )
         # A Boolean is 0 or 1 to a formula.
         columns = tuple(
             replace(each.without_values(), kind=each.kind if each.ordered else "number")
@@ -103,6 +110,6 @@ class GEPRegressor(Settings, RegressorMixin, Estimator):  # type: ignore[misc]
 def _numbers(column: Column, values: Values) -> Floats:
     if not isinstance(values, Categories):
         return widened(values)
-    if column.kind != "boolean":
+    if column.kind != "boolean" and values.names:
         raise InputError(f"Column {column.name!r} is not numeric. Encode it as numbers first.")
     return np.take([*(name == "True" for name in values.names), np.nan], values.codes)

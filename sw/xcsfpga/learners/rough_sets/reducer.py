@@ -60,7 +60,7 @@ class MinCostReducer(SelectorMixin, Estimator):  # type: ignore[misc]
         checks.check_choice("method", self.method, reducts.METHODS)
         checks.check_whole("max_bits", self.max_bits, 1, 1024)
         losses = Losses.checked(self.losses)
-        table = self._first_table(X)
+        table = self._first_table(X, y)
         labels = checks.check_labels(y, table.rows)
         numbered = checks.number_labels(labels, checks.find_classes(labels))
         criterion: reducts.Criterion = reducts.outside_positive_region

@@ -278,9 +278,4 @@ class XCSEstimator(_Fitted, RuleEstimator):
         return f"population_size={rules}"
 
     def _without_identifiers(self, table: Table, y: Any) -> Table:
-        if self.cuts is None:
-            super()._warn_of_identifiers(table)
-        return table
-
-    def _warn_of_identifiers(self, table: Table) -> None:
-        self._without_identifiers(table, None)
+        return super()._without_identifiers(table, y) if self.cuts is None else table
