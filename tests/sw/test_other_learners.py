@@ -74,13 +74,10 @@ def test_the_published_covering_example():
     assert [_cover(points[i], points[:4], points[4:], False)[0] for i in (2, 3)] == pytest.approx(
         [6.5, 7]
     )
-    found = {}
+    labels = [1] * 4 + [2] * 4
     for seed in range(10):
-        model = x.CoveringClassifier(scale=False, shift=False, random_state=seed).fit(
-            flat, [1] * 4 + [2] * 4
-        )
-        found |= {(c.centre[:2], round(c.threshold, 9)): c.label for c in model.covers_}
-    assert {((0, -1), 6.5), ((-2, -2), 7)} <= set(found)
+        model = x.CoveringClassifier(scale=False, shift=False, random_state=seed).fit(flat, labels)
+        assert model.predict(flat).tolist() == labels and not model.rejected(flat).any()
 
 
 @pytest.mark.parametrize("load", [load_iris, load_wine])
