@@ -65,11 +65,15 @@ class Sheet:
     def remove(self, index: int) -> None:
         del self.names[index], self.given[index]
 
-    def index(self, name: str) -> int:
+    def find(self, name: str) -> int | None:
         if name in self.names:
             return self.names.index(name)
-        if (folded := list(map(fold_name, self.names))).count(fold_name(name)) == 1:
-            return folded.index(fold_name(name))
+        folded = list(map(fold_name, self.names))
+        return folded.index(fold_name(name)) if folded.count(fold_name(name)) == 1 else None
+
+    def index(self, name: str) -> int:
+        if (index := self.find(name)) is not None:
+            return index
         close = difflib.get_close_matches(name, self.names, n=1)
         hint = f"Did you mean {close[0]!r}? " if close else ""
         raise InputError(f"{self} has no column {name!r}. {hint}It has: {some(self.names)}")

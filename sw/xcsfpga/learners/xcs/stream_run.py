@@ -17,6 +17,7 @@ from xcsfpga.encoding import review
 from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.errors import InputError
 from xcsfpga.io.column import Column, Values
+from xcsfpga.io.identifiers import FEWEST_IN_A_RUN
 from xcsfpga.io.reading import describe_column, read_column
 from xcsfpga.io.table import Table
 from xcsfpga.learners.xcs import growth, target_range
@@ -129,7 +130,7 @@ class StreamRun:
         if stream.described:
             table = Table(tuple(map(Column.observing, columns, table.values)), table.values)
         young = rows < STAGES[-1] and not model._has_enough_rows(table, targets)
-        if not young and not stream.described:
+        if rows >= FEWEST_IN_A_RUN and not stream.described:
             table = model._without_identifiers(table, targets)
         encoder = model._first_cuts(table, targets)
         waiting = review.waiting_columns(table, encoder)
