@@ -5,11 +5,14 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.utils.env_checker import check_env
 
 from xcsfpga import XCSAgent, load
 from xcsfpga.bench.episodes import QLearning, make, score
+from xcsfpga.bench.mazes import plain_xcs
 from xcsfpga.devices.cpu import Cpu
 from xcsfpga.errors import InputError
+from xcsfpga.rules.population_log import PopulationLog
 
 
 def trained(env, episodes, **settings):
@@ -32,9 +35,88 @@ def test_a_maze_is_solved_with_general_rules(name, episodes):
 
 
 @pytest.mark.slow
-def test_plain_xcs_solves_maze4():
-    agent = trained(maze(), 3000, mu=0.01)
-    assert score(agent.act, maze()) <= 3.7 and agent.mode_ == "evolving"
+@pytest.mark.parametrize(("name", "episodes"), [("Maze4", 1000), ("Maze5", 2000), ("Woods2", 1200)])
+def test_plain_xcs_solves_a_maze_on_nine_seeds_of_ten(name, episodes):
+    env = make(f"xcsfpga/{name}")
+    scores = [score(plain_xcs(env, episodes, seed).act, env) for seed in range(10)]
+    assert sum(steps <= 1.02 * env.unwrapped.optimal_steps() for steps in scores) >= 9
+
+
+def test_plain_xcs_solves_maze4_with_its_own_defaults():
+    agent = trained(maze(), 1500, mu=0.01)
+    assert score(agent.act, maze()) == 3.5 and agent.mode_ == "evolving"
+
+
+def test_plain_xcs_explores_and_breeds_only_in_every_other_episode():
+    sizes = []
+    agent = plain_xcs(maze(), 400, seed=0, population_size=32_000)
+    agent.learn(maze(), 100, callbacks=[lambda agent: sizes.append(len(agent.state_.micro_slots))])
+    steps = [episode.steps for episode in agent.history_]
+    assert np.mean(steps[::2]) > 20 and np.mean(steps[1::2]) < 6
+    # The last two children of an exploring episode join in the next.
+    assert np.diff(sizes)[::2].max() <= 2 < np.diff(sizes)[1::2].mean()
+
+
+def test_specify_waits_for_a_second_step_unless_it_is_given():
+    def specifies(env, **settings):
+        return trained(env, 3, **settings).agent_state.policy.specify
+
+    assert specifies(maze(), mu=0.01) and specifies(Corridor(), specify=True)
+    assert not specifies(Corridor(), mu=0.01) and not specifies(maze(), specify=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "steps"), [("Woods1", 1.6875), ("Woods14", 9.5), ("Maze4", 3.5), ("Maze5", 4.611)]
+)
+def test_a_maze_has_its_published_optimum(name, steps):
+    env = gymnasium.make(f"xcsfpga/{name}-v0", render_mode=None).unwrapped
+    check_env(env)
+    assert env.optimal_steps() == pytest.approx(steps, abs=0.001)
+
+
+@pytest.mark.parametrize("drawn", ["OOOOO\nO..FO\nOOOOO", ["OOOOO", "O..FO", "OOOOO"]])
+def test_a_maze_of_ones_own_is_solved(drawn):
+    env = gymnasium.make("xcsfpga/Maze-v0", map=drawn, render_mode="ansi")
+    assert score(trained(env, 100).act, env) == env.unwrapped.optimal_steps() == 1.5
+    env.reset(options={"start": (1, 2)})
+    assert env.render() == "OOOOO\nO.*FO\nOOOOO"
+
+
+@pytest.mark.parametrize(
+    ("drawn", "cause"),
+    [
+        (None, "needs a map"),
+        ("Maze7", "has '7'.* name one of Woods1"),
+        ("..F ..", "row 2 has 2 cells"),
+        ("O.O", "and food"),
+        ("OOOOO O.OFO OOOOO", r"reached from .* \(1, 1\)"),
+    ],
+)
+def test_a_bad_map_is_refused(drawn, cause):
+    with pytest.raises(InputError, match=cause):
+        gymnasium.make("xcsfpga/Maze-v0", map=drawn)
+
+
+def test_callbacks_see_the_agent_as_it_is_and_change_nothing():
+    log, copies = PopulationLog(every=100), []
+    agent = trained(maze(), 1, mu=0.01)
+    agent.learn(maze(), 20, callbacks=[log, lambda _: copies.append(pickle.dumps(agent))])
+    assert agent.agent_state == trained(maze(), 21, mu=0.01).agent_state and len(copies) == 20
+    assert pickle.loads(copies[8]).agent_state == trained(maze(), 10, mu=0.01).agent_state
+    steps = log.to_frame()["steps"].unique()
+    assert steps[-1] == agent.state_.steps
+    assert {each // 100 for each in steps} == set(range(steps[-1] // 100 + 1))
+
+
+def test_a_callback_that_raises_stops_learning_and_loses_nothing():
+    def stop(agent):
+        if len(agent.history_) == 4:
+            raise KeyboardInterrupt
+
+    agent = trained(maze(), 1)
+    with pytest.raises(KeyboardInterrupt):
+        agent.learn(maze(), 100, callbacks=[stop])
+    assert agent.agent_state == trained(maze(), 5).agent_state
 
 
 @pytest.mark.slow
@@ -81,13 +163,23 @@ def test_sim_learns_as_cpu_does(episodes, settings, mode):
     assert sim.agent_state == cpu.agent_state and sim.mode_ == mode
 
 
-@pytest.mark.parametrize("name", ["xcsfpga/Maze4", "CartPole", "Blackjack"])
+def test_sim_learns_a_maze_as_cpu_does_with_textbook_settings():
+    env = make("xcsfpga/Maze5")
+    cpu, sim = (plain_xcs(env, 30, seed=0, device=device) for device in ("cpu", "sim"))
+    assert sim.agent_state == cpu.agent_state
+    assert cpu.state_ != plain_xcs(env, 30, seed=0, specify=False).state_
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("xcsfpga/Maze4", {}), ("xcsfpga/Maze4", {"mu": 0.01}), ("CartPole", {}), ("Blackjack", {})],
+)
 @pytest.mark.parametrize("first", [7, 170])
-def test_a_saved_agent_goes_on_as_if_unbroken(name, first, tmp_path):
+def test_a_saved_agent_goes_on_as_if_unbroken(name, settings, first, tmp_path):
     env = make(name)
-    trained(env, first).save(tmp_path / "agent.json")
+    trained(env, first, **settings).save(tmp_path / "agent.json")
     agent = pickle.loads(pickle.dumps(load(tmp_path / "agent.json").learn(env, 40)))
-    assert agent.agent_state == trained(env, first + 40).agent_state
+    assert agent.agent_state == trained(env, first + 40, **settings).agent_state
     assert "is worth" in str(agent.rules_)
 
 
@@ -149,6 +241,97 @@ def test_cuts_are_found_where_bounds_do_not_help(bounds, centre, unit):
     space = spaces.Box(*bounds, (1,), np.float64)
     env = Quiz(space, lambda x: x[0] > centre, lambda: random.normal(centre, unit, 1))
     assert score(trained(env, 800).act, env, 300) > 0.93
+
+
+@pytest.mark.parametrize(
+    ("bounds", "draw", "middle"),
+    [
+        ((0, 100), lambda random: random.uniform(0, 1), 0.5),
+        ((0, 100), lambda random: random.uniform(0, 20), 10),
+        ((-100, 100), lambda random: random.uniform(-1, 2), 0.5),
+        ((0, 100), lambda random: random.uniform(0, 1) if random.random() < 0.98 else 100, 0.5),
+        ((0, np.inf), lambda random: random.lognormal(0, 4), 1),
+        ((0, 255), lambda random: random.integers(4), 2),
+    ],
+)
+def test_cuts_follow_the_values_that_are_seen(bounds, draw, middle):
+    random = np.random.default_rng(0)
+    space = spaces.Box(*bounds, (1,), np.float64)
+    env = Quiz(space, lambda x: x[0] > middle, lambda: np.array([draw(random)], float))
+    agent = trained(env, 900)
+    assert score(agent.act, env, 300) > 0.9 and "IF " in str(agent.rules_)
+
+
+@pytest.mark.parametrize(
+    ("part", "cause"),
+    [
+        ({"A": 1, "b": np.zeros((2, 3))}, r"keys must be \['a', 'b'\], not \['A', 'b'\]"),
+        ((1, np.zeros((2, 3))), "a dict with the keys"),
+        ({"a": 1, "b": np.zeros((3, 2))}, r"shape must be \(2, 3\), not \(3, 2\)"),
+        ({"a": 1, "b": np.zeros(6)}, "shape must be"),
+        ({"a": "1", "b": np.zeros((2, 3))}, "not made of numbers"),
+        ({"a": 0.5, "b": np.zeros((2, 3))}, "x1 is 0.5, and must be a whole number from 0 to 2"),
+        ({"a": 1, "b": np.full((2, 3), 1.1)}, "x2 is 1.1, and must be a number from 0 to 1"),
+        ({"a": 1, "b": np.full((2, 3), np.nan)}, "x2 is nan"),
+    ],
+)
+def test_an_observation_outside_the_space_is_refused(part, cause, tmp_path):
+    inner = spaces.Dict(a=spaces.Discrete(3), b=spaces.Box(0, 1, (2, 3)))
+    env = Corridor(space=spaces.Tuple([spaces.Discrete(2), inner]))
+    trained(env, 2).save(tmp_path / "agent.json")
+    agent = load(tmp_path / "agent.json")
+    assert agent.act([0, {"b": [[0, 0.5, 1 + 1e-7]] * 2, "a": 1}]) in (5, 6)
+    with pytest.raises(InputError, match=cause):
+        agent.act((0, part))
+    env.seen = 0, part
+    with pytest.raises(InputError, match=cause):
+        agent.learn(env, 1)
+
+
+class Ledge(gymnasium.Env):
+    """Eight cells, with a prize at the last. Action 0 goes back, 1 goes on, and 2 falls off."""
+
+    observation_space, action_space = spaces.Discrete(8), spaces.Discrete(3)
+
+    def __init__(self, penalty, prize=1, cost=0):
+        self.penalty, self.prize, self.cost = penalty, prize, cost
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.at, self.steps = int(self.np_random.integers(7)), 0
+        return self.at, {}
+
+    def step(self, action):
+        self.at, self.steps = max(self.at + (-1, 1, 0)[action], 0), self.steps + 1
+        reward = -self.penalty if action == 2 else self.prize if self.at == 7 else -self.cost
+        return self.at, reward, action == 2 or self.at == 7, self.steps == 50, {}
+
+
+@pytest.mark.parametrize("rewards", [(10,), (300,), (1000,), (3000, 0, 1), (1e4, 100, 0.001)])
+def test_a_large_penalty_does_not_hide_the_prize(rewards):
+    agent = trained(Ledge(*rewards), 400, random_state=1)
+    assert [agent.act(cell) for cell in range(7)] == [1] * 7
+
+
+@pytest.mark.parametrize(
+    ("rewards", "settings"),
+    [
+        ((1e4,), {}),
+        ((1e9,), {}),
+        ((1e6, 0, 1), {}),
+        ((1000,), {"mu": 0.01}),
+        ((1,), {"payoff_range": (-1e6, 1e6)}),
+    ],
+)
+def test_rewards_too_far_apart_are_refused(rewards, settings):
+    with pytest.raises(InputError, match=r"A reward of -?1 is too small .*ClipReward"):
+        trained(Ledge(*rewards), 400, **settings)
+
+
+def test_tiny_rewards_for_wrong_answers_are_no_reason_to_refuse():
+    env = Quiz(spaces.Discrete(4), lambda number: number % 2)
+    shaped = gymnasium.wrappers.TransformReward(env, lambda reward: reward + 1e-9)
+    assert score(trained(shaped, 400).act, env, 50) == 1
 
 
 def test_each_part_of_a_nested_observation_is_read():
@@ -252,6 +435,8 @@ def test_spaces(space, inputs):
         (lambda: XCSAgent(spaces.Discrete(2), spaces.Discrete(2)).plot_returns(), "no episodes"),
         (lambda: XCSAgent(spaces.Discrete(2), spaces.Discrete(2)).act(0), "Call learn before"),
         (lambda: trained(Corridor(), 1).act(7), "not in the agent's space"),
+        (lambda: trained(Corridor(), 1, specify="no"), "specify must be"),
+        (lambda: trained(Corridor(), 1).learn(Corridor(), callbacks=print), "must be a list"),
         (lambda: trained(Corridor(), 1).learn(maze()), "the environment's are"),
         (
             lambda: trained(Corridor(-1), 1, payoff_range=(0, 1)),

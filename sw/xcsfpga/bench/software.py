@@ -12,6 +12,7 @@ from xcsfpga.bench.quality import SCORINGS, solve
 from xcsfpga.bench.result import Result
 from xcsfpga.bits import unpack_rows
 from xcsfpga.devices.cpu import Cpu
+from xcsfpga.parameters import Parameters
 from xcsfpga.sources import Problem
 from xcsfpga.training import Job, train
 
@@ -70,18 +71,14 @@ def _arrays(problem: Problem, job: Job) -> tuple[Any, Any, Any, Any]:
     return X, training.labels, test_X, test.labels
 
 
-def measure_xcsf(problem: Problem) -> Result:
-    import xcsf
-
-    job = Job.new(problem)
-    p, (X, y, test_X, test_y) = job.state.parameters, _arrays(problem, job)
-    # xcsf takes no μ: each of its rules adapts a mutation rate of its own.
-    learner = xcsf.XCS(
-        x_dim=problem.inputs,
+def xcsf_settings(p: Parameters, inputs: int, actions: int, seed: int) -> dict[str, Any]:
+    """xcsf takes no μ: each of its rules adapts a mutation rate of its own."""
+    return dict(
+        x_dim=inputs,
         y_dim=1,
-        n_actions=2,
+        n_actions=actions,
         omp_num_threads=1,
-        random_state=0,
+        random_state=seed,
         pop_init=False,
         pop_size=p.population_size,
         e0=p.epsilon_0,
@@ -103,6 +100,14 @@ def measure_xcsf(problem: Problem) -> Result:
         condition={"type": "ternary", "args": {"bits": 1, "p_dontcare": p.p_hash}},
         prediction={"type": "constant"},
     )
+
+
+def measure_xcsf(problem: Problem) -> Result:
+    import xcsf
+
+    job = Job.new(problem)
+    p, (X, y, test_X, test_y) = job.state.parameters, _arrays(problem, job)
+    learner = xcsf.XCS(**xcsf_settings(p, problem.inputs, 2, seed=0))
     actions = np.random.RandomState(0).randint(2, size=len(y))
     calls = list(zip(X, actions.tolist(), (actions == y).astype(float).tolist(), strict=True))
     stride, seconds, solved, steps = len(y) // SCORINGS, 0.0, None, 0

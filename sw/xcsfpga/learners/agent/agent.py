@@ -1,6 +1,6 @@
 """XCS as a Gymnasium agent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,6 +19,7 @@ from xcsfpga.io.column import shortest, show_number
 from xcsfpga.learners import checks
 from xcsfpga.learners.agent import maze, settings  # noqa: F401
 from xcsfpga.learners.agent.agent_state import AgentState, Episode, Tuning
+from xcsfpga.learners.agent.callbacks import EpisodeRun, Follower, checked, following
 from xcsfpga.learners.agent.observations import ObservationEncoder, values_of
 from xcsfpga.learners.agent.returns import episode_bar, returns_figure
 from xcsfpga.learners.agent.runner import EpisodeRunner
@@ -78,13 +79,17 @@ class XCSAgent:
         exploration: float | None = None,
         payoff_range: tuple[float, float] | None = None,
         cuts: Sequence[Sequence[float]] | None = None,
+        specify: bool | None = None,
         device: str = "cpu",
         random_state: Any = None,
         **parameters: Any,
     ) -> None:
         actions, values = _discrete(action_space), values_of(observation_space)
-        observations, seed = ObservationEncoder.of(values, cuts), checks.seed_from(random_state)
-        inputs, plain = len(observations.tests), bool(parameters.keys() - settings.WITHOUT_GA)
+        observations = ObservationEncoder.of(observation_space, cuts)
+        inputs, seed = len(observations.tests), checks.seed_from(random_state)
+        if specify not in (None, True, False):
+            raise InputError(f"specify must be True or False, not {specify!r}.")
+        plain = specify is not None or bool(parameters.keys() - settings.WITHOUT_GA)
         usual = settings.plain_parameters(inputs) if plain else settings.SPECIFIC
         if parameters.get("learning", usual.learning) != usual.learning:
             raise InputError(
@@ -96,6 +101,7 @@ class XCSAgent:
             "gamma": gamma if payoff_range is None else settings.PLAIN_GAMMA,
             "exploration": exploration,
             "payoff_range": payoff_range,
+            "specify": specify if plain else False,
             **{name: parameters.get(name) for name in ("beta", "population_size")},
         }
         free = tuple(name for name, value in given.items() if value is None)
@@ -109,11 +115,15 @@ class XCSAgent:
             explore_rng=seed_rng(seed, "explore_stream", formats.RNG_BITS),
             untried_payoff=INITIAL_PREDICTION if plain else PAYOFF_MAX,
             ga_off=int(not plain),
+            specify=int(bool(specify)),
         )
         # The first reward will give this its unit.
         first_range = (0.0 if plain else -1.0, 1.0)
         coarse = not all(value.countable for value in values)
+        survey = Survey.of(values if cuts is None else ())
+        alternating = plain and "exploration" in free
         self.device = device
+        self.history_: list[Episode] = []
         self._adopt(
             AgentState(
                 observations,
@@ -122,21 +132,46 @@ class XCSAgent:
                 policy,
                 LearnerState.empty(inputs, int(actions.n), chosen, seed),
                 seed,
-                tuning=Tuning(free, coarse, survey=Survey.of(values if cuts is None else ())),
+                tuning=Tuning(free, coarse, survey=survey, alternating=alternating),
             )
         )
 
     def _adopt(self, agent_state: AgentState) -> None:
-        self.agent_state, self.state_ = agent_state, agent_state.state
+        self._agent_state = agent_state
         self._actor: CpuLearner | None = None
-        self.history_: list[Episode] = []
+        # While it learns, this reads a later state from the device.
+        self._read_later: Callable[[], AgentState] | None = None
+
+    @property
+    def agent_state(self) -> AgentState:
+        if self._read_later:
+            self._adopt(self._read_later())
+        return self._agent_state
+
+    @property
+    def state_(self) -> LearnerState:
+        return self.agent_state.state
+
+    def __getstate__(self) -> dict[str, Any]:
+        latest = self.agent_state
+        return vars(self) | {"_agent_state": latest, "_actor": None}
 
     @one_at_a_time
-    def learn(self, env: Any, episodes: int = 1000, *, progress: bool | None = None) -> Self:
-        """Go on learning. `history_` then lists these episodes. An error keeps what was learned."""
+    def learn(
+        self,
+        env: Any,
+        episodes: int = 1000,
+        *,
+        progress: bool | None = None,
+        callbacks: Sequence[Follower] = (),
+    ) -> Self:
+        """Go on learning. `history_` then lists these episodes. An error keeps what was learned.
+
+        A callback is a function, which is given the agent after each episode, or a `Callback`.
+        """
         checks.check_whole("episodes", episodes, 1)
         self._check_spaces(env)
-        history: list[Episode] = []
+        followers = checked(callbacks)
         size = self.state_.parameters.population_size
         if str(self.device).lower() == "sim":
             # That is the smallest preset that fits, and the population may yet grow.
@@ -146,13 +181,20 @@ class XCSAgent:
             episode_bar(episodes, progress) as show,
         ):
             runner = EpisodeRunner(self.agent_state, device)
+            run = EpisodeRun(self, device, runner, self.state_.steps)
+            self.history_ = history = []
             try:
-                for _ in range(episodes):
-                    history.append(runner.play(env))
-                    show(history)
+                with following(run, followers) as report:
+                    while len(history) < episodes:
+                        history.append(runner.play(env))
+                        show(history)
+                        if followers:
+                            self._read_later = runner.snapshot
+                            report(history[-1].steps, len(history) == episodes)
+                            self._read_later = None
             finally:
+                self._read_later = None
                 self._adopt(runner.agent_state())
-                self.history_ = history
         return self
 
     def act(self, observation: Any) -> int:
@@ -224,6 +266,6 @@ class XCSAgent:
     @classmethod
     def from_model(cls, model: Model) -> Self:
         agent = cls.__new__(cls)
-        agent.device = "cpu"
+        agent.device, agent.history_ = "cpu", []
         agent._adopt(documents.from_plain(AgentState, model.learned))
         return agent

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from xcsfpga.devices.base import Policy
-from xcsfpga.formats import RATE_BITS
+from xcsfpga.formats import PAYOFF_MAX, RATE_BITS
 from xcsfpga.learners.agent.experience import Experience
 from xcsfpga.learners.agent.merging import PayoffTable
 from xcsfpga.learners.agent.observations import ObservationEncoder
 from xcsfpga.learners.agent.payoffs import PayoffScale
+from xcsfpga.learners.agent.reward_sizes import RewardSizes
 from xcsfpga.learners.agent.survey import Survey
 from xcsfpga.protocol import Needs
 from xcsfpga.state import LearnerState, Rule
@@ -40,9 +41,12 @@ class Tuning:
     survey: Survey = field(default_factory=lambda: Survey({}))
     last_review: int = 0  # in episodes
     unmerged: PayoffTable = field(default_factory=dict)  # what merged rules were made from
+    alternating: bool = False  # whether whole episodes explore and exploit in turn
+    reward_sizes: RewardSizes = field(default_factory=RewardSizes)
 
     def copy(self) -> Self:
-        return replace(self, experience=self.experience.copy(), survey=deepcopy(self.survey))
+        survey, sizes = deepcopy(self.survey), replace(self.reward_sizes)
+        return replace(self, experience=self.experience.copy(), survey=survey, reward_sizes=sizes)
 
 
 @dataclass(frozen=True)
@@ -86,13 +90,13 @@ class AgentState:
         return replace(self, state=state, tuning=replace(self.tuning, unmerged=unmerged or {}))
 
     def rescaled(self, new: PayoffScale, bonus: float) -> Self:
-        """On a wider scale, with each rule worth `bonus` more than it was."""
+        """On another scale, with each rule worth `bonus` more than it was."""
         old = self.scale
 
         def moved(rule: Rule) -> Rule:
             return rule._replace(
                 prediction=new.payoff(old.worth(rule.prediction) + bonus),
-                error=round(rule.error * (old.span / new.span)),
+                error=min(round(rule.error * (old.span / new.span)), PAYOFF_MAX),
             )
 
         state = replace(

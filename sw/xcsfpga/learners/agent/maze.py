@@ -1,6 +1,7 @@
 """The woods and mazes of the XCS literature. Importing this registers `xcsfpga/NAME-v0`."""
 
-from itertools import count
+from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import gymnasium
@@ -36,6 +37,15 @@ MAPS = {
         .OOQ..OQQ..QQO..OQQ..QQO..OQQ.
         .QQO..OOO..OQO..OOQ..OQQ..QQQ.
         ..............................
+    """,
+    "Woods14": """
+        OOOOOOOOOOOOOO
+        OO...OOOO.OO.O
+        O.OOO.OO.O.O.O
+        O.OOO.O.OOO.OO
+        OFOOO.OO.OOOOO
+        OOOOOO..OOOOOO
+        OOOOOOOOOOOOOO
     """,
     "Maze4": """
         OOOOOOOO
@@ -82,17 +92,39 @@ MAX_STEPS = 50
 class Maze(gymnasium.Env[Any, Any]):
     """Eight moves, and a few bits for each neighbour. Food pays 1 and ends the episode.
 
-    It starts in a random free cell, or at `options["start"]`.
+    `name` is one of MAPS. A `map` of one's own is text, or a list of rows. An episode starts in a
+    random free cell, or at `options["start"]`.
     """
 
-    def __init__(self, name: str) -> None:
-        self._rows = MAPS[name].split()
-        self._codes = TWO_BITS if set("".join(self._rows)) <= set(TWO_BITS) else THREE_BITS
-        self.observation_space = spaces.MultiBinary(len(self._codes[FREE]) * len(MOVES))
+    metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(
+        self,
+        name: str | None = None,
+        render_mode: str | None = None,
+        *,
+        map: str | Sequence[str] | None = None,
+    ) -> None:
+        if render_mode not in (None, "ansi"):
+            raise InputError(f"A maze's render_mode is None or 'ansi', not {render_mode!r}.")
+        self.render_mode, self._rows = render_mode, _rows(name if map is None else map)
+        codes = TWO_BITS if set("".join(self._rows)) <= set(TWO_BITS) else THREE_BITS
+        self.observation_space = spaces.MultiBinary(len(codes[FREE]) * len(MOVES))
         self.action_space = spaces.Discrete(len(MOVES))
-        self.free_cells = tuple(
-            (r, c) for r, row in enumerate(self._rows) for c, cell in enumerate(row) if cell == FREE
-        )
+        height, width = len(self._rows), len(self._rows[0])
+        self._content = {(r, c): self._rows[r][c] for r in range(height) for c in range(width)}
+        self._neighbours = {
+            (r, c): [((r + down) % height, (c + right) % width) for down, right in MOVES]
+            for r, c in self._content
+        }
+        self._views = {
+            at: np.array([codes[self._content[cell]] for cell in around], np.int8).ravel()
+            for at, around in self._neighbours.items()
+        }
+        self.free_cells = tuple(at for at, content in self._content.items() if content == FREE)
+        self._distances = self._steps_to_food()
+        if cut_off := [at for at in self.free_cells if at not in self._distances]:
+            raise InputError(f"No food can be reached from the map's (row, column) {cut_off[0]}.")
         self._at = self.free_cells[0]
 
     def reset(
@@ -105,39 +137,58 @@ class Maze(gymnasium.Env[Any, Any]):
         elif tuple(start) not in self.free_cells:
             raise InputError(f"The start must be the (row, column) of a free cell, not {start}.")
         self._at = start[0], start[1]
-        return self._observation(), {}
+        return self._views[self._at].copy(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        ahead = self._neighbours(self._at)[action]
-        fed = self._content(ahead) in FOOD
-        if fed or self._content(ahead) == FREE:
+        if not 0 <= action < len(MOVES):
+            raise InputError(f"A maze's actions are 0 to {len(MOVES) - 1}, not {action!r}.")
+        ahead = self._neighbours[self._at][action]
+        fed = self._content[ahead] in FOOD
+        if fed or self._content[ahead] == FREE:
             self._at = ahead
-        return self._observation(), float(fed), fed, False, {}
+        return self._views[self._at].copy(), float(fed), fed, False, {}
+
+    def render(self) -> Any:
+        """The map as text, with * for the agent."""
+        rows, (r, c) = list(self._rows), self._at
+        rows[r] = f"{rows[r][:c]}*{rows[r][c + 1 :]}"
+        return "\n".join(rows) if self.render_mode else None
 
     def optimal_steps(self) -> float:
         """The mean, over the free cells, of the fewest steps to food."""
-        left, total = set(self.free_cells), 0
-        reached = {c for at in left for c in self._neighbours(at) if self._content(c) in FOOD}
-        for steps in count(1):
-            reached = {cell for at in reached for cell in self._neighbours(at)} & left
-            if not reached:
-                break
-            left -= reached
-            total += steps * len(reached)
-        return total / len(self.free_cells)
+        return fmean(self._distances[at] for at in self.free_cells)
 
-    def _neighbours(self, at: Cell) -> list[Cell]:
-        height, width = len(self._rows), len(self._rows[0])
-        return [((at[0] + down) % height, (at[1] + right) % width) for down, right in MOVES]
-
-    def _content(self, cell: Cell) -> str:
-        return self._rows[cell[0]][cell[1]]
-
-    def _observation(self) -> Any:
-        codes = (self._codes[self._content(cell)] for cell in self._neighbours(self._at))
-        return np.array([bit for code in codes for bit in code], np.int8)
+    def _steps_to_food(self) -> dict[Cell, int]:
+        distances = {at: 0 for at, content in self._content.items() if content in FOOD}
+        queue = list(distances)
+        for at in queue:
+            for cell in self._neighbours[at]:
+                if self._content[cell] == FREE and cell not in distances:
+                    distances[cell] = distances[at] + 1
+                    queue.append(cell)
+        return distances
 
 
+def _rows(given: Any) -> list[str]:
+    """The checked rows of a map, or of the maze with this name."""
+    rows = MAPS.get(given, given).split() if isinstance(given, str) else given
+    if not isinstance(rows, Sequence) or not all(isinstance(row, str) for row in rows):
+        raise InputError(f"A maze needs a map, as text or a list of rows, not {given!r}.")
+    used = set("".join(rows))
+    if unknown := sorted(used - set(THREE_BITS)):
+        raise InputError(
+            f"The map has {unknown[0]!r}. Draw it with . for a free cell, O or Q for a rock and "
+            f"F or G for food, or name one of {', '.join(MAPS)}."
+        )
+    if FREE not in used or not used & set(FOOD):
+        raise InputError("A map needs a free cell (.) and food (F).")
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(rows[0]):
+            raise InputError(f"The map's row {number} has {len(row)} cells, not {len(rows[0])}.")
+    return list(rows)
+
+
+gymnasium.register("xcsfpga/Maze-v0", f"{__name__}:Maze", max_episode_steps=MAX_STEPS)
 for _name in MAPS:
     gymnasium.register(
         f"xcsfpga/{_name}-v0",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import isnan, prod
+from math import inf, prod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,6 +21,8 @@ EVEN_CUTS = 5
 # An even cut may move by this share of its range, to be shorter to write.
 CUT_ROUNDING = 5e-7
 UNBOUNDED = 1e30
+# Rounding may take a value past a Box's bound by these shares of its width, and of the bound.
+WIDTH_SLACK, BOUND_SLACK = 1e-3, 1e-6
 
 Test = tuple[int, str, float]  # (value, ">" or "=" or "bit", operand)
 
@@ -87,6 +89,44 @@ def _parts(whole: Any) -> Any:
     return [whole[key] for key in sorted(whole, key=str)] if isinstance(whole, Mapping) else whole
 
 
+@dataclass(frozen=True)
+class Layout:
+    """How a space arranges its values: as an array of some shape, or as parts, with keys or not."""
+
+    shape: tuple[int, ...] | None = None
+    parts: tuple["Layout", ...] = ()
+    keys: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, space: Any) -> "Layout":
+        if not isinstance(space, spaces.Tuple | spaces.Dict):
+            return cls(tuple(map(int, space.shape)))
+        keys = tuple(sorted(map(str, space.spaces))) if isinstance(space, spaces.Dict) else None
+        return cls(None, tuple(map(cls.of, _parts(space.spaces))), keys)
+
+    def numbers(self, observation: Any) -> list[float]:
+        """A ValueError says what is wrong with it."""
+        if self.shape is not None:
+            array = np.asarray(observation)
+            if array.dtype.kind not in "biufO" or isinstance(observation, Mapping):
+                raise ValueError(f"{observation!r} is not made of numbers")
+            if array.shape != self.shape:
+                raise ValueError(f"the shape must be {self.shape}, not {array.shape}")
+            numbers: list[float] = widened(array).ravel().tolist()
+            return numbers
+        if self.keys is not None:
+            if not isinstance(observation, Mapping):
+                raise ValueError(f"a dict with the keys {list(self.keys)} is needed")
+            if (keys := sorted(map(str, observation))) != list(self.keys):
+                raise ValueError(f"the keys must be {list(self.keys)}, not {keys}")
+        elif isinstance(observation, Mapping) or np.isscalar(observation):
+            raise ValueError(f"a tuple of {len(self.parts)} parts is needed")
+        elif len(observation) != len(self.parts):
+            raise ValueError(f"the tuple needs {len(self.parts)} parts, not {len(observation)}")
+        pairs = zip(self.parts, _parts(observation), strict=True)
+        return [number for layout, part in pairs for number in layout.numbers(part)]
+
+
 def _numbers(observation: Any) -> Iterator[float]:
     if isinstance(observation, tuple | list | Mapping):
         for part in _parts(observation):
@@ -114,9 +154,12 @@ class ObservationEncoder:
     lowest: tuple[float, ...]
     highest: tuple[float, ...]
     tests: tuple[Test, ...]
+    # Files of formats 1 and 2 have none. Their agents take any layout, and values outside a Box.
+    layout: Layout | None = None
 
     @classmethod
-    def of(cls, values: Sequence[Value], cuts: Sequence[Sequence[float]] | None) -> Self:
+    def of(cls, space: Any, cuts: Sequence[Sequence[float]] | None) -> Self:
+        values = values_of(space)
         boxed = [value for value in values if value.in_box]
         if cuts is None:
             _check_width(len(values))
@@ -131,7 +174,11 @@ class ObservationEncoder:
             tuple(value.lowest for value in values),
             tuple(value.highest for value in values),
             tuple(tests),
+            Layout.of(space),
         )
+
+    def cuts(self, index: int) -> list[float]:
+        return [operand for i, _, operand in self.tests if i == index]
 
     def with_cuts(self, cuts: Mapping[int, Sequence[float]]) -> Self:
         """With other cuts for some values, as many as before."""
@@ -139,25 +186,23 @@ class ObservationEncoder:
         tests = ((i, test, next(new[i]) if i in new else old) for i, test, old in self.tests)
         return replace(self, tests=tuple(tests))
 
-    def read(self, observation: Any) -> list[float]:
-        """Its values, once they are checked."""
+    def read(self, observation: Any) -> tuple[float, ...]:
+        """Its values, once their layout is checked."""
         try:
-            values = list(_numbers(observation))
-        except (TypeError, ValueError):
-            values = []
-        if (
-            len(values) != len(self.lowest)
-            or any(map(isnan, values))
-            or not all(
-                self.lowest[i] <= values[i] <= self.highest[i] and values[i].is_integer()
-                for i in self._discrete
-            )
-        ):
-            raise InputError(f"The observation {observation!r} is not in the agent's space.")
+            values = tuple((self.layout.numbers if self.layout else _numbers)(observation))
+            if len(values) != len(self.lowest):
+                raise ValueError(f"it has {len(values)} values, not {len(self.lowest)}")
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(
+                f"The observation {observation!r} is not in the agent's space: {error}."
+            ) from None
         return values
 
     def situation(self, values: Sequence[float]) -> int:
-        """Bit i is input i."""
+        """Bit i is input i. A value that the space does not allow is refused."""
+        for index, (lowest, highest, whole) in enumerate(self._limits):
+            if not lowest <= values[index] <= highest or (whole and values[index] % 1):
+                raise self._outside(index, values[index])
         bits = 0
         for index, test, operand in reversed(self.tests):
             value = values[index]
@@ -181,6 +226,35 @@ class ObservationEncoder:
     @cached_property
     def _discrete(self) -> set[int]:
         return {index for index, test, _ in self.tests if test != ">"}
+
+    @cached_property
+    def _limits(self) -> list[tuple[float, float, bool]]:
+        """Each value's lowest and highest, and whether it must be whole."""
+        limits = []
+        for index, (lowest, highest) in enumerate(zip(self.lowest, self.highest, strict=True)):
+            if index not in self._discrete:
+                width = highest - lowest if max(-lowest, highest) < UNBOUNDED else 0
+                below, above = (
+                    WIDTH_SLACK * width + BOUND_SLACK * abs(end)
+                    if self.layout and abs(end) < UNBOUNDED
+                    else inf
+                    for end in (lowest, highest)
+                )
+                lowest, highest = lowest - below, highest + above
+            limits.append((lowest, highest, index in self._discrete))
+        return limits
+
+    def _outside(self, index: int, value: float) -> InputError:
+        lowest, highest = (
+            end * inf if abs(end) >= UNBOUNDED else end
+            for end in (self.lowest[index], self.highest[index])
+        )
+        whole = index in self._discrete
+        return InputError(
+            f"An observation is not in the agent's space: x{index} is {value:.9g}, and must be a "
+            f"{'whole ' * whole}number from {lowest:.9g} to {highest:.9g}. Correct the value, or "
+            "make a new agent with a space that holds it."
+        )
 
     @property
     def encoder(self) -> Encoder:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import nan
+from math import floor, nan
 from statistics import fmean
 from typing import Any, Self
 
@@ -19,6 +19,8 @@ LARGEST_REWARD = 1e300
 ROOM_BELOW, ROOM_ABOVE = 2.0, 1.25
 # The share of a range by which a return may leave it, at each end.
 SLACK_BELOW, SLACK_ABOVE = 1e-3, 1e-9
+# Rounding may hide a difference of fewer steps of the payoff scale than this.
+VISIBLE_STEPS = 2
 
 
 def checked_reward(reward: Any) -> float:
@@ -46,6 +48,10 @@ class PayoffScale:
     def span(self) -> float:
         return self.highest - self.lowest
 
+    @property
+    def resolution(self) -> float:
+        return VISIBLE_STEPS * self.span / PAYOFF_MAX
+
     def worth(self, payoff: float) -> float:
         return self.lowest + self.span * payoff / PAYOFF_MAX
 
@@ -55,7 +61,10 @@ class PayoffScale:
     def reward(self, reward: float, final: bool) -> int:
         """What the chip adds to the discounted payoff, which brings γ × `lowest` with it."""
         share = (reward - self.lowest * (1 if final else 1 - self.gamma)) / self.span
-        return round(min(max(share, -1), 1) * PAYOFF_MAX)
+        # If neither the reward nor the discount shows, rounding up would make a detour free.
+        faint = not final and max(abs(reward), (1 - self.gamma) * self.highest) < self.resolution
+        steps = min(max(share, -1), 1) * PAYOFF_MAX
+        return floor(steps) if faint else round(steps)
 
     def widened(self, rewards: Sequence[float], terminated: bool) -> Self:
         """A scale that holds this episode's returns. One cut short is taken to go on as it was."""

@@ -2,10 +2,11 @@
 
 import warnings
 from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 from xcsfpga.bits import to_words
-from xcsfpga.devices.base import Device
+from xcsfpga.devices.base import Device, Learner
 from xcsfpga.errors import InputError
 from xcsfpga.formats import MAX_POPULATION, Phase
 from xcsfpga.learners.agent import merging, settings
@@ -21,6 +22,7 @@ MAX_EPISODE_STEPS = 10_000
 REVIEW_GROWTH = 1.1
 # Rules are merged only if no situation has been new since the last review, nor for this long.
 QUIET_EPISODES = 50
+REMEMBERED_SITUATIONS = 4096
 
 
 class EpisodeRunner:
@@ -31,40 +33,68 @@ class EpisodeRunner:
         self._learner = device.start(agent.state, agent.policy)
         # Its rules and RNGs are stale: the learner has those.
         self._agent = replace(agent, tuning=agent.tuning.copy())
+        self._situation = lru_cache(REMEMBERED_SITUATIONS)(agent.observations.situation)
+
+    @property
+    def learner(self) -> Learner:
+        return self._learner
 
     def agent_state(self) -> AgentState:
         policy = replace(self._agent.policy, explore_rng=self._learner.rng_state())
         return replace(self._agent, policy=policy, state=self._learner.state())
 
+    def snapshot(self) -> AgentState:
+        """Its state, which later episodes will not change."""
+        return replace(self.agent_state(), tuning=self._agent.tuning.copy())
+
     def play(self, env: Any) -> Episode:
-        rewards, terminated = self._take_steps(env)
-        scale = self._agent.scale
+        if self._agent.tuning.alternating:
+            self._learner.retune(self._agent.state.parameters, settings.episode_policy(self._agent))
+        first, rewards, terminated = self._take_steps(env)
+        scale, sizes = self._agent.scale, self._agent.tuning.reward_sizes
+        sizes.add(rewards, scale.gamma)
         if "payoff_range" in self._agent.tuning.free:
-            scale = scale.widened(rewards, terminated)
+            scale = sizes.fitted(scale, rewards, terminated)
         else:
             scale.check_returns(rewards, terminated)
         self._agent = replace(self._agent, episodes=self._agent.episodes + 1)
+        if len(rewards) > 1:
+            self._start_specifying()
         self._adjust(scale)
+        evolving = self._agent.mode == Mode.EVOLVING
+        epsilon_0 = self._agent.state.parameters.epsilon_0 if evolving else 0
+        sizes.check(rewards, self._agent.scale, epsilon_0, partial(self._forecasts, first))
         return Episode(len(rewards), sum(rewards), not terminated)
 
-    def _take_steps(self, env: Any) -> tuple[list[float], bool]:
-        """Give the episode's rewards, and whether it terminated."""
+    def _forecasts(self, values: tuple[float, ...]) -> list[int]:
+        words = to_words(self._situation(values), self._agent.state.inputs)
+        return list(map(int, self._learner.predict(words[None], with_payoffs=True).payoffs[0]))
+
+    def _start_specifying(self) -> None:
+        """Over-general rules spoil the payoffs of earlier steps, so one-step tasks do without."""
+        agent = self._agent
+        if "specify" in agent.tuning.free and not agent.policy.specify:
+            self._agent = replace(agent, policy=replace(agent.policy, specify=1))
+            self._learner.retune(agent.state.parameters, self._agent.policy)
+
+    def _take_steps(self, env: Any) -> tuple[tuple[float, ...], list[float], bool]:
+        """Give the episode's first observation, its rewards, and whether it terminated."""
         agent, rewards, phase = self._agent, list[float](), Phase.BEGIN
         encoder, tuning, inputs = agent.observations, agent.tuning, agent.state.inputs
         scale, seed = agent.scale, seed_rng(agent.seed, f"episode {agent.episodes}", 32)
-        values = encoder.read(env.reset(seed=seed)[0])
-        situation = encoder.situation(values)
+        first = values = encoder.read(env.reset(seed=seed)[0])
+        situation = self._situation(values)
         action = self._learner.observe(phase, to_words(situation, inputs), 0)
         while phase <= Phase.CONTINUE:
             tuning.survey.add(values)
             observation, reward, terminated, truncated, _ = env.step(agent.first_action + action)
             reward, values = checked_reward(reward), encoder.read(observation)
+            previous, situation = situation, self._situation(values)
             rewards.append(reward)
             if "payoff_range" not in tuning.free:
                 scale.check_reward(reward, terminated)
             elif reward and not tuning.rewarded:
                 scale = self._take_as_unit(reward)
-            previous, situation = situation, encoder.situation(values)
             if agent.policy.ga_off:
                 tuning.experience.add(previous, action, reward, None if terminated else situation)
             cut_short = truncated or len(rewards) >= MAX_EPISODE_STEPS
@@ -74,12 +104,13 @@ class EpisodeRunner:
             action = self._learner.observe(
                 phase, to_words(situation, inputs), scale.reward(reward, terminated)
             )
-        return rewards, phase == Phase.TERMINATE
+        return first, rewards, phase == Phase.TERMINATE
 
     def _take_as_unit(self, reward: float) -> PayoffScale:
         """While every reward was 0, the rules were right in any unit, so they need no change."""
         lowest, highest = (end * abs(reward) for end in self._agent.payoff_range)
         self._agent.tuning.rewarded = True
+        self._agent.tuning.reward_sizes.guessed_top = reward < 0
         self._agent = replace(self._agent, payoff_range=(lowest, highest))
         return self._agent.scale
 
@@ -104,9 +135,10 @@ class EpisodeRunner:
         quiet = tuning.experience.episodes - tuning.experience.last_new_situation
         explored = quiet > max(agent.episodes - tuning.last_review, QUIET_EPISODES)
         tuning.last_review = agent.episodes
-        if cuts := tuning.survey.new_cuts(agent.episodes):
+        if cuts := tuning.survey.new_cuts(agent.observations, agent.episodes):
             tuning.experience = Experience()
             observations = agent.observations.with_cuts(cuts)
+            self._situation = lru_cache(REMEMBERED_SITUATIONS)(observations.situation)
             self._restart(replace(self.agent_state().with_rules(()), observations=observations))
         elif agent.mode == Mode.SPECIFIC and settings.needs_ga(agent):
             self._restart(settings.evolving(self.agent_state()))
@@ -118,7 +150,7 @@ class EpisodeRunner:
         """A higher top means that the optimism was too weak. β says how fast more is unlearned."""
         agent = self.agent_state()
         beta = agent.state.parameters.beta if agent.mode == Mode.SPECIFIC else 0
-        self._restart(agent.rescaled(scale, beta * (scale.highest - agent.scale.highest)))
+        self._restart(agent.rescaled(scale, beta * max(scale.highest - agent.scale.highest, 0)))
 
     def _settled_payoffs(self) -> merging.PayoffTable | None:
         agent = self._agent

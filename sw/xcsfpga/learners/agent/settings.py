@@ -92,6 +92,12 @@ def scheduled(agent: AgentState) -> tuple[Parameters, Policy]:
     return parameters, policy
 
 
+def episode_policy(agent: AgentState) -> Policy:
+    """Wilson's schedule: a random episode with the GA, and then a greedy one without it."""
+    greedy = agent.episodes % 2
+    return replace(agent.policy, p_explore=chance(1 - greedy), ga_off=greedy)
+
+
 def untried_payoff(agent: AgentState) -> int:
     """Optimism has every action tried. But the GA deletes rules, and so gets a worth of 0."""
     if agent.mode != Mode.EVOLVING:
