@@ -60,9 +60,10 @@ def decisions(port, model, rows):
 def test_a_compact_model_follows_a_drift_through_a_power_cycle(run, power_on):
     model = xcsfpga.XCSClassifier(compact=True, **SMALL).fit(X, Y)
     model.save("m.json")
-    said = run("push", "m.json", "--device", port := power_on()).err
+    said = run("push", "m.json", "--device", power_on()).err
     assert "whole population" in said and "--to flash" in said
-    assert "0 steps" in run("pull", "m.json", "--device", power_on(), "-o", "same.json").out
+    port = power_on()
+    assert "0 steps" in run("pull", "m.json", "--device", port, "-o", "same.json").out
     assert str(xcsfpga.load("same.json").rules_) == str(model.rules_)
 
     rows = np.random.RandomState(1).randint(300, size=400)

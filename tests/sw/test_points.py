@@ -9,6 +9,7 @@ from xcsfpga.bits import pack_rows, to_words
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.errors import InputError
 from xcsfpga.formats import MIDDLE_PAYOFF, PAYOFF_MAX, POINTS_MAX
+from xcsfpga.learners.xcs.candidates import candidates_for
 from xcsfpga.parameters import Parameters
 from xcsfpga.sources import Multiplexer, Samples, TableSource, TargetSource
 from xcsfpga.state import LearnerState, Rule
@@ -156,9 +157,12 @@ def test_general_settings_resist_noise_and_specific_ones_do_not():
     truth, situations = X[:, 0] + X[:, 1] > 1, above(X, np.linspace(0.1, 0.9, 8))
     noisy = (truth ^ (rng.random(len(X)) < 0.2)).astype(np.int32)
     source = TableSource("noisy", 64, 2, Samples(situations[:600], noisy[:600]))
-    general, _, specific = (
-        np.mean(learned(source, each).predict(situations[600:]).actions == truth[600:])
-        for each in source.candidate_settings()
+    specific, general = (
+        np.mean(
+            learned(source, (each.parameters, each.steps)).predict(situations[600:]).actions
+            == truth[600:]
+        )
+        for each in candidates_for(source, ["points"], {})
     )
     assert general > max(specific + 0.02, 0.85)
 

@@ -151,10 +151,26 @@ def test_a_stream_follows_a_target_out_of_its_first_range():
     assert model.score(NEW_X, NEW_Y - 100) > 0.5
 
 
-def test_one_wild_target_leaves_the_others_their_precision():
+@pytest.mark.parametrize("learning", ["points", "reinforcement"])
+@pytest.mark.parametrize(("wild", "weight"), [(1e12, 1), (-999, 1), (9999, 6)])
+def test_one_wild_target_leaves_the_others_their_precision(learning, wild, weight):
+    model, weights = small(learning=learning), np.r_[weight, np.ones(len(Y) - 1)]
+    sane = model.fit(X, Y).score(NEW_X, NEW_Y)
+    with pytest.warns(DataWarning, match=f"{weight} of the targets"):
+        model.fit(X, np.r_[wild, Y[1:]], weights)
+    assert model.score(NEW_X, NEW_Y) > sane - 0.08
+
+
+@pytest.mark.parametrize("cause", ["number", "category"])
+def test_rare_large_targets_that_a_column_explains_are_learned(cause):
+    rare = np.array(X.a > 0.992)
+    towns = np.where(rare, "m", np.array(list("abcdxyz"))[np.arange(len(X)) % 7])
+    table = X[["a", "b"]] if cause == "number" else X[["b"]].assign(town=towns)
+    targets = np.where(rare, 50_000, Y)
+    targets[np.flatnonzero(~rare)[0]] = 1e12
     with pytest.warns(DataWarning, match="1 of the targets"):
-        model = small().fit(X, np.r_[1e12, Y[1:]])
-    assert np.median(np.abs(model.predict(X) - Y)) < Y.std()
+        model = XCSRegressor(random_state=0).fit(table, targets)
+    assert np.median(model.predict(table[rare])) == pytest.approx(50_000, rel=0.1)
 
 
 def test_a_compact_model_takes_up_what_a_board_learned():
@@ -178,8 +194,9 @@ def test_an_explanation_gives_the_prediction_and_its_rules():
         assert str(explanation).startswith(f"Predicts {explanation.prediction:g} from:")
 
 
-def test_a_warm_start_goes_on_and_makes_room_for_new_targets():
-    model = small(warm_start=True).fit(X, Y).fit(X, Y + 50).fit(X, Y + 50)
+@pytest.mark.parametrize("learning", ["points", "reinforcement"])
+def test_a_warm_start_goes_on_and_makes_room_for_new_targets(learning):
+    model = small(warm_start=True, learning=learning).fit(X, Y).fit(X, Y + 50).fit(X, Y + 50)
     assert model.state_.steps == 12_000 and model.score(NEW_X, NEW_Y + 50) > 0.5
 
 

@@ -355,7 +355,7 @@ class Core(Unit):
         merge(m, predictors, self.forecasts)
         offered = Cat(each.valid for each in predictors).any()
         heard = pipeline(m, self.forecasts).then(valid=offered)
-        for asker in filter(None, (self.agent, self.rehearsal)):
+        for asker in (unit for unit in (self.agent, self.rehearsal) if unit):
             heard.drive(asker.forecasts)
             with m.If(asker.predicting):
                 m.d.comb += [self.forecasts.valid.eq(0), *(p.ready.eq(1) for p in predictors)]

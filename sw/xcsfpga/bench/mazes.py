@@ -40,7 +40,7 @@ NEAR_ENOUGH = 1.02
 
 
 def plain_xcs(env: Any, episodes: int, seed: int, **changes: Any) -> XCSAgent:
-    settings = TEXTBOOK | {"gamma": GAMMA, "random_state": seed} | changes
+    settings: dict[str, Any] = TEXTBOOK | {"gamma": GAMMA, "random_state": seed} | changes
     return XCSAgent(env.observation_space, env.action_space, **settings).learn(env, episodes)
 
 

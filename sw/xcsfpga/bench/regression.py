@@ -1,5 +1,6 @@
 """Regression beside trees: python -m xcsfpga.bench.regression [TABLE ...]"""
 
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,9 +8,10 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 import typer
+from sklearn.base import clone
 from sklearn.datasets import load_diabetes, make_friedman1, make_friedman2, make_friedman3
-from sklearn.ensemble import RandomForestRegressor
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeRegressor
 
 from xcsfpga.bench.report import markdown
@@ -28,29 +30,38 @@ BUILT_IN: dict[str, Callable[[], tuple[Any, Any]]] = {
 LEARNERS = {
     "Tree, leaves of 10": DecisionTreeRegressor(min_samples_leaf=10, random_state=0),
     "Random forest": RandomForestRegressor(random_state=0),
+    "Gradient boosting": HistGradientBoostingRegressor(random_state=0),
     "XCS": XCSRegressor(random_state=0),
     "Compact XCS": XCSRegressor(compact=True, random_state=0),
 }
 
 
-def mean_r2(learner: Any, X: Any, y: Any, folds: int = 5) -> float:
-    X = X if isinstance(learner, XCSRegressor) else pd.get_dummies(pd.DataFrame(X))
-    splits = KFold(folds, shuffle=True, random_state=0)
-    return float(cross_val_score(learner, X, y, cv=splits, error_score="raise").mean())
+def measure(learner: Any, X: Any, y: Any, folds: int = 5) -> tuple[float, float]:
+    """The mean over the folds of R², and of the CPU seconds that `fit` takes."""
+    X, y, found = pd.DataFrame(X), np.asarray(y), []
+    X = X if isinstance(learner, XCSRegressor) else pd.get_dummies(X)
+    for training, test in KFold(folds, shuffle=True, random_state=0).split(X):
+        started = time.process_time()
+        model = clone(learner).fit(X.iloc[training], y[training])
+        seconds = time.process_time() - started
+        found.append((model.score(X.iloc[test], y[test]), seconds))
+    r2, seconds = np.mean(found, axis=0)
+    return float(r2), float(seconds)
 
 
 def compare(tables: dict[str, tuple[Any, Any]]) -> Iterator[str]:
-    """The lines of a table with a row for each data set, and one for the means."""
+    """The lines of a table with a row for each data set, one for the means and one for the time."""
     yield markdown(["Table", "Rows", *LEARNERS], [])
-    scores = []
+    found = []
     for name, (X, y) in tables.items():
-        scores.append([mean_r2(learner, X, y) for learner in LEARNERS.values()])
-        yield _row(name, f"{len(y):,}", scores[-1])
-    yield _row("Mean", "", np.mean(scores, axis=0))
+        found.append([measure(learner, X, y) for learner in LEARNERS.values()])
+        yield _row(name, f"{len(y):,}", [r2 for r2, _ in found[-1]])
+    yield _row("Mean", "", np.mean(found, axis=0)[:, 0])
+    yield _row("Seconds", "", np.sum(found, axis=0)[:, 1], digits=1)
 
 
-def _row(name: str, rows: str, scores: Any) -> str:
-    return f"| {' | '.join([name, rows, *(f'{score:.3f}' for score in scores)])} |"
+def _row(name: str, rows: str, scores: Any, digits: int = 3) -> str:
+    return f"| {' | '.join([name, rows, *(f'{score:.{digits}f}' for score in scores)])} |"
 
 
 def main(
@@ -58,7 +69,7 @@ def main(
         list[Path] | None, typer.Argument(help="More tables. The last column is the target.")
     ] = None,
 ) -> None:
-    """Compare XCSRegressor's R², with its defaults and 5 folds, with a tree's and a forest's."""
+    """Compare XCSRegressor's R², with its defaults and 5 folds, with that of trees."""
     try:
         files = {path.stem: read_training_file(path, numeric=True) for path in tables or ()}
         data = {name: make() for name, make in BUILT_IN.items()}

@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -96,6 +96,7 @@ def make_estimator(request: Request, numeric: bool) -> Any:
 def fit_split(estimator: Any, split: Split, callbacks: Sequence[Callback]) -> Outcome:
     if estimator.algorithm in XCS_ALGORITHMS:
         facts = _run_facts(estimator.fit(split.X, split.y, callbacks=callbacks).result_)
+        facts["choice"] = estimator.choice_ and asdict(estimator.choice_)
         estimator.set_params(device="cpu")
     else:
         started = time.perf_counter()

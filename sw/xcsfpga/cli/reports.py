@@ -9,6 +9,7 @@ from xcsfpga.encoding.wording import quoted
 
 TOP_RULES = 10
 MOST_CONFUSION_CLASSES = 12
+SHOWN_SETTINGS = "learning", "max_tests", "population_size", "class_weight"
 
 
 def training_report(facts: dict[str, Any], outcome: Outcome, written: Sequence[Path]) -> str:
@@ -19,6 +20,8 @@ def training_report(facts: dict[str, Any], outcome: Outcome, written: Sequence[P
         outcome.rules.text(TOP_RULES),
         "",
     ]
+    if facts.get("choice"):
+        lines += [*_choice(facts["choice"]), ""]
     if facts["steps"]:
         lines.append(f"{facts['steps']:,} steps on {facts['device']} in {facts['seconds']:.2f} s.")
         lines.append(f"Population SHA-256 {facts['population_sha256']}")
@@ -33,6 +36,18 @@ def training_report(facts: dict[str, Any], outcome: Outcome, written: Sequence[P
     if facts.get("equals_model"):
         lines.append("The population equals the reference's, bit for bit.")
     return "\n".join([*lines, *(f"Wrote {path}" for path in written)]).rstrip()
+
+
+def _choice(choice: dict[str, Any]) -> list[str]:
+    settings, losses = choice["settings"], choice["losses"] | {"chance": choice["chance"]}
+    shown = ", ".join(f"{name}={settings[name]}" for name in SHOWN_SETTINGS if name in settings)
+    width = max(map(len, losses))
+    return [
+        f'Chose the settings "{choice["name"]}": {shown}.',
+        f"The {choice['measure']} of each candidate, on {choice['held_out_rows']:,} training rows "
+        "that its trial did not learn from:",
+        *(f"  {name:{width}}  {loss:.4g}" for name, loss in losses.items()),
+    ]
 
 
 def _accuracy(facts: dict[str, Any], tested_on: str) -> list[str]:

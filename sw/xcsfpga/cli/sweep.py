@@ -1,5 +1,6 @@
 """`xcsfpga sweep`."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -66,15 +67,17 @@ def sweep(
     if isinstance(found, Path) and any(map(found.samefile, tables)):
         raise InputError(f"The results would replace the table {found}. Choose another folder.")
     if isinstance(found, Problem):
-        study = plan.Study(found, found.test_samples(), points)
+        study, digest = plan.Study(found, found.test_samples(), points), found.digest()
     else:
         columns = options.column_options(target, drop, keep, text, exact_case)
         reading = options.file_options(decimal, dates, encoding, header, sheet)
-        study = _table_study(found, columns, reading, points)
+        study, digest = _table_study(found, columns, reading, points, axes, fixed)
     trials = study.trials(axes, fixed, seeds)
-    store.open(Subject(name, study.source.digest()), trials)
+    store.open(Subject(name, digest), trials)
     records = store.finished(trials)
     missing = [trial for trial in trials if trial.key not in records]
+    if others := {key: study.chosen[key] for key in study.chosen if key not in axes}:
+        console.note(f"Settings: {', '.join(f'{key}={value}' for key, value in others.items())}.")
     console.note(f"{len(missing):,} of {len(trials):,} runs to do.")
 
     if missing:
@@ -112,18 +115,37 @@ def _parse_grid(texts: list[str], known: tuple[str, ...]) -> dict[str, list[Any]
 
 
 def _table_study(
-    found: options.Found, columns: ColumnOptions, reading: FileOptions, points: int
-) -> "Study":
-    """Every run learns from the same rows: of a file, three quarters. The rest test it."""
+    found: options.Found,
+    columns: ColumnOptions,
+    reading: FileOptions,
+    points: int,
+    axes: dict[str, list[Any]],
+    fixed: dict[str, Any],
+) -> "tuple[Study, str]":
+    """Every run learns from the same rows: of a file, three quarters. The rest test it.
+
+    Also give the table's digest, which no setting changes.
+    """
     from xcsfpga.cli.training_data import split_source
     from xcsfpga.learners.checks import number_labels
+    from xcsfpga.learners.xcs.candidates import suitable_learnings
     from xcsfpga.learners.xcs.classifier import XCSClassifier
     from xcsfpga.sweep.plan import Study
 
-    split, model = (
-        split_source(found, columns, reading, holdout=0.25, seed=0),
-        XCSClassifier(random_state=0),
-    )
+    split = split_source(found, columns, reading, holdout=0.25, seed=0)
+    model, chosen = XCSClassifier(n_steps=1, random_state=0), {}
     job, schema = model.plan(split.X, split.y)
+    digest = job.sampler.source.digest()
+    if "learning" not in axes:
+        # What neither the grid nor --set names is chosen once, as `train` would choose it.
+        given = fixed | {name: values[-1] for name, values in axes.items()}
+        steps = given.pop("n_steps", None)
+        learnings = suitable_learnings(("points", model.default_learning), given, model.plain_only)
+        settings = {name: fixed[name] for name in fixed.keys() & model.get_params()}
+        settings |= {"learning": learnings[0]} if len(learnings) == 1 else {}
+        model.set_params(**settings | {"n_steps": steps})
+        with warnings.catch_warnings(action="ignore"):
+            job, schema = model.plan(split.X, split.y)
+        chosen = job.state.parameters.in_use() | {"n_steps": job.last_step}
     test = Samples(schema.encode(split.test_X), number_labels(split.test_y, model.classes_))
-    return Study(job.sampler.source, test, points)
+    return Study(job.sampler.source, test, points, chosen), digest

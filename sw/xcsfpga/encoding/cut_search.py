@@ -4,7 +4,7 @@ A near twin of a chosen cut adds nothing to such trees, in its own column or in 
 sees only the order of each feature's values, so units cannot matter.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,10 @@ class Candidates:
 
     def of_feature(self, feature: int) -> slice:
         return slice(self.first_cut[feature], self.first_cut[feature + 1])
+
+    def passing_most_nearly(self, feature: int, rows: int) -> int:
+        own = self.of_feature(feature)
+        return int(own.start + abs(self.passing[own] - rows).argmin())
 
     def passed_rows(self, cut: int) -> Integers:
         return self.rows[self.first_row[self.feature(cut)] :][: self.passing[cut]]
@@ -102,18 +106,26 @@ def _add_gains(cuts: Any, partition: Any, scratch: Any, gains: Any) -> None:
 
 
 def search(
-    candidates: Candidates, labels: Integers, budget: int, fewest: int, spread: bool = True
+    candidates: Candidates,
+    labels: Integers,
+    budget: int,
+    fewest: int,
+    spread: bool = True,
+    first: Sequence[int] = (),
 ) -> list[int]:
     """So many cuts. Whenever none is useful, spare ones fill the widest gaps between the others.
 
     Each feature gets `fewest` that lie well apart, if it has so many, however little it tells.
-    Without `spread`, spare cuts favour the features that have told most.
+    Without `spread`, spare cuts favour the features that have told most. The cuts in `first`
+    are taken whatever they tell alone.
     """
     if len(candidates) <= budget:
         return list(range(len(candidates)))
     labels, random = labels.astype(np.int32), np.random.RandomState(0)
     decoys = Candidates(random.permutation(len(labels)) for _ in range(DECOYS))
     chosen = _Chosen(candidates, len(labels), budget, fewest)
+    for cut in first:
+        chosen.add(cut)
     told = np.zeros(len(candidates))  # by cut, the gains of its feature's useful cuts
     while free := budget - len(chosen.cuts) - int(chosen.owed.sum()):
         earlier = len(chosen.cuts)

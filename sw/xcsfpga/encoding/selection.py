@@ -1,6 +1,5 @@
 """Choosing the cuts, from the training rows alone."""
 
-import itertools
 import math
 from collections.abc import Iterable, Sequence
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from xcsfpga.bits import Integers
 from xcsfpga.encoding.cut_search import Candidates, search
 from xcsfpga.encoding.encoder import Cut, Encoder
+from xcsfpga.encoding.interactions import easily_missed, level_bounds
 from xcsfpga.encoding.sampling import even_sample
 from xcsfpga.io.column import Categories, Column, Kind, Values, as_written, is_missing, take
 from xcsfpga.io.table import Table
@@ -54,11 +54,19 @@ def choose_cuts(table: Table, labels: Integers, max_bits: int, spread: bool = Tr
     sample = [take(values, rows) for values in table.values]
     # A missing value ranks lowest, as it fails `>`.
     ranges = [np.nan_to_num(sample[index], nan=-np.inf) for index in ranged]
-    answers = (encoder.passes(cut, sample[cut.column]) for cut in fixed)
-    candidates = Candidates(itertools.chain(answers, ranges))
+    features = [*(encoder.passes(cut, sample[cut.column]) for cut in fixed), *ranges]
+    candidates, first = Candidates(features), list[int]()
+    for group in easily_missed(features, labels[rows], max_bits):
+        parting = [
+            candidates.passing_most_nearly(feature, int(np.sum(features[feature] >= bound)))
+            for feature in group
+            for bound in level_bounds(features[feature])
+        ]
+        if len(first + parting) <= max_bits // 2:
+            first += parting
     fewest = int(SHARED_EVENLY * max(max_bits - NARROW_BITS, 0) / (len(ranged) + len(fixed)))
     cuts = set()
-    for found in search(candidates, labels[rows], max_bits, fewest, spread):
+    for found in search(candidates, labels[rows], max_bits, fewest, spread, first):
         if (feature := candidates.feature(found)) < len(fixed):
             cuts.add(fixed[feature])
         else:

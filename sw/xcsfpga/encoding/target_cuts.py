@@ -9,6 +9,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 from xcsfpga.bits import Integers
 from xcsfpga.encoding.encoder import Cut, Encoder
+from xcsfpga.encoding.interactions import easily_missed, levels_of
 from xcsfpga.encoding.sampling import even_sample
 from xcsfpga.encoding.selection import cut_below, fixed_cuts, in_order
 from xcsfpga.io.column import take
@@ -38,7 +39,13 @@ def choose_target_cuts(table: Table, targets: Integers, max_bits: int) -> Encode
     ranges = [np.nan_to_num(sample[index], nan=-np.inf) for index in ranged]
     features = [*(encoder.passes(cut, sample[cut.column]) for cut in fixed), *ranges]
     levels, ranks = zip(*(np.unique(each, return_inverse=True) for each in features), strict=True)
-    places = list(map(_Places, ranks, _split_gains(ranks, targets[rows])))
+    gains = _split_gains(ranks, targets[rows])
+    # A forest on all features seldom meets an interaction, so each gets a forest of its own.
+    for group in easily_missed(ranks, levels_of(targets[rows]), max_bits):
+        own = _split_gains([ranks[feature] for feature in group], targets[rows])
+        for feature, found in zip(group, own, strict=True):
+            gains[feature] += found
+    places = list(map(_Places, ranks, gains))
     cuts = set[Cut]()
     while len(cuts) < max_bits:
         feature = int(np.argmax([each.best_worth for each in places]))

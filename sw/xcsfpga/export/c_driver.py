@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import fields, replace
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xcsfpga import formats, protocol
 from xcsfpga.devices.serial import link
@@ -20,9 +20,8 @@ OPTIONS = {
     for field in fields(Features)
     if field.name != "capacity"
 }
-_FULLEST = Features(
-    formats.LARGEST, **dict.fromkeys(OPTIONS, True) | {"table_rows": formats.MAX_WINDOW}
-)
+_ALL_OPTIONS: dict[str, Any] = dict.fromkeys(OPTIONS, True) | {"table_rows": formats.MAX_WINDOW}
+_FULLEST = Features(formats.LARGEST, **_ALL_OPTIONS)
 
 
 class Register(NamedTuple):

@@ -105,8 +105,11 @@ class RuleEstimator(_FittedRules, Estimator):
         return predict(self.rules_, self._situations(X))
 
     @contextmanager
-    def _advising_on_size(self) -> Iterator[None]:
-        """If the model does not fit a device, name the settings with which it would."""
+    def _advising_on_size(self, most_rules: int = 0) -> Iterator[None]:
+        """If the model does not fit a device, name the settings with which it would.
+
+        With other settings, the defaults might bring as many as `most_rules`.
+        """
         try:
             yield
         except CapacityError as error:
@@ -116,8 +119,7 @@ class RuleEstimator(_FittedRules, Estimator):
             fixes = ["learning=reinforcement"] if error.unsupervised else []
             if needs.inputs > room.inputs:
                 fixes.append(self._input_limit(room.inputs))
-            # The other kind of learning has a default size of its own.
-            if needs.rules > room.rules or error.unsupervised:
+            if max(needs.rules, most_rules) > room.rules:
                 fixes.append(self._rule_limit(min(needs.rules, room.rules)))
             message = f"{error} Or fit it to this device with {' and '.join(fixes)}."
             raise CapacityError(message, needs, room, error.unsupervised) from None

@@ -151,7 +151,7 @@ def draw_steps(ring: Ring) -> None:
         most, fewest = max(most, count), min(fewest, count if count else COUNT_MAX)
     bar = max(min(factor * fewest, most), most >> WEIGHT_SHIFT) << LOT_BITS
     mask = mask_up_to(registers.window_rows - 1)
-    age = lot = taken = 0
+    age, lot, taken = np.int64(0), np.int64(0), 0
     while True:
         place = registers.window_end - 1 - age & len(ring.labels) - 1
         label = ring.labels[place]

@@ -80,7 +80,7 @@ def log_softmax(logits: Floats) -> Floats:
     return np.asarray(behind - np.log(np.exp(behind).sum(axis=1, keepdims=True)))
 
 
-def class_shares(counts: Sequence[float]) -> Floats:
+def class_shares(counts: Sequence[float] | Floats) -> Floats:
     # A class with no row is unlikely, but not impossible.
     shares: Floats = np.maximum(np.array(counts, float), 1 / len(counts))
     return shares / float(shares.sum())

@@ -85,19 +85,6 @@ class TableSource(Source):
             return usual.updated({"population_size": 400}), 20_000
         return usual, min(max(100 * (self.size + 1), 200_000), 1_000_000)
 
-    def candidate_settings(self) -> list[Settings]:
-        """Settings for points, from general rules that resist noise to `points_settings`."""
-        specific, most_steps = self.points_settings()
-        steps = min(max(30 * (self.size + 1), 60_000), most_steps)
-        names = "max_tests", "additions", "margin", "breeding", "population_size"
-        rules = specific.population_size
-        general = [
-            (3, min(2, specific.additions), 4000, 0.1, min(1000, rules)),
-            (5, min(3, specific.additions), 2000, 0.3, min(2000, rules)),
-        ]
-        changes = (dict(zip(names, values, strict=True)) for values in general)
-        return [*((specific.updated(each), steps) for each in changes), (specific, most_steps)]
-
 
 class TargetSource(TableSource):
     """Rows whose labels are payoffs, for a learner with one action. ε0 is left to the caller."""
@@ -130,8 +117,3 @@ class TargetSource(TableSource):
         rules = 800 if self.inputs <= FEW_CUTS else POINTS_RULES // 2
         usual = {"population_size": rules, "mu": 0.4, "max_tests": 8, "margin": margin}
         return _POINTS.updated(usual), min(max(60 * (self.size + 1), 20_000), 400_000)
-
-    def candidate_settings(self) -> list[Settings]:
-        """Points decay at a fixed rate, so a lower β holds them nearer to 0."""
-        usual, steps = self.points_settings()
-        return [(usual.updated({"beta": beta}), steps) for beta in (0.1, usual.beta, 0.5)]

@@ -44,6 +44,7 @@ class Study:
     source: Source
     test: Samples
     points: int  # on each curve
+    chosen: Mapping[str, Any] = field(default_factory=dict)  # in place of the source's defaults
 
     def trials(
         self, grid: Mapping[str, Sequence[Any]], fixed: Mapping[str, Any], seeds: int
@@ -60,10 +61,10 @@ class Study:
         trials = []
         for values in product(*grid.values()):
             point = dict(zip(grid, values, strict=True))
-            settings = {**fixed, **point}
+            settings = {**self.chosen, **fixed, **point}
             changes = {name: value for name, value in settings.items() if name != "n_steps"}
             parameters, usual_steps = self.source.usual_settings(changes)
-            parameters.warn_of_unused(changes)
+            parameters.warn_of_unused({**fixed, **point})
             steps = settings.get("n_steps", usual_steps)
             if type(steps) is not int:
                 raise InputError(f"n_steps must be a whole number, not {steps!r}.")

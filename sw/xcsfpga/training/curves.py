@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from xcsfpga.bits import Integers
 from xcsfpga.formats import PAYOFF_MAX
+from xcsfpga.parameters import Parameters
 from xcsfpga.sources import Samples, Source
 from xcsfpga.storage.plots import write_plot
 from xcsfpga.training.job import Job
@@ -15,6 +18,7 @@ from xcsfpga.training.loop import Callback, Run
 
 CURVE_POINTS = 40
 CURVE_SAMPLES = 500
+LOG_ODDS_OF_A_MARGIN = 4
 
 
 class Point(NamedTuple):
@@ -32,11 +36,18 @@ def measure_point(run: Run, samples: Samples, source: Source) -> Point:
         error = residuals / PAYOFF_MAX
     else:
         real = source.payoffs(samples)[np.arange(len(actions)), actions]
-        # Supervised scores are votes, which have a meaning only as shares.
-        supervised = run.job.state.parameters.supervised
-        whole = np.maximum(payoffs.sum(axis=1), 1) if supervised else PAYOFF_MAX
-        score, error = np.mean(actions == samples.labels), payoffs.max(axis=1) / whole - real
+        expected = _expected_payoffs(payoffs, run.job.state.parameters)
+        score, error = np.mean(actions == samples.labels), expected - real
     return Point(run.steps, float(score), float(np.abs(error).mean()), run.learner.rule_count())
+
+
+def _expected_payoffs(payoffs: Integers, parameters: Parameters) -> NDArray[np.float64]:
+    """The best action's, from 0 to 1. Votes and points have a meaning only as shares."""
+    if parameters.points:
+        odds = np.exp((payoffs - PAYOFF_MAX) * LOG_ODDS_OF_A_MARGIN / parameters.margin)
+        return np.asarray(1 / odds.sum(axis=1))
+    whole = np.maximum(payoffs.sum(axis=1), 1) if parameters.supervised else PAYOFF_MAX
+    return np.asarray(payoffs.max(axis=1) / whole)
 
 
 class Curve(Callback):

@@ -182,7 +182,8 @@ class XCSAgent:
         ):
             runner = EpisodeRunner(self.agent_state, device)
             run = EpisodeRun(self, device, runner, self.state_.steps)
-            self.history_ = history = []
+            history: list[Episode] = []
+            self.history_ = history
             try:
                 with following(run, followers) as report:
                     while len(history) < episodes:

@@ -4,8 +4,9 @@
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from xcsfpga.encoding.review import waiting_columns
 from xcsfpga.errors import InputError
 from xcsfpga.formats import MAX_INPUTS
 from xcsfpga.io.column import Column
-from xcsfpga.io.reading import as_sheet
+from xcsfpga.io.reading import as_sheet, read_table
 from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
 from xcsfpga.learners.estimator import estimator
@@ -30,14 +31,24 @@ from xcsfpga.learners.model_file import Model
 from xcsfpga.learners.rule_estimator import RuleEstimator
 from xcsfpga.learners.sample_weight import rows_to_fit
 from xcsfpga.learners.xcs import seeding
+from xcsfpga.learners.xcs.candidates import (
+    FEWEST_STEPS_TO_CHOOSE,
+    Candidate,
+    candidates_for,
+    suitable_learnings,
+)
+from xcsfpga.learners.xcs.choice import Choice
+from xcsfpga.learners.xcs.choosing import choose
 from xcsfpga.learners.xcs.fit_state import FitState, Settings
-from xcsfpga.learners.xcs.weighting import ClassWeights
+from xcsfpga.learners.xcs.trials import Start, Trial, Trials
+from xcsfpga.learners.xcs.weighting import AUTO, ClassWeights
 from xcsfpga.parameters import Learning, Parameters
 from xcsfpga.rules.clause import Label
 from xcsfpga.rules.population_frame import population_frame
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.rules.schema import Schema
 from xcsfpga.sources import Samples, TableSource
+from xcsfpga.sources.table import WIDE_RULES
 from xcsfpga.state import LearnerState
 from xcsfpga.training import Callback, Job, Progress
 
@@ -53,7 +64,8 @@ class _Fitted:
 class XCSEstimator(_Fitted, RuleEstimator):
     """Its *targets* are the numbers to predict, or the number of each row's class."""
 
-    default_learning: ClassVar[Learning]
+    default_learning: ClassVar[Learning]  # the one beside points
+    plain_only: ClassVar[tuple[str, ...]]  # the parameters that ask for it, though points take them
     default_target: ClassVar[str]
 
     n_steps: int | None = None
@@ -78,6 +90,13 @@ class XCSEstimator(_Fitted, RuleEstimator):
     theta_del: int | None = None
     delta: float | None = None
     theta_sub: int | None = None
+    learning: str | None = None
+    max_tests: int | None = None
+    additions: float | None = None
+    guidance: bool | None = None
+    candidates: int | None = None
+    margin: int | None = None
+    breeding: float | None = None
 
     # What a classifier and a regressor do differently.
 
@@ -91,12 +110,13 @@ class XCSEstimator(_Fitted, RuleEstimator):
     def _choose_schema(self, table: Table, targets: NDArray[Any]) -> Schema:
         raise NotImplementedError
 
-    def _source(self, schema: Schema, rows: Samples) -> TableSource:
+    def _source(self, schema: Schema, rows: Samples, weights: ClassWeights) -> TableSource:
         """What `fit` draws from."""
         raise NotImplementedError
 
-    def _defaults(self, source: TableSource) -> Parameters:
-        return source.usual_settings(self._given())[0]
+    def _changes(self, source: TableSource, learning: Learning) -> dict[str, Any]:
+        """To the source's defaults for this learning."""
+        return self._given() | {"learning": learning}
 
     def _adapt_initial(self, rules: RuleSet, y: Any, rows: int) -> RuleSet:
         raise NotImplementedError
@@ -119,6 +139,11 @@ class XCSEstimator(_Fitted, RuleEstimator):
     def population_(self) -> pd.DataFrame:
         """Every field of every rule, whether or not the model is compact."""
         return population_frame(self.state_)
+
+    @property
+    def choice_(self) -> Choice | None:
+        """How `fit` chose its settings. It is None if there was nothing to choose."""
+        return self._state().choice
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -147,8 +172,8 @@ class XCSEstimator(_Fitted, RuleEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, *, callbacks: Sequence[Callback] = ()
     ) -> Self:
         """The `callbacks` follow the run: see `xcsfpga.training.Callback`."""
-        state, rows, job = self._plan(X, y, sample_weight)
-        with self._advising_on_size():
+        state, rows, job = self._plan(X, y, sample_weight, trying=True)
+        with self._advising_on_size(0 if self.population_size else WIDE_RULES):
             self.result_ = training.run(job, self.device, callbacks)
         samples = Samples(rows.situations, state.schema.labels(rows.labels))
         self.fit_state_ = state.fitted(self.result_.progress, samples)
@@ -156,65 +181,131 @@ class XCSEstimator(_Fitted, RuleEstimator):
 
     def plan(self, X: Any, y: Any) -> tuple[Job, Schema]:
         """The job that `fit` would run, and its cuts and classes."""
-        state, _, job = self._plan(X, y)
+        state, _, job = self._plan(X, y, trying=True)
         return job, state.schema
 
-    def _plan(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[FitState, Samples, Job]:
+    def _plan(
+        self, X: Any, y: Any, sample_weight: Any = None, trying: bool = False
+    ) -> tuple[FitState, Samples, Job]:
+        """Only if it is `trying` are settings chosen, and probabilities calibrated, by trials."""
         self._check_settings()
         earlier, initial = getattr(self, "fit_state_", None), None
         waiting = earlier.stream.waiting if earlier and self.warm_start else ()
-        if self.warm_start and earlier and not earlier.stream.young:
-            schema, rows = earlier.schema, self._rows(X, y)
+        earlier = earlier if self.warm_start and earlier and not earlier.stream.young else None
+        if earlier:
+            schema, table = earlier.schema, Table(self.columns_, self._table(X))
+            targets = self._targets(self._check_y(y, table.rows))
         elif self.initial_rules is not None:
-            earlier, sheet = None, as_sheet(self._check_columns(X, reset=True))
+            sheet = as_sheet(self._check_columns(X, reset=True))
             initial = seeding.for_table(seeding.find_rules(self.initial_rules), sheet)
-            situations = initial.encode(sheet)
-            initial = self._adapt_initial(initial, y, len(situations))
-            schema = initial.schema
-            rows = Samples(situations, self._targets(self._check_y(y, len(situations))))
+            table = read_table(sheet, initial.encoder.columns, initial.encoder.used_columns)
+            initial = self._adapt_initial(initial, y, table.rows)
+            schema, targets = initial.schema, self._targets(self._check_y(y, table.rows))
         else:
             table, targets = self._first_rows(X, y, sample_weight)
-            earlier, schema = None, self._choose_schema(table, targets)
+            schema, sample_weight = self._choose_schema(table, targets), None
             waiting = waiting_columns(table, schema.encoder)
-            rows, sample_weight = Samples(schema.encoder.encode(table.values), targets), None
-        rows = rows.take(rows_to_fit(sample_weight, rows.labels, np.arange(len(rows.labels))))
-        rows = self._in_training_order(rows)
+        drawn = rows_to_fit(sample_weight, targets, np.arange(table.rows))
+
+        @cache
+        def rows_for(encoder: Encoder) -> Samples:
+            rows = Samples(encoder.encode(table.values), targets)
+            return self._in_training_order(rows.take(drawn))
+
+        seed, trials = checks.seed_from(self.random_state), None
+        start = partial(self._start, seed, initial)
+        if trying:
+            own_cuts = not earlier and initial is None and self.cuts is None
+            trials = Trials(schema, table, targets, drawn, self._class_weights(), own_cuts, start)
+            trials = trials if trials.folds else None
         if earlier:
-            earlier = self._with_room_for(earlier, rows.labels)
-            schema = earlier.schema
-        job = self._job(self._source(schema, rows), self.random_state, earlier)
+            state, job = self._plan_warm_start(earlier, rows_for(schema.encoder), seed, trials)
+        else:
+            state, job = self._plan_afresh(schema, rows_for, initial, start, trials)
+        return state.with_stream(waiting=waiting), rows_for(state.schema.encoder), job
+
+    def _plan_afresh(
+        self,
+        schema: Schema,
+        rows_for: Callable[[Encoder], Samples],
+        initial: RuleSet | None,
+        start: Start,
+        trials: Trials | None,
+    ) -> tuple[FitState, Job]:
+        def source_on(encoder: Encoder) -> TableSource:
+            cut = replace(schema, encoder=encoder)
+            return self._source(cut, rows_for(encoder), self._class_weights())
+
+        def candidates_on(encoder: Encoder) -> list[Candidate]:
+            return candidates_for(source_on(encoder), self._learnings(), self._given())
+
+        trial: Trial | None = None
+        choice: Choice | None = None
+        choosing = trials is not None and initial is None and self._chooses()
+        if trials and choosing and len(candidates := candidates_on(schema.encoder)) > 1:
+            trial, choice = choose(trials, candidates, candidates_on if trials.own_cuts else None)
+            candidate = trial.candidate
+        else:
+            source, learning = source_on(schema.encoder), self._learning(initial)
+            candidate = Candidate(learning, *source.usual_settings(self._changes(source, learning)))
+        candidate = replace(candidate, steps=int(self.n_steps or candidate.steps))
+        encoder = candidate.encoder or schema.encoder
+        state, job = start(candidate, replace(schema, encoder=encoder), rows_for(encoder))
+        if choice:
+            settings = job.state.parameters.in_use() | {"n_steps": job.last_step}
+            settings |= {} if state.evened else {"class_weight": None}
+            choice = replace(choice, settings=settings)
+        calibration = trials.calibration(candidate, trial) if trials else None
+        return replace(state, calibration=calibration, choice=choice), job
+
+    def _start(
+        self,
+        seed: int,
+        initial: RuleSet | None,
+        candidate: Candidate,
+        schema: Schema,
+        rows: Samples,
+    ) -> tuple[FitState, Job]:
+        """A candidate's job on these rows, and the state that the job will fill."""
+        settings, weights = self._state_settings(), self._class_weights()
+        # General rules that meet a rare class more often than is true would claim too much for it.
+        evened = not (
+            candidate.general
+            and weights == AUTO
+            and AUTO.by_class(np.bincount(rows.labels).tolist()).max() > 1
+        )
+        weights = weights if evened else ClassWeights()
+        source = self._source(schema, self._in_training_order(rows), weights)
+        job = Job.new(source, candidate.parameters, candidate.steps, seed)
         if initial is not None:
             samples = Samples(rows.situations, schema.labels(rows.labels))
             job = replace(job, state=seeding.seeded(job.state, initial, samples))
-        state = earlier or FitState.empty(schema, job.progress)
-        return (
-            replace(state, settings=self._state_settings()).with_stream(waiting=waiting),
-            rows,
-            job,
-        )
+        return replace(FitState.empty(schema, job.progress), settings=settings, evened=evened), job
+
+    def _plan_warm_start(
+        self, earlier: FitState, rows: Samples, seed: int, trials: Trials | None
+    ) -> tuple[FitState, Job]:
+        fit = replace(self._with_room_for(earlier, rows), settings=self._state_settings())
+        state = fit.progress.state.without_window()
+        state = state.with_parameters(self._continued(state.parameters))
+        steps = None if self.n_steps is None else int(self.n_steps)
+        job = Job.new(self._source(fit.schema, rows, fit.weights), state.parameters, steps, seed)
+        steps = job.last_step
+        job = job.resumed(Progress(state, fit.progress.sample_rng))
+        job = replace(job, last_step=state.steps + steps)
+        # The population may know these rows by heart, so the trials start afresh. A series of short
+        # fits pays for them only each time that its steps double.
+        doubles = job.last_step.bit_length() > state.steps.bit_length()
+        if trials and (doubles or steps >= trials.most_steps):
+            same = Candidate("the same", state.parameters, job.last_step, general=not fit.evened)
+            fit = replace(fit, calibration=trials.calibration(same))
+        return fit, job
 
     def _in_training_order(self, rows: Samples) -> Samples:
         return rows
 
-    def _with_room_for(self, state: FitState, targets: NDArray[Any]) -> FitState:
+    def _with_room_for(self, state: FitState, rows: Samples) -> FitState:
         return state
-
-    def _job(self, source: TableSource, random_state: Any, earlier: FitState | None = None) -> Job:
-        state = earlier.progress.state.without_window() if earlier else None
-        defaults = state.parameters if state else self._defaults(source)
-        steps = None if self.n_steps is None else int(self.n_steps)
-        job = Job.new(
-            source, defaults.updated(self._given()), steps, checks.seed_from(random_state)
-        )
-        if earlier is None or state is None:
-            return job
-        state = replace(state, parameters=job.state.parameters)
-        resumed = job.resumed(Progress(state, earlier.progress.sample_rng))
-        return replace(resumed, last_step=state.steps + job.last_step)
-
-    def _rows(self, X: Any, y: Any) -> Samples:
-        situations = self._situations(X)
-        return Samples(situations, self._targets(self._check_y(y, len(situations))))
 
     def _given_cuts(self, table: Table, stream: bool) -> Encoder:
         # A stream's first row says nothing about which categories are to come.
@@ -235,7 +326,10 @@ class XCSEstimator(_Fitted, RuleEstimator):
 
     def _ready_state(self) -> FitState:
         fit, settings = self._state(), self._state_settings()
-        return fit if settings == fit.settings else fit.with_settings(settings)
+        if settings == fit.settings:
+            return fit
+        self._continued(fit.learner.parameters)
+        return fit.with_settings(settings)
 
     def to_model(self) -> Model:
         return self._model(self._label_type(), self.rules_, self._state().to_plain())
@@ -256,7 +350,31 @@ class XCSEstimator(_Fitted, RuleEstimator):
         if self.cuts is not None and self.initial_rules is not None:
             raise InputError("initial_rules bring their own cuts. Leave out either them or cuts.")
         given = self._given(_PARAMETERS + _STREAM_PARAMETERS)
-        Parameters(**{"learning": self.default_learning, **given}).warn_of_unused(given)
+        Parameters(**{"learning": self._learnings()[-1], **given}).warn_of_unused(given)
+
+    def _continued(self, parameters: Parameters) -> Parameters:
+        """A fitted population's parameters, with the user's changes."""
+        changed = parameters.updated(given := self._given())
+        if changed.points != parameters.points:
+            raise InputError(
+                f"This population has learning={parameters.learning}, and cannot go on with "
+                f"learning={changed.learning}. Start afresh, with its rules_ as initial_rules."
+            )
+        if changed.learning not in self._learnings():
+            changed.warn_of_unused(given)
+        return changed
+
+    def _learnings(self) -> list[Learning]:
+        """Those that the given settings leave open."""
+        return suitable_learnings(("points", self.default_learning), self._given(), self.plain_only)
+
+    def _chooses(self) -> bool:
+        return self.n_steps is None or self.n_steps >= FEWEST_STEPS_TO_CHOOSE
+
+    def _learning(self, initial: RuleSet | None = None) -> Learning:
+        """The one for a `fit` that does not choose. Initial rules keep theirs, if they may."""
+        by_points = self._chooses() if initial is None else initial.adds_points
+        return self._learnings()[0 if by_points else -1]
 
     def _given(self, names: Sequence[str] = _PARAMETERS) -> dict[str, Any]:
         """The parameters that the user has set. By default, those that `fit` uses."""

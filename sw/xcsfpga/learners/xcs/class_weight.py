@@ -5,17 +5,16 @@ from typing import Any
 
 from xcsfpga.errors import InputError
 from xcsfpga.learners import checks
-from xcsfpga.learners.xcs.weighting import ClassWeights
+from xcsfpga.learners.xcs.weighting import AUTO, ClassWeights
 
-# Under "auto", no class is drawn more rarely than the commonest by more than this factor.
-IMBALANCES = {"auto": 3, "balanced": 1, None: None}
+NAMED = {"auto": AUTO, "balanced": ClassWeights(imbalance=1), None: ClassWeights()}
 
 
 def class_weights(given: Any, classes: list[Any]) -> ClassWeights:
     """A dict may also name classes that a stream has yet to show."""
     if not isinstance(given, Mapping):
-        checks.check_choice("class_weight, if not a dict,", given, IMBALANCES)
-        return ClassWeights(imbalance=IMBALANCES[given])
+        checks.check_choice("class_weight, if not a dict,", given, NAMED)
+        return NAMED[given]
     weights = _by_class(given, classes)
     fixed = [checks.check_real("A class_weight", weights.get(each, 1), 0) for each in classes]
     # A stream with one class has an action to spare.

@@ -40,14 +40,14 @@ class XCSClassifier(StreamingEstimator, RuleClassifier):
 
     Parameters
     ----------
-    learning : "supervised", or "reinforcement" for plain XCS.
+    learning : "points", "supervised", or "reinforcement" for plain XCS.
     n_steps : learning steps in each `fit`, on rows drawn at random.
     population_size : N, the most micro-classifiers.
     max_bits : the most cuts. By default 32 to 128, as the table's size allows.
     cuts : {"column": [thresholds or categories]}, to use exactly these and no other column.
     compact : predict with a small choice of the population's rules.
     max_rules : compact to at most so many. By default 10 for each class, or 40 if that is more.
-    class_weight : "auto" draws rare classes more often; or "balanced", None, or a dict.
+    class_weight : "auto" draws rare classes more often if that helps; or "balanced", None, a dict.
     warm_start : let `fit` go on from the last population, with the same cuts and classes.
     rehearsals : in a stream, the steps on recent rows that follow each new row. By default 15.
     window : the most recent rows that a stream keeps, as answers to the cuts. By default 1,024.
@@ -60,6 +60,7 @@ class XCSClassifier(StreamingEstimator, RuleClassifier):
     Attributes
     ----------
     rules_ : the `RuleSet` that predicts.
+    choice_ : the settings that `fit` chose, and how each candidate did on held-out rows.
     population_ : every field of every rule, as a data frame.
     state_ : the whole learner.
     result_ : how the last `fit` ran: its device, seconds and cycle counts.
@@ -67,13 +68,9 @@ class XCSClassifier(StreamingEstimator, RuleClassifier):
 
     algorithm = "xcs"
     default_learning, default_target, most_stream_cuts = TableSource.learning, "class", STREAM_CUTS
+    plain_only = ("beta",)
 
     class_weight: Any = "auto"
-    learning: str | None = None
-    max_tests: int | None = None
-    additions: float | None = None
-    guidance: bool | None = None
-    candidates: int | None = None
 
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -114,9 +111,9 @@ class XCSClassifier(StreamingEstimator, RuleClassifier):
         # The same rows make the same job, whether the cuts are new or not.
         return rows.take(sorted_rows([*rows.situations.T], rows.labels))
 
-    def _source(self, schema: Schema, rows: Samples) -> TableSource:
+    def _source(self, schema: Schema, rows: Samples, weights: ClassWeights) -> TableSource:
         counts = np.bincount(rows.labels, minlength=schema.actions).tolist()
-        drawn = weighted_rows(self._class_weights().by_class(counts), rows.labels)
+        drawn = weighted_rows(weights.by_class(counts), rows.labels)
         return TableSource("the table", schema.inputs, schema.actions, rows.take(drawn))
 
     def _begin_stream(self, X: Any, y: Any, classes: NDArray[Any] | None = None) -> None:

@@ -16,7 +16,7 @@ from xcsfpga.errors import InputError
 from xcsfpga.formats import MIDDLE_PAYOFF
 from xcsfpga.learners.xcs.choice import Choice
 from xcsfpga.learners.xcs.online import OnlineLearner
-from xcsfpga.learners.xcs.weighting import ClassWeights
+from xcsfpga.learners.xcs.weighting import AUTO, ClassWeights
 from xcsfpga.rules import importances
 from xcsfpga.rules.compaction import compact
 from xcsfpga.rules.counting import counted
@@ -73,6 +73,7 @@ class _Saved:
     table_rules: RuleSet | None = None
     compacting: bool = False
     kept: dict[str, list[int]] | None = None  # the training rows that format 2 held
+    evened: bool = True
 
 
 @dataclass(eq=False)
@@ -87,6 +88,7 @@ class FitState:
     choice: Choice | None = None
     stream: Stream = field(default_factory=Stream)
     raw: Any = None  # the stream's `RawRows`
+    evened: bool = True  # False if `fit` chose settings under which "auto" weights do nothing
     _whole_rules: RuleSet | None = field(default=None, init=False)
 
     @classmethod
@@ -96,6 +98,11 @@ class FitState:
     @property
     def progress(self) -> Progress:
         return self.learner.progress
+
+    @property
+    def weights(self) -> ClassWeights:
+        weights = self.settings.weights
+        return ClassWeights() if weights == AUTO and not self.evened else weights
 
     @property
     def window(self) -> Samples:
@@ -171,7 +178,8 @@ class FitState:
         """Ready to learn from a stream as these say."""
         state = self.progress.state
         changed = state.with_parameters(for_a_stream(state.parameters, settings.given))
-        changed = changed.with_class_weights(settings.weights.fixed, settings.weights.imbalance)
+        weights = replace(self, settings=settings).weights
+        changed = changed.with_class_weights(weights.fixed, weights.imbalance)
         learner = self.learner if changed == state else self.learner.with_state(changed)
         ready = replace(self, learner=learner, settings=settings)
         if settings.compacting != (self.compact_rules is not None):
@@ -221,7 +229,7 @@ class FitState:
         )
 
     def _fill_window(self, samples: Samples) -> None:
-        state, weights = self.progress.state, self.settings.weights
+        state, weights = self.progress.state, self.weights
         state = replace(state, parameters=for_a_stream(state.parameters, self.settings.given))
         rows = np.random.RandomState(0).permutation(len(samples.labels))
         state = state.with_window_rows(*samples.take(rows[: state.parameters.window]))
@@ -245,7 +253,7 @@ class FitState:
     def _compacted(self, samples: Samples) -> RuleSet:
         if not len(samples.labels):
             return self._population(samples)
-        state, by_class = self.progress.state, self.settings.weights.by_class
+        state, by_class = self.progress.state, self.weights.by_class
         weights = by_class(self._class_counts(samples))[self.schema.class_of(samples.labels)]
         limits = self.settings.max_rules, state.parameters.max_tests
         rules = compact(population_rules(self.schema, state), samples, *limits, weights)
@@ -264,7 +272,8 @@ class FitState:
 
     def to_plain(self) -> Any:
         saved = _Saved(self.progress, self.calibration, self.choice, self.stream, self.table_rules)
-        return documents.to_plain(replace(saved, compacting=self.compact_rules is not None))
+        compacting = self.compact_rules is not None
+        return documents.to_plain(replace(saved, compacting=compacting, evened=self.evened))
 
     @classmethod
     def from_plain(cls, plain: Any, rules: RuleSet, settings: Settings) -> Self:
@@ -273,7 +282,11 @@ class FitState:
         if (rules.inputs, rules.actions) != (state.inputs, state.actions):
             raise InputError("The population disagrees with the cuts or the classes.")
         found = cls(rules.schema, OnlineLearner(saved.progress), settings, stream=saved.stream)
-        found.calibration, found.choice = saved.calibration, saved.choice
+        found.calibration, found.choice, found.evened = (
+            saved.calibration,
+            saved.choice,
+            saved.evened,
+        )
         found.settings = replace(settings, compacting=saved.compacting)
         if saved.compacting:
             found.compact_rules, found.table_rules = rules, saved.table_rules

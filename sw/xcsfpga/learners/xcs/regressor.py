@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
+from xcsfpga.bits import unpack_rows
 from xcsfpga.devices.base import Predictions
 from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.encoding.selection import default_bits, magnitude
@@ -23,7 +24,9 @@ from xcsfpga.learners.xcs.fit_state import FitState
 from xcsfpga.learners.xcs.noise import fitting_epsilon_0
 from xcsfpga.learners.xcs.stream_run import FEWEST_FOR_CUTS, REVIEW_ROWS
 from xcsfpga.learners.xcs.streaming import StreamingEstimator
-from xcsfpga.parameters import Parameters
+from xcsfpga.learners.xcs.weighting import ClassWeights
+from xcsfpga.learners.xcs.wild_targets import explained
+from xcsfpga.parameters import Learning
 from xcsfpga.rules.clause import Label
 from xcsfpga.rules.payoff_scale import Floats, PayoffScale
 from xcsfpga.rules.ruleset import RuleSet
@@ -41,13 +44,14 @@ class XCSRegressor(RegressorMixin, StreamingEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
+    learning : "points", or "reinforcement" for plain XCS.
     n_steps : learning steps in each `fit`, on rows drawn at random.
     population_size : N, the most micro-classifiers.
     max_bits : the most cuts. By default 32 to 126, as the table's size allows.
     cuts : {"column": [thresholds or categories]}, to use exactly these and no other column.
     compact : predict with a small choice of the population's rules.
     max_rules : compact to at most so many. By default 40.
-    epsilon_0 : ε0, as a share of the target's range. By default it follows the noise.
+    epsilon_0 : plain XCS's ε0, as a share of the target's range. By default it follows the noise.
     warm_start : let `fit` go on from the last population, with the same cuts.
     rehearsals : in a stream, the steps on recent rows that follow each new row. By default 15.
     window : the most recent rows that a stream keeps, as answers to the cuts. By default 1,024.
@@ -60,6 +64,7 @@ class XCSRegressor(RegressorMixin, StreamingEstimator):  # type: ignore[misc]
     Attributes
     ----------
     rules_ : the `RuleSet` that predicts, in the target's unit.
+    choice_ : the settings that `fit` chose, and how each candidate did on held-out rows.
     population_ : every field of every rule, as a data frame. Its payoffs run from 0 to 1.
     state_ : the whole learner.
     result_ : how the last `fit` ran: its device, seconds and cycle counts.
@@ -68,6 +73,7 @@ class XCSRegressor(RegressorMixin, StreamingEstimator):  # type: ignore[misc]
     algorithm = "xcs-regressor"
     default_learning, default_target = TargetSource.learning, "y"
     most_stream_cuts = STREAM_TARGET_CUTS
+    plain_only = ("beta", "mu")
 
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -89,12 +95,13 @@ class XCSRegressor(RegressorMixin, StreamingEstimator):  # type: ignore[misc]
         return self._check_y(y, rows)
 
     def _choose_schema(self, table: Table, targets: Floats) -> Schema:
-        scale = PayoffScale.of(targets)
+        scale = PayoffScale.of(targets, explained(table.values, targets))
+        scale = scale.centred(targets) if self._learning() == "points" else scale
         if beyond := int(scale.outside(targets).sum()):
             warnings.warn(
                 f"{beyond:,} of the targets are very far from the rest, so they are clipped to the "
-                f"range {scale.low:g} to {scale.high:g}. If they are real, learn the target's "
-                "logarithm.",
+                f"range {scale.low:g} to {scale.high:g}. No column explains them. If they are "
+                "real, learn the target's logarithm.",
                 DataWarning,
                 stacklevel=2,
             )
@@ -104,15 +111,24 @@ class XCSRegressor(RegressorMixin, StreamingEstimator):  # type: ignore[misc]
         encoder = choose_target_cuts(table, scale.payoffs(targets), self.max_bits or most)
         return Schema(encoder, self.target_, scale=scale)
 
-    def _source(self, schema: Schema, rows: Samples) -> TableSource:
+    def _source(self, schema: Schema, rows: Samples, weights: ClassWeights) -> TableSource:
         return TargetSource(schema.inputs, Samples(rows.situations, schema.labels(rows.labels)))
 
-    def _defaults(self, source: TableSource) -> Parameters:
-        epsilon_0 = self.epsilon_0 or fitting_epsilon_0(source.rows, source.inputs)
-        return super()._defaults(source).updated({"epsilon_0": epsilon_0})
+    def _changes(self, source: TableSource, learning: Learning) -> dict[str, Any]:
+        changes = super()._changes(source, learning)
+        if learning == "reinforcement" and self.epsilon_0 is None:
+            changes["epsilon_0"] = fitting_epsilon_0(source.rows, source.inputs)
+        return changes
 
-    def _with_room_for(self, state: FitState, targets: Floats) -> FitState:
-        wanted = PayoffScale.of(targets)
+    def _learnings(self) -> list[Learning]:
+        if self.learning == "supervised":
+            raise InputError("A regressor's learning must be points or reinforcement.")
+        return super()._learnings()
+
+    def _with_room_for(self, state: FitState, rows: Samples) -> FitState:
+        bits = unpack_rows(rows.situations, state.schema.inputs).T
+        targets = rows.labels.astype(float)
+        wanted = PayoffScale.of(targets, explained(bits, targets))
         if not _scale(state.schema).span:
             return replace(state, schema=replace(state.schema, scale=wanted))
         while _scale(state.schema).outside(np.array([wanted.low, wanted.high])).any():

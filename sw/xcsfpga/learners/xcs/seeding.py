@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.errors import InputError
-from xcsfpga.formats import FITNESS_MAX, PAYOFF_MAX
+from xcsfpga.formats import FITNESS_MAX, PAYOFF_MAX, POINTS_MAX
 from xcsfpga.io.column import Column
 from xcsfpga.io.sheet import Sheet
 from xcsfpga.learners.registry import load
-from xcsfpga.rules.aggregation import MeanPayoff, NearestBall
+from xcsfpga.rules.aggregation import MeanPayoff, NearestBall, SumOfPoints
+from xcsfpga.rules.clause import Clause
 from xcsfpga.rules.counting import counted
 from xcsfpga.rules.ruleset import RuleSet
 from xcsfpga.sources import Samples
@@ -49,6 +50,17 @@ def seeded(empty: LearnerState, rules: RuleSet, samples: Samples) -> LearnerStat
         raise InputError(
             f"initial_rules has {len(rules)} rules. Set population_size to at least that."
         )
+    if empty.parameters.points:
+        loaded = _adding_up(rules, samples, empty.parameters.margin).to_state(empty.parameters)
+        if len(loaded.rules) > empty.parameters.population_size:
+            raise InputError(
+                f"Set population_size to at least {len(loaded.rules)} for these rules."
+            )
+        return replace(empty, rules=loaded.rules, micro_slots=loaded.micro_slots)
+    if rules.scale and rules.adds_points:
+        rules = replace(
+            rules, rules=tuple(_with_mean(rules, each, samples) for each in rules.rules)
+        )
     rules = counted(replace(rules, aggregation=MeanPayoff()), samples)
     loaded, population = rules.to_state(empty.parameters), {}
     for slot, rule in loaded.rules.items():
@@ -64,3 +76,29 @@ def seeded(empty: LearnerState, rules: RuleSet, samples: Samples) -> LearnerStat
             experience=EXPERIENCE,
         )
     return replace(empty, rules=population, micro_slots=loaded.micro_slots)
+
+
+def _adding_up(rules: RuleSet, samples: Samples, margin: int) -> RuleSet:
+    """With a population's points. Rules that had none share a margin, or a payoff, out."""
+    if isinstance(rules.aggregation, SumOfPoints):
+        points = [rule.points * rules.aggregation.worth for rule in rules.rules]
+    else:
+        rules = counted(replace(rules, aggregation=MeanPayoff()), samples)
+        matching = max(sum(rules.support) / len(samples.labels), 1)
+        if rules.scale:
+            rules = replace(rules, fallback=(mean := round(samples.labels.mean())))
+            wholes = [float(rule.payoff - mean) for rule in rules.rules]
+        else:
+            records = zip(rules.correct, rules.support, strict=True)
+            wholes = [margin * (right / (support + 1)) ** 2 for right, support in records]
+        points = [round(each / matching) for each in wholes]
+    clauses = (
+        Clause(*rule[:3], points=each if rules.scale else min(each, POINTS_MAX))
+        for rule, each in zip(rules.rules, points, strict=True)
+    )
+    return replace(rules, rules=tuple(clauses), aggregation=SumOfPoints())
+
+
+def _with_mean(rules: RuleSet, rule: Clause, samples: Samples) -> Clause:
+    labels = samples.labels[rules.matches(rule, samples.situations)]
+    return Clause(*rule[:3], payoff=round((labels if len(labels) else samples.labels).mean()))

@@ -123,13 +123,15 @@ class StreamingEstimator(XCSEstimator):
         y = self._check_y(y, batch.rows)
         if (settings := self._state_settings()) != fit.settings:
             self._check_settings()
+            self._continued(fit.learner.parameters)
             self.fit_state_ = fit.with_settings(settings)
         StreamRun(self, predictions).learn(batch, y)
 
     def _empty_for(self, schema: Schema, rows: Samples, stream: Stream) -> FitState:
         """An empty population, with the parameters that suit these first rows."""
-        source = self._source(schema, rows)
-        parameters = stream_parameters(source, self._state_settings().given)
+        source = self._source(schema, rows, self._class_weights())
+        changes = self._state_settings().given | self._changes(source, self._learnings()[0])
+        parameters = stream_parameters(source, changes)
         empty = FitState.empty(schema, Job.new(source, parameters, 1, stream.seed).progress)
         return replace(empty, stream=stream).with_settings(self._state_settings())
 

@@ -27,6 +27,10 @@ class ClassWeights:
         return np.asarray(np.maximum(max(counts) / np.maximum(counts, 1) / self.imbalance, 1))
 
 
+# class_weight="auto": no class is drawn more rarely than the commonest by more than this factor.
+AUTO = ClassWeights(imbalance=3)
+
+
 def weighted_rows(weights: NDArray[np.float64], labels: Integers) -> NDArray[np.intp]:
     """Row numbers in order, each about as often as its class's weight says."""
     each = weights[labels]
