@@ -26,7 +26,7 @@ from xcsfpga.io.reading import to_frame
 from xcsfpga.io.training_file import read_training_file
 
 Tables = dict[str, tuple[pd.DataFrame, Any]]
-SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".arff", ".dat")
+SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".arff", ".dat", ".gz")
 FOLDS = 5
 PEERS = {"FIGS": "imodels", "RIPPER": "wittgenstein"}
 
@@ -35,7 +35,9 @@ def read_tables(folder: Path, target: str | None = None) -> Tables:
     paths = sorted(path for path in folder.glob("*") if path.suffix.lower() in SUFFIXES)
     if not paths:
         raise InputError(f"{folder} is not a folder with tables in it.")
-    files = {path.stem: read_training_file(path, ColumnOptions(target)) for path in paths}
+    files = {
+        path.name.split(".")[0]: read_training_file(path, ColumnOptions(target)) for path in paths
+    }
     return {name: (to_frame(file.table), file.labels) for name, file in files.items()}
 
 
