@@ -36,6 +36,7 @@ def custom_preset(name: str, **sizes: Any) -> Preset:
     capacity = replace(preset.build.capacity, **room)
     most_lanes = 1 << max(capacity.rules.bit_length() - 2, 1)
     changes.setdefault("lanes", min(preset.build.lanes, most_lanes))
+    changes.setdefault("shards", min(preset.build.shards, max(changes["lanes"] // 2, 1)))
     if changes.get("cores", 1) > 1:
         changes.setdefault("persistent", False)
     build = replace(preset.build, capacity=capacity, **changes)

@@ -45,6 +45,7 @@ _LARGE = Build(
     roulette=True,
     persistent=True,
     lanes=128,
+    shards=2,
     chunk_bits=3,
     family=Family.ECP5,
     clock_hz=84_375_000,
@@ -55,6 +56,7 @@ _MEDIUM = replace(
     capacity=Capacity(inputs=32, rules=1000, actions=8),
     table_rows=1024,
     lanes=32,
+    shards=1,
     clock_hz=90_000_000,
     buffer_bytes=4096,
 )
@@ -63,6 +65,7 @@ _QUAD = replace(
     capacity=Capacity(inputs=20, rules=2000, actions=4),
     table_rows=2048,
     lanes=64,
+    shards=1,
     cores=4,
     clock_hz=90_000_000,
     ensemble=False,

@@ -24,6 +24,7 @@ class Build(Features):
     clock_hz: int
     buffer_bytes: int
     cores: int = 1
+    shards: int = 1  # rules updated each cycle
     lean: bool = False  # spends logic and a few cycles to save block RAM
     baud: int = protocol.BAUD
     # For benches: reading an address while it is written gives wrong data, as it may on a chip.
@@ -35,6 +36,7 @@ class Build(Features):
         _check_range("actions", self.capacity.actions, 2, formats.MAX_ACTIONS)
         _check_range("cores", self.cores, 1, protocol.MAX_CORES)
         _check_range("lanes", self.lanes, 2, min(256, self.capacity.rules // 2))
+        _check_range("shards", self.shards, 1, min(2 if self.overlapped else 1, self.lanes // 2))
         _check_range("chunk bits", self.chunk_bits, 1, 6)
         _check_range("table rows", self.table_rows, 0, protocol.MAX_TABLE_ROWS)
         _check_range("buffer bytes", self.buffer_bytes, 256, 1 << 15)
@@ -70,6 +72,20 @@ class Build(Features):
     @property
     def bit_cycles(self) -> int:
         return round(self.clock_hz / self.baud)
+
+    @property
+    def shard_bits(self) -> int:
+        return self.shards - 1
+
+    @property
+    def shard_slots(self) -> int:
+        return -(-self.capacity.slots // self.shards)
+
+    @property
+    def ring_bits(self) -> int:
+        """For a place in a ring that holds a shard's largest set, and the members on their way."""
+        largest = min(self.capacity.rules, self.shard_slots)
+        return (largest + formats.PENDING_ENTRIES - 1).bit_length()
 
     @property
     def pipelined(self) -> bool:

@@ -46,6 +46,11 @@ class Hazards(Record):
     join_waits_for_windows: Flag
     window_waits_for_a_join: Flag
     update_waits_for_stamps: Flag
+    update_follows_the_stamps: Flag
+    update_passes_another_actions_stamps: Flag
+    update_waits_for_the_last_writes: Flag
+    sharing_follows_the_last_writes: Flag
+    one_shard_waits_for_the_other: Flag
     new_rule_waits_for_a_bank: Flag
     link_waits_for_a_search: Flag
     prediction_waits_for_steps: Flag
@@ -64,21 +69,33 @@ class Access(NamedTuple):
     part: int
 
 
+def _any(ports: Sequence[Port[Any]]) -> Any:
+    return Cat(port.valid for port in ports).any()
+
+
+def _members(ports: Sequence[Port[Any]]) -> Any:
+    return Cat(port.valid & ~port.payload.end for port in ports).any()
+
+
 def shared_port(core: Core) -> Any:
     """Whether two stages use one port of a memory."""
     population, micro_table = core.population, core.micro_table
     predicting, storing = population.read_prediction.valid, population.write_slot.valid
-    summing = population.read_update.valid & population.points
-    sharing = population.read_fitness.valid & ~population.read_fitness.payload.end
+    updating, voting = _any(population.read_update), population.read_vote.valid
     groups: list[list[Any]] = [
-        [summing, sharing, population.read_vote.valid],
-        [population.read_update.valid, population.read_numerosity.valid, predicting],
-        [population.read_fitness.valid, population.read_vote.valid, predicting],
-        [population.read_condition.valid, fires(population.read_link), predicting],
+        [updating & population.points, _members(population.read_fitness), voting],
+        [updating, population.read_numerosity.valid, predicting],
+        [_any(population.read_fitness), voting, predicting],
+        [
+            _any(population.read_condition),
+            population.read_parent.valid,
+            fires(population.read_link),
+            predicting,
+        ],
     ]
     if not core.build.overlapped:
-        writers = population.write_numerosity, population.write_estimates, population.write_share
-        groups += [[port.valid, storing] for port in (*writers, population.write_stamp)]
+        writers = population.write_estimates, population.write_share, population.write_stamp
+        groups += [[_any(ports), storing] for ports in (*writers, [population.write_numerosity])]
         groups += [[micro_table.write.valid, micro_table.read.valid, micro_table.read_window.valid]]
         groups += [[core.action_sets.to_share.valid, core.action_sets.to_search.valid]]
     return Cat(a & b for group in groups for a, b in combinations(group, 2)).any()
@@ -123,55 +140,47 @@ class MonitoredCore(Core):
 
         joining = count(fires(self.commit.steps) & ~self.commit.steps.payload.predict)
         selecting = earlier(count(fires(self.deletion_pass.steps)), self.build.ram_latency)
-        updating, storing = count(ends(self.update.accuracies)), count(fires(self.insertion.steps))
-        rule, new = population.for_update, population.write_slot
+        updating = count(ends(self.update.accuracies[0]))
+        storing, breeding = count(fires(self.insertion.steps)), count(fires(self.breeder.steps))
+        rules, new = population.for_update, population.write_slot
         answering = earlier(joining, latency)
-        update = access(rule, answering, UPDATE, ~rule.payload.searched_only)
+        updates = [access(rule, answering, UPDATE, ~rule.payload.searched_only) for rule in rules]
         store = access(new, storing, STORE, new.payload.occupied, latency)
-        stamping, sharing = count(ends(self.action_sets.shared)), count(ends(self.fitness.rules))
-        window = self.micro_table.window
+        stamping = count(ends(self.action_sets.shared[0]))
+        sharing, shared = (
+            count(ends(self.fitness.rules[0])),
+            count(ends(self.fitness.candidates[0])),
+        )
+        window, vote = self.micro_table.window, population.for_vote
+
+        def written(ports: Sequence[Port[Any]], step: Any, part: int) -> list[Access]:
+            return [*(access(port, step, part, late=latency) for port in ports), store]
+
         banks = {
             "numerosity": (
-                [access(rule, answering, UPDATE)],
+                [access(rule, answering, UPDATE) for rule in rules],
                 [access(population.write_numerosity, joining, JOIN, late=latency)],
             ),
-            "estimates": (
-                [update],
-                [access(population.write_estimates, updating, UPDATE, late=latency), store],
-            ),
+            "estimates": (updates, written(population.write_estimates, updating, UPDATE)),
             "time_stamp": (
-                [update._replace(valid=update.valid & ~rule.payload.wrong.any())],
-                [access(population.write_stamp, stamping, SHARE, late=latency), store],
+                [
+                    update._replace(valid=update.valid & ~rule.payload.wrong.any())
+                    for update, rule in zip(updates, rules, strict=True)
+                ],
+                written(population.write_stamp, stamping, SHARE),
             ),
             "fitness": (
                 [
-                    update._replace(valid=update.valid & population.points),
-                    access(population.for_fitness, sharing, SHARE),
-                    access(
-                        population.for_vote,
-                        earlier(selecting, latency),
-                        SELECT,
-                        population.for_vote.payload.full,
-                    ),
+                    *(each._replace(valid=each.valid & population.points) for each in updates),
+                    *(access(port, sharing, SHARE) for port in population.for_fitness),
+                    access(vote, earlier(selecting, latency), SELECT, vote.payload.full),
                 ],
-                [
-                    access(
-                        population.write_share,
-                        count(ends(self.fitness.candidates)),
-                        SHARE,
-                        late=latency,
-                    ),
-                    store,
-                ],
+                written(population.write_share, shared, SHARE),
             ),
             "condition": (
                 [
-                    access(
-                        population.for_condition,
-                        count(fires(self.breeder.steps)),
-                        SELECT,
-                        self.breeder.steps.payload.due,
-                    )
+                    access(port, breeding, SELECT, self.breeder.steps.payload.due)
+                    for port in (population.for_parent, *population.for_condition)
                 ],
                 [access(new, storing, STORE, late=latency)],
             ),
@@ -185,7 +194,7 @@ class MonitoredCore(Core):
             ),
         }
         totals = self.totals
-        late = self.fitness.rules.valid & ~totals.given.valid
+        late = _any(self.fitness.rules) & ~totals.given.valid
         return {
             "port_shared": shared_port(self),
             "correction_changed_in_use": self._correction_changed(m),
@@ -197,19 +206,21 @@ class MonitoredCore(Core):
 
     def _correction_changed(self, m: Module) -> Any:
         """Whether the scorer's results move while the second pass reads or writes a rule."""
-        correction, rules = bits_of(self.fitness.correction), self.fitness.rules
-        in_use = rules.valid & ~rules.payload.end | self.fitness.updated.valid
+        correction = bits_of(self.fitness.correction)
+        in_use = _members(self.fitness.rules) | _any(self.fitness.updated)
         before = Stage(m, {}).then(correction=correction).correction
         return self.population.points & in_use & (correction != before)
 
     def _overwritten(self, m: Module) -> Any:
         """Whether the ring overflows, or plays back a set that is not in slot order."""
         sets = self.action_sets
-        following = (sets.recorded.payload.stop + 1)[: len(sets.oldest)]
-        wrong = [sets.members.valid & ~sets.members.payload.end & (following == sets.oldest)]
-        ports: list[Port[Hit]] = [sets.shared, sets.searched]
+        bits, wrong = self.build.ring_bits, []
+        for shard, members in enumerate(sets.members):
+            following = (sets.recorded.payload.stop.word_select(shard, bits) + 1)[:bits]
+            wrong.append(_members([members]) & (following == sets.oldest.word_select(shard, bits)))
+        ports: list[Port[Hit]] = [*sets.shared, *sets.searched]
         for port in ports:
-            hit, lowest = port.payload, Signal(len(sets.oldest) + 1)
+            hit, lowest = port.payload, Signal(len(port.payload.slot) + 1)
             with m.If(port.valid):
                 m.d.sync += lowest.eq(Mux(hit.end, 0, hit.slot + 1))
             wrong.append(port.valid & ~hit.end & (hit.slot < lowest))
@@ -241,18 +252,20 @@ class MonitoredCore(Core):
             return so_far == cycles
 
         reader, scanner, population = self.update_pass, self.scanner, self.population
-        asked = Stage(m, {"valid": reader.to_update.valid}).after(read_latency(self.build)).valid
-        buffers = self.scanned, self.read, self.updated, self.shared, self.selected, self.masked
-        hit = reader.hits.payload
-        too_early = reader.stamping & ~hit.end & (hit.slot >= reader.stamped_below)
+        update, hits = reader.to_update[0], reader.hits[0]
+        asked = Stage(m, {"valid": update.valid & ~update.payload.predict})
+        asked = asked.after(read_latency(self.build))
+        buffers = self.scanned, self.read, self.shared, self.selected, self.masked, self.bred
+        behind = reader.unstamped.bit_select(reader.steps.payload.action[0], 1)
+        shards = [port.valid & ~port.payload.end for port in reader.to_update]
         return {
-            "hit_on_a_rule_that_is_gone_or_pending": asked & ~population.for_update.valid,
+            "hit_on_a_rule_that_is_gone_or_pending": asked.valid & ~population.for_update[0].valid,
             "edit_during_a_scan": fires(self.match.edit) & ~self.match.query.ready,
             "second_query_waits_for_the_first": stalled(scanner.query)
             & scanner.steps.payload.mutated
-            & reader.to_update.valid
-            & reader.to_update.payload.searched_only,
-            "five_steps_at_once": sum(b.occupied for b in (*buffers, self.bred)) >= 5,
+            & update.valid
+            & update.payload.searched_only,
+            "five_steps_at_once": sum(b.occupied for b in buffers) >= 5,
             "scan_waits_for_a_step_to_retire": lasts(
                 scanner.steps.valid & ~scanner.query.valid & ~scanner.scanned.valid, 2
             ),
@@ -260,19 +273,29 @@ class MonitoredCore(Core):
                 self.commit.steps.valid & ~self.commit.busy & ~self.commit.committed.valid, 2
             ),
             "window_waits_for_a_join": stalled(self.deletion_pass.read),
-            "update_waits_for_stamps": stalled(reader.hits)
-            & too_early
-            & Stage(m, {"valid": reader.to_update.valid}).then().valid,
+            "update_waits_for_stamps": stalled(hits) & ~hits.payload.end & reader.reading & behind,
+            "update_follows_the_stamps": shards[0] & behind,
+            "update_passes_another_actions_stamps": shards[0] & ~behind & reader.unstamped.any(),
+            "update_waits_for_the_last_writes": reader.steps.valid
+            & ~reader.started
+            & reader.resting.any(),
+            "sharing_follows_the_last_writes": self.fitness.making_way
+            & self.fitness_pass.span.valid,
+            "one_shard_waits_for_the_other": stalled(hits) & hits.payload.end & shards[-1]
+            if len(shards) > 1
+            else 1,
             "new_rule_waits_for_a_bank": lasts(stalled(population.write_slot), 2),
             "link_waits_for_a_search": stalled(population.read_link),
             "prediction_waits_for_steps": reader.steps.valid
             & reader.steps.payload.predict
             & ~reader.drained,
-            "update_waits_for_room": reader.hits.valid & ~reader.room,
-            "sum_waits_for_a_correction": reader.steps.valid & reader.ended & reader.correcting,
+            "update_waits_for_room": hits.valid & ~reader.room,
+            "sum_waits_for_a_correction": reader.steps.valid
+            & reader.summing
+            & self.shared.occupied,
             "sum_overtakes_a_safe_step": population.points
-            & population.read_update.valid
-            & population.read_fitness.valid,
+            & _any(population.read_update)
+            & _any(population.read_fitness),
             "forecasts_hold_up_the_scorer": lasts(stalled(self.scorer.forecasts), 3)
             if self.scorer
             else 0,

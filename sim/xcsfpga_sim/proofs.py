@@ -26,7 +26,7 @@ from xcsfpga_hw.core.feed.action_selector import ActionSelector
 from xcsfpga_hw.core.feed.agent import Agent
 from xcsfpga_hw.core.match.scanner import Scanner
 from xcsfpga_hw.core.memory.population import read_latency
-from xcsfpga_hw.core.update.update_pass import UpdatePass
+from xcsfpga_hw.core.update.update_pass import SPACING, UpdatePass
 from xcsfpga_hw.lib.buffer import Buffer
 from xcsfpga_hw.lib.pipeline import Stage
 from xcsfpga_hw.lib.ports import Port, Unit, bits_of, fires, wires
@@ -42,9 +42,16 @@ Cover: Any = hdl.Cover
 Design = tuple[Module, Unit]
 
 BUILD = replace(
-    PRESETS["ulx3s-12f"].build, capacity=Capacity(4, 16, 4), lanes=4, table_rows=4, buffer_bytes=256
+    PRESETS["ulx3s-12f"].build,
+    capacity=Capacity(4, 16, 4),
+    lanes=4,
+    shards=2,
+    table_rows=4,
+    buffer_bytes=256,
 )
-IN_TURN = replace(BUILD, family=Family.ICE40, supervised=False, roulette=False, persistent=False)
+IN_TURN = replace(
+    BUILD, family=Family.ICE40, shards=1, supervised=False, roulette=False, persistent=False
+)
 # The covers show that the assumptions leave room for what each proof is about.
 SCRIPT = """
 [tasks]
@@ -201,23 +208,44 @@ def commit(build: Build) -> Design:
 
 def update_pass() -> Design:
     """It reads only while it holds a step, only once the steps before have made way, and never
-    ahead of the time stamps that the step before is still writing."""
+    ahead of the time stamps that a step of its action is still to write."""
     unit = UpdatePass(BUILD)
-    m, _ = handshakes(unit)
-    step, hit = unit.steps.payload, unit.hits.payload
-    reads = unit.to_update.valid | unit.to_predict.valid
-    may_start, behind = Signal(), _past(m, unit.stamping & (unit.stamped_action == step.action))
+    m, _ = handshakes(unit, steady=[unit.points])
+    step, stamping, first = unit.steps.payload, unit.stamping, unit.to_update[0]
+    updating = Cat(port.valid for port in unit.to_update).any() & ~step.predict
+    reads = Cat(port.valid for port in (*unit.to_update, unit.to_predict)).any()
+    ended = updating & first.valid & first.payload.end & ~first.payload.searched_only
+    lately = Cat(_past(m, ended, cycles) for cycles in range(1, SPACING))
+
+    may_start, unjudged, owing, parity = Signal(), Signal(), Signal(2), Signal()
     with m.If(fires(unit.steps)):
         m.d.sync += may_start.eq(0)
-    with m.Elif(unit.steps.valid & Mux(step.predict, unit.drained, unit.ended & ~unit.correcting)):
+    with m.Elif(unit.steps.valid & Mux(step.predict, unit.drained, ~lately[:-1].any() & ~unjudged)):
         m.d.sync += may_start.eq(1)
+    m.d.sync += unjudged.eq(Mux(ended, unit.points, unjudged & ~unit.judged))
+    m.d.sync += parity.eq(Mux(ended, step.action[0], parity))
+    for own in range(2):
+        with m.If(unit.stamps_are_due & ~unit.points & (parity == own)):
+            m.d.sync += owing[own].eq(1)
+        with m.Elif(stamping.done & (stamping.action[0] == own)):
+            m.d.sync += owing[own].eq(0)
+    behind = owing.bit_select(step.action[0], 1)
+    for shard, port in enumerate(unit.to_update):
+        below = stamping.stamped_below.word_select(shard, len(port.payload.slot))
+        safe = (stamping.action[0] == step.action[0]) & (port.payload.slot < below)
+        m.d.comb += Assert(~(port.valid & behind) | ~port.payload.end & safe)
+        m.d.comb += Assert((port.valid & port.payload.end) == (first.valid & first.payload.end))
     m.d.comb += [
         Assume(~unit.answered | unit.started & step.predict & ~unit.reading & ~unit.done),
         Assert(~reads | unit.steps.valid & may_start),
-        Assert(~(reads & behind & ~hit.end) | (hit.slot < unit.stamped_below)),
-        Cover(unit.to_update.valid & behind & ~hit.end),
+        Assert(~updating | ~lately.any() & ~unjudged),
+        Cover(updating & behind),
+        Cover(updating & owing.any() & ~behind & _past(m, lately[-1])),
         # These make it inductive.
         Assert(unit.started == may_start),
+        Assert((unit.resting == lately[:-1]) & (unit.summing == unjudged)),
+        Assert((unit.unstamped == owing) & (unit.parity == parity)),
+        Assert(~(unit.reading & ~step.predict) | ~lately.any() & ~unjudged),
         Assert(unit.steps.valid | ~unit.started),
         Assert(unit.started | ~(unit.reading | unit.done)),
         Assert(~(unit.reading & unit.done)),

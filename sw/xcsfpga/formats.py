@@ -103,10 +103,13 @@ LOG_TOP = (PAYOFF_BITS + 1) * LOG_ONE - 1
 SUPERVISED_LOG_EPSILON_0 = LOG_ONE + 1
 PENALTY_BITS = 13
 PENALTY_LIMIT = 1 << PENALTY_BITS
-# The bits that the sum of accuracies keeps below its largest term.
-ACCURACY_SUM_POINT = 11
+# The sum of accuracies sorts its terms into bins of 8 binary orders, and keeps the top two bins.
+BIN_ORDERS = 8
+BIN_SHIFT = LOG_FRACTION + 3
 NOISE_BITS = 6
 NOISE_MASK = (1 << NOISE_BITS) - 1
+# A roulette's noise is these three digits of a product, XORed. Its factors are halves of a draw.
+SPIN_DIGITS, SPIN_BITS = (4, 10, 16), 16
 NOISE_OFFSET = 3 * LOG_ONE
 
 LOG_TABLE = tuple(round(LOG_ONE * math.log2(1 + i / LOG_ONE)) for i in range(LOG_ONE))
@@ -115,9 +118,10 @@ EXP_TABLE = tuple(round(LOG_ONE * 2 ** (i / LOG_ONE)) for i in range(LOG_ONE))
 AVERAGING_RATES = tuple(min(RATE_MAX, round((1 << RATE_BITS) / n)) for n in range(1, 65))
 # Quantiles of the Gumbel distribution. Adding this noise to each weight's log and taking the
 # largest picks in proportion to weight, with no sum and no division (the Gumbel-max trick).
+# The triangular numbers shuffle the quantiles, so that neighbouring slots get unrelated noise.
 NOISE_TABLE = tuple(
-    NOISE_OFFSET - round(LOG_ONE * math.log2(-math.log((i + 0.5) / (1 << NOISE_BITS))))
-    for i in range(1 << NOISE_BITS)
+    NOISE_OFFSET - round(LOG_ONE * math.log2(-math.log((rank + 0.5) / (1 << NOISE_BITS))))
+    for rank in (i * (i + 1) // 2 & NOISE_MASK for i in range(1 << NOISE_BITS))
 )
 # If an ensemble's first voter has a rule that scores this or more, no other voter is asked.
 EARLY_EXIT_SCORE = 1 << PAYOFF_BITS - 1

@@ -38,7 +38,8 @@ def test_roulette_picks_by_fitness_times_numerosity():
     state = replace(LearnerState.empty(6, 2, ROULETTE, 0), rules=rules, micro_slots=micro_slots)
     learner = memory.from_state(state)
     learner.action_set[:5] = range(5)
-    pairs = np.array([genetic.select_offspring(learner, 5) for _ in range(20_000)])
+    draws = (genetic.take_selection_draw(learner) for _ in range(20_000))
+    pairs = np.array([genetic.select_offspring(learner, 5, draw) for draw in draws])
     for parents in pairs.T:
         assert np.bincount(parents) / len(pairs) == pytest.approx(SHARES, rel=0.05, abs=0.004)
     assert np.mean(pairs[:, 0] == pairs[:, 1]) == pytest.approx(SHARES @ SHARES, abs=0.015)

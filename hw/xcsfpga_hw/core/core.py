@@ -50,6 +50,7 @@ from xcsfpga_hw.lib.ports import (
     connect,
     copy,
     feed,
+    feed_shards,
     fields_of,
     fill,
     fires,
@@ -112,9 +113,8 @@ class Core(Unit):
         self.scanned = Buffer(build, records.Step, 4 if overlap else 1)
         self.commit = CommitOffspring(build)
         self.update_pass = UpdatePass(build)
-        self.read = Buffer(build, records.CommittedStep, overlap)
+        self.read = Buffer(build, records.CommittedStep, 2 * overlap)
         self.summary = SetSummary(build)
-        self.updated = Buffer(build, records.UpdatedStep, overlap)
         self.fitness_pass = FitnessPass(build)
         self.shared = Buffer(build, records.UpdatedStep, overlap)
         self.deletion_pass = DeletionPass(build)
@@ -127,11 +127,11 @@ class Core(Unit):
 
         # What they send rules through.
         self.match = Match(build)
-        self.hits = Buffer(build, records.Hit, 64 * overlap)
+        self.hits = [Buffer(build, records.Hit, 64 * overlap) for _ in range(build.shards)]
         self.update = UpdateSet(build)
         self.trigger = GaTrigger(build)
         self.accuracy = AccuracySum(build)
-        self.totals = Buffer(build, records.Totals, 2 * overlap)
+        self.totals = Buffer(build, records.Totals, 4 * overlap)
         self.fitness = UpdateFitness(build)
         self.tournament = Tournament(build)
         self.deletion = DeletionSelector(build)
@@ -151,7 +151,8 @@ class Core(Unit):
 
     @property
     def units(self) -> dict[str, Unit]:
-        return {name: unit for name, unit in vars(self).items() if isinstance(unit, Unit)}
+        single = {name: unit for name, unit in vars(self).items() if isinstance(unit, Unit)}
+        return single | {f"hits_{shard}": hits for shard, hits in enumerate(self.hits)}
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -221,7 +222,7 @@ class Core(Unit):
         self.scanned.between(m, self.scanner.scanned, self.commit.steps)
         connect(m, self.commit.committed, self.update_pass.steps)
         self.read.between(m, self.update_pass.read, self.summary.steps)
-        self.updated.between(m, self.summary.updated, self.fitness_pass.steps)
+        connect(m, self.summary.updated, self.fitness_pass.steps)
         self.shared.between(m, self.fitness_pass.read, self.deletion_pass.steps)
         self.selected.between(m, self.deletion_pass.selected, self.masks.steps)
         self.masked.between(m, self.masks.masked, self.breeder.steps)
@@ -229,19 +230,18 @@ class Core(Unit):
 
     def _wire_interlocks(self, m: Module) -> None:
         """All that keeps one step from overtaking another at a memory."""
-        before_windows = Cat(self.read.occupied, self.updated.occupied, self.shared.occupied)
+        before_windows = Cat(self.read.occupied, self.shared.occupied)
         after_windows = Cat(self.selected.occupied, self.masked.occupied, self.bred.occupied)
         m.d.comb += [
             self.scanner.retired.eq(fires(self.insertion.steps)),
             self.commit.windows_read.eq(~before_windows.any()),
-            self.update_pass.ended.eq(~self.read.occupied),
-            self.update_pass.stamping.eq(self.fitness_pass.stamping),
-            self.update_pass.stamped_action.eq(self.fitness_pass.steps.payload.action),
-            self.update_pass.stamped_below.eq(self.fitness_pass.stamped_below),
+            self.update_pass.stamps_are_due.eq(self.trigger.falling_due),
+            copy(self.fitness_pass.stamping, self.update_pass.stamping),
             self.update_pass.drained.eq(~Cat(before_windows, after_windows).any()),
             self.update_pass.room.eq(self.action_sets.room),
             self.action_sets.oldest.eq(self.breeder.oldest),
             self.fitness_pass.windows_read.eq(~self.shared.occupied | self.deletion_pass.finishing),
+            self.deletion_pass.making_way.eq(self.fitness.making_way),
             self.deletion_pass.settling.eq(self.fitness.settling),
             self.update_pass.pause.eq(self.insertion.pause),
             self.action_sets.pause.eq(self.insertion.pause),
@@ -260,12 +260,13 @@ class Core(Unit):
     def _wire_updates(self, m: Module) -> None:
         population, action_sets = self.population, self.action_sets
         connect(m, self.scanner.query, self.match.query)
-        self.hits.between(m, self.match.hits, self.update_pass.hits)
-        feed(m, self.update_pass.to_update, population.read_update)
-        feed(m, population.for_update, self.update.rules, self.trigger.rules)
-        feed(m, self.update.updated, population.write_estimates)
-        feed(m, self.update.accuracies, self.accuracy.accuracies)
-        feed(m, self.update.members, action_sets.members)
+        for shard, hits in enumerate(self.hits):
+            hits.between(m, self.match.hits[shard], self.update_pass.hits[shard])
+        feed_shards(m, self.update_pass.to_update, population.read_update)
+        feed_shards(m, population.for_update, self.update.rules, self.trigger.rules)
+        feed_shards(m, self.update.updated, population.write_estimates)
+        feed_shards(m, self.update.accuracies, self.accuracy.accuracies)
+        feed_shards(m, self.update.members, action_sets.members)
         feed(m, action_sets.recorded, self.summary.recorded)
         # A set's last rule comes back from its read a cycle after the step has moved on.
         step = Stage(m, fields_of(self.update_pass.steps.payload)).then(self.build.pipelined)
@@ -280,26 +281,27 @@ class Core(Unit):
         feed(m, self.accuracy.totals, self.totals.taken)
         connect(m, self.totals.given, self.fitness.totals)
         connect(m, self.fitness_pass.span, action_sets.to_share)
-        feed(m, action_sets.shared, population.read_fitness, self.fitness.members)
-        feed(m, action_sets.shared, self.fitness_pass.members)
-        feed(m, self.fitness_pass.stamp, population.write_stamp)
-        feed(m, population.for_fitness, self.fitness.rules)
-        feed(m, self.fitness.updated, population.write_share)
+        feed_shards(m, action_sets.shared, self.fitness.members, self.fitness_pass.members)
+        feed_shards(m, self.fitness_pass.stamp, population.write_stamp)
+        feed_shards(m, self.fitness.read, population.read_fitness)
+        feed_shards(m, population.for_fitness, self.fitness.rules)
+        feed_shards(m, self.fitness.updated, population.write_share)
 
     def _wire_discovery(self, m: Module) -> None:
         population, breeder, insertion = self.population, self.breeder, self.insertion
-        feed(m, self.fitness.candidates, self.tournament.candidates)
+        feed_shards(m, self.fitness.candidates, self.tournament.candidates)
         m.d.comb += copy(self.tournament.parents, self.deletion_pass.parents)
-        m.d.comb += self.update.drawn_elsewhere.eq(self.tournament.drawing)
+        m.d.comb += self.tournament.entered.eq(self.update.entered)
         connect(m, self.deletion_pass.read, self.micro_table.read_window)
         feed(m, self.micro_table.window, population.read_vote)
         feed(m, population.for_vote, self.deletion.rules)
         feed(m, self.deletion.picks, self.pending.picks)
 
         connect(m, breeder.span, self.action_sets.to_search)
-        feed(m, self.action_sets.searched, breeder.members)
-        feed(m, breeder.read, population.read_condition)
-        feed(m, population.for_condition, breeder.rules)
+        feed(m, breeder.read_parent, population.read_parent)
+        feed(m, population.for_parent, breeder.parents)
+        feed_shards(m, self.action_sets.searched, population.read_condition)
+        feed_shards(m, population.for_condition, breeder.rules)
         if variation := self.variation:
             connect(m, breeder.mating, variation.parents)
             m.d.comb += [
@@ -317,19 +319,19 @@ class Core(Unit):
     def _wire_points(self, m: Module) -> None:
         if not (scorer := self.scorer):
             return
-        feed(m, self.population.addends, scorer.rules)
+        feed_shards(m, self.population.addends, scorer.rules)
         # A weak step has the fitness bank to itself until its deletion windows have been read.
-        weak = Cat(b.occupied & ~b.given.payload.safe for b in (self.updated, self.shared)).any()
+        windows = self.deletion_pass.steps
+        judged = scorer.summed & ~scorer.weak | fires(windows) & ~windows.payload.safe
         m.d.comb += [
             scorer.reward.eq(self.summary.steps.payload.reward),
+            self.summary.summed.eq(scorer.summed),
             self.summary.weak.eq(scorer.weak),
             self.summary.breeds.eq(scorer.breeds),
             copy(scorer.correction, self.fitness.correction),
             self.tournament.falling.eq(scorer.correction.falling),
-            self.update_pass.correcting.eq(weak & self._registers["points"]),
+            self.update_pass.judged.eq(judged),
         ]
-        with m.If(self._registers["points"]):
-            m.d.comb += self.update.drawn_elsewhere.eq(fires(self.summary.steps))
 
     def _wire_prediction(self, m: Module) -> None:
         population, prediction = self.population, self.prediction
@@ -342,6 +344,7 @@ class Core(Unit):
             m.d.sync += by_vote.eq(self._voting != Voting.MEAN)
             m.d.comb += [
                 self.selector.by_vote.eq(by_vote),
+                self.update_pass.by_vote.eq(by_vote),
                 prediction.rules.valid.eq(population.for_prediction.valid & ~by_vote),
                 ensemble.rules.valid.eq(population.for_prediction.valid & by_vote),
                 ensemble.situation.eq(self.update_pass.steps.payload.situation),
@@ -428,7 +431,7 @@ class Core(Unit):
         if rehearsal := self.rehearsal:
             m.d.sync += rehearsal.drained.eq(~working)
             working |= rehearsal.busy | rehearsal.samples.valid
-        events, members = self.counters.events, self.update.accuracies
+        events, shared = self.counters.events, self.action_sets.shared
         m.d.comb += [
             # The counters lag, and must be still before the chain shifts.
             self.busy.eq(working | self.counters.busy),
@@ -436,11 +439,11 @@ class Core(Unit):
             events.scan_cycles.eq(self.match.busy & ~self.hosted),
             events.join_cycles.eq(self.commit.busy),
             events.update_cycles.eq(self.update_pass.busy),
-            events.fitness_cycles.eq(self.action_sets.shared.valid),
+            events.fitness_cycles.eq(Cat(each.valid for each in shared).any()),
             events.deletion_cycles.eq(self.deletion_pass.read.valid),
             events.mask_cycles.eq(self.masks.busy),
             events.breeding_cycles.eq(self.breeder.busy),
             events.insertion_cycles.eq(self.insertion.busy),
             events.ga_runs.eq(fires(self.insertion.steps) & self.insertion.steps.payload.due),
-            events.set_members.eq(members.valid & ~members.payload.end),
+            events.set_members.eq(sum(p.valid & ~p.payload.end for p in self.update.accuracies)),
         ]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In
 
 from xcsfpga.protocol import COUNTER_BITS, CYCLES
@@ -36,7 +36,7 @@ class Events(Record):
     breeding_cycles: Flag
     insertion_cycles: Flag
     ga_runs: Flag
-    set_members: Flag
+    set_members: Annotated[Value, 2]  # a count, since each shard may have one
 
 
 class Counters(Unit):
@@ -59,8 +59,9 @@ class Counters(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         names = [name for name, _, _ in self.build.counter_fields]
-        happened = {name: Signal(name=f"{name}_event") for name in names}
-        m.d.sync += [happened[name].eq(fields_of(self.events)[name]) for name in names]
+        events = fields_of(self.events)
+        happened = {name: Signal(len(events[name]), name=f"{name}_event") for name in names}
+        m.d.sync += [happened[name].eq(events[name]) for name in names]
         count_up(m, getattr(self, CYCLES.name), happened.pop(CYCLES.name))
 
         # A one moves through `turn` while the bytes go round.

@@ -1,7 +1,7 @@
 """What the core's units pass to each other.
 
 A set of rules travels as one item for each rule and then one with `end` set, whose other fields
-mean nothing unless its record says so.
+mean nothing unless its record says so. Where there are two shards, each has its own flow.
 """
 
 from xcsfpga_hw.lib.ports import Flag, Number, Record
@@ -143,8 +143,19 @@ class Verdict(Record):
     set_size: Number
 
 
-class UpdatedStep(Verdict, Span, CommittedStep):
+class Summary(Verdict, Span):
     safe: Number  # a step by points that is not weak, and so changes no rule
+
+
+class UpdatedStep(Summary, CommittedStep): ...
+
+
+class Stamping(Record):
+    """How far the second pass has come with a set's time stamps."""
+
+    action: Number
+    stamped_below: Number  # 0 between sets
+    done: Flag  # a pulse
 
 
 class Correction(Record):
@@ -210,11 +221,15 @@ class Hit(Slot):
     end: Flag
 
 
-class UpdateRead(Hit):
+class SetRead(Hit):
     searched_only: Flag  # of the children's action, where that is not the step's; on `end` too
 
 
-class RuleToUpdate(UpdateRead):
+class UpdateRead(SetRead):
+    predict: Flag  # by points; on `end` too
+
+
+class RuleToUpdate(SetRead):
     wrong: Number  # supervised, and not of the label's class; never on `end`
     action: Number
     numerosity: Number
@@ -249,7 +264,7 @@ class Member(Hit):
     penalty: Number  # only where there is no multiplier to work it out again
 
 
-class UpdatedMember(Member, UpdateRead): ...
+class UpdatedMember(Member, SetRead): ...
 
 
 class RuleToShare(Member):
@@ -312,15 +327,14 @@ class Numerosity(Slot):
 class CountedRule(Numerosity, NumerosityRead): ...
 
 
-class ConditionRead(Hit):
-    parent: Flag
-
-
 class Care(Record):
     care: Number
 
 
-class RuleToCompare(Care, ConditionRead): ...
+class Parent(Care, Slot): ...
+
+
+class RuleToCompare(Care, Hit): ...
 
 
 class Estimates(Slot):

@@ -5,7 +5,7 @@ A unit declares its ports as annotations, from which both its signature and mypy
 ready. Each carries a `Record`, and a sink takes any record that is derived from its own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 
 from amaranth import Cat, Module, Mux, Signal, Value
@@ -27,6 +27,8 @@ LineIn = Annotated[Signal, In, 1, "idles high"]
 LineOut = Annotated[Signal, Out, 1, "idles high"]
 # An input that follows the register of the same name.
 Setting = Annotated[Signal, In, None, "register"]
+# A port for each shard. A set ends in all of them in the same cycle, except in `hits`.
+PerShard = Sequence
 
 
 class Record:
@@ -81,13 +83,6 @@ def layout(build: Build, record: type[Record]) -> data.StructLayout:
     return data.StructLayout({n: get_args(hint)[1] or widths(build)[n] for n, hint in fields})
 
 
-def register(build: Build, record: type[R], name: str) -> R:
-    """A signal with a record's fields and no reset."""
-    signal: Any = Signal(layout(build, record), name=name, reset_less=True)
-    result: R = signal
-    return result
-
-
 def member(build: Build, name: str, hint: Any) -> wiring.Member | None:
     """The member of a signature that an annotation stands for, if any. A list has one a core."""
     kind, arguments = get_origin(hint), get_args(hint)
@@ -101,8 +96,8 @@ def member(build: Build, name: str, hint: Any) -> wiring.Member | None:
             direction(wide, init=1) if "idles high" in arguments else direction(wide)
         )
         return port
-    if kind is list and (each := member(build, name, arguments[0])):
-        return each.array(build.cores)
+    if kind in (list, PerShard) and (each := member(build, name, arguments[0])):
+        return each.array(build.cores if kind is list else build.shards)
     if kind in (Source, Sink, FlowOut, FlowIn) and not isinstance(arguments[0], TypeVar):
         shape = layout(build, arguments[0])
         signature = stream.Signature(shape, always_ready=kind in (FlowOut, FlowIn))
@@ -167,6 +162,13 @@ def feed(m: Module, source: FlowOut[R], *sinks: FlowReceiver[R] | Receiver[R]) -
     ports: tuple[Any, ...] = sinks
     for port in ports:
         m.d.comb += [port.valid.eq(source.valid), *fill(port, source)]
+
+
+def feed_shards(
+    m: Module, sources: PerShard[FlowOut[R]], *sinks: PerShard[FlowReceiver[R]]
+) -> None:
+    for source, *own in zip(sources, *sinks, strict=True):
+        feed(m, source, *own)
 
 
 def merge(m: Module, sources: list[Any], sink: Any) -> None:

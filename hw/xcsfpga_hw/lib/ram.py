@@ -12,7 +12,7 @@ from xcsfpga_hw.lib.pipeline import Stage
 BLOCK_BITS = 1 << 14
 # Only at this width or more does a block give its ninth bits, which a lean build needs.
 WIDE_BITS = 9
-DEEPEST_STACK = 4096
+DEEPEST_STACK, SHALLOWEST_SPLIT = 4096, 2048
 DEEPEST_IN_LUTS = 64
 DEEPEST_READ_AT_ONCE = 256
 
@@ -65,7 +65,7 @@ class Ram(Elaboratable):
         )
         # A memory a little deeper than a power of two would else take the blocks of twice that.
         half = 1 << len(self.address) - 1
-        if self._tail_bits or (half >= DEEPEST_STACK and self._depth - half <= half // 4):
+        if self._tail_bits or (half >= SHALLOWEST_SPLIT and self._depth - half <= half // 4):
             low, high = (
                 self._cells(m, platform, write, first, depth)
                 for first, depth in ((0, half), (half, max(self._depth - half, 2)))

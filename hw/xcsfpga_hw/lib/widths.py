@@ -24,10 +24,13 @@ def widths(build: Build) -> dict[str, int]:
     groups = {
         "byte byte_in byte_out damaged generation": 8,
         "move": 3,
-        "slot index host_row first stop oldest stamped_below": capacity.slot_bits,
+        "slot index host_row": capacity.slot_bits,
+        # These have a part for each shard.
+        "first stop oldest": build.shards * build.ring_bits,
+        "stamped_below": build.shards * capacity.slot_bits,
         "parent_0 parent_1 freed_0 freed_1 merge_slot_0 merge_slot_1": capacity.slot_bits,
         "situation care_0 care_1 mask_0 mask_1 swap recalled_value": capacity.inputs,
-        "label rival child_action stamped_action highest_action": capacity.action_bits,
+        "label rival child_action highest_action": capacity.action_bits,
         "inputs_in_use": capacity.inputs.bit_length(),
         "phase voting freed": 2,
         "enters": LOG_BITS if build.roulette else 2,
@@ -48,7 +51,7 @@ def widths(build: Build) -> dict[str, int]:
         - formats.POINTS_RATE_BITS
         + formats.POINTS_FRACTION,
         "count rows_in_use place": 16,
-        "lanes": build.lanes,
+        "lanes": build.lanes // build.shards,
         "page": capacity.slot_bits - lane_bits,
     }
     return {

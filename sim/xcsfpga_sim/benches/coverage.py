@@ -114,7 +114,7 @@ class Coverage:
         if child_action != action:
             yield "a mutated action"
             return
-        parents = genetic.select_offspring(memory, count)
+        parents = genetic.select_offspring(memory, count, genetic.take_selection_draw(memory))
         masks.draw_variation(memory)
         genetic.apply_crossover_and_mutation(memory, *parents)
         for child in memory.masks[:2]:

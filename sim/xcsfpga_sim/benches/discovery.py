@@ -3,7 +3,7 @@
 from xcsfpga.bits import from_words
 from xcsfpga.formats import DELETION_WINDOW
 from xcsfpga.reference import genetic, masks, population
-from xcsfpga.reference.arithmetic import advance, exp2
+from xcsfpga.reference.arithmetic import exp2
 from xcsfpga_sim.benches.cases import random_case
 from xcsfpga_sim.benches.unit_driver import BUILD, Item, UnitDriver, as_set, bench, picked
 from xcsfpga_sim.benches.updates import members_of
@@ -17,16 +17,9 @@ async def tournament_equals_the_reference(dut: UnitDriver) -> None:
     for _ in range(CASES):
         case = random_case(dut.rng, ROOM, spin=BUILD.roulette)
         await dut.configure(case.state.registers())
-        draws = case.register("selection_rng")
-        for item in as_set(members_of(case)):
-            dut.set(selection_rng=draws)
-            await dut.run({"candidates": [item]}, quiet=0)
-            draws = advance(draws)
-        await dut.tick(5)
-        parents, found = (
-            genetic.select_offspring(case.reference, len(case.slots)),
-            dut.get("parents"),
-        )
+        await dut.run({"candidates": as_set(members_of(case))}, quiet=6)
+        draw, found = genetic.take_selection_draw(case.reference), dut.get("parents")
+        parents = genetic.select_offspring(case.reference, len(case.slots), draw)
         rules = [case.reference.rules[slot] for slot in parents]
         for side, (slot, rule) in enumerate(zip(parents, rules, strict=True)):
             able = genetic.could_subsume(case.reference.registers[0], rule)

@@ -100,10 +100,8 @@ async def match_set_can_be_the_whole_population(dut: UnitDriver) -> None:
 @bench("action_sets")
 async def action_sets_play_back_any_length_to_both_readers(dut: UnitDriver) -> None:
     for length in 1, 0, 2, min(ROOM.rules, 600), 7, min(ROOM.rules, 600):
-        members = [
-            {"slot": dut.rng.randrange(ROOM.rules), "log_error": dut.rng.getrandbits(9)}
-            for _ in range(length)
-        ]
+        slots = sorted(dut.rng.sample(range(ROOM.rules), length))
+        members = [{"slot": slot, "log_error": dut.rng.getrandbits(9)} for slot in slots]
         recording = {"members": as_set(members, searched_only=0)}
         spans = (await dut.run(recording, ["recorded"]))["recorded"]
         [span] = (dut.get("recorded__payload") for _ in spans)

@@ -4,7 +4,7 @@ import random
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
-from functools import reduce
+from itertools import zip_longest
 from typing import Any
 
 import cocotb
@@ -16,6 +16,7 @@ from xcsfpga_hw.lib.ports import wires
 from xcsfpga_sim.benches.bench_top import FLAVOURS, UNITS, unit_names
 
 Item = Mapping[str, Any]
+Row = Mapping[str, Item]  # the items that a port's shards carry in one cycle
 Test = Callable[["UnitDriver"], Coroutine[Any, Any, None]]
 # For an output port: the input port that answers it, and the answer to an item or None.
 Responders = Mapping[str, tuple[str, Callable[[Item], Item | None]]]
@@ -101,12 +102,48 @@ class UnitDriver:
     ) -> dict[str, list[Any]]:
         """Send items and collect the sinks', both with random stalls, until all has gone `quiet`.
 
+        A set that is sent to a port with shards is dealt to them, and one that comes from such
+        a port is put back in slot order.
         With `delays` there are no stalls, and those ports start so many cycles late.
         Fields that an item leaves out are random. It fails if a sink withdraws or changes an item.
         """
-        responders = responders or {}
-        waiting = defaultdict(deque, {port: deque(items) for port, items in sources.items()})
-        offered, rested = set[str](), defaultdict[str, int](int, delays or {})
+        lanes = {port: self._lanes(port) for port in sinks}
+        rows = {port: self._rows(port, items) for port, items in sources.items()}
+        flat = [lane for each in lanes.values() for lane in each]
+        taken = await self._run(rows, flat, responders or {}, quiet, gap, delays, until)
+        return taken | {port: _merged([taken[n] for n in each]) for port, each in lanes.items()}
+
+    def _lanes(self, port: str) -> list[str]:
+        found = getattr(self.unit, port)
+        return [f"{port}__{n}" for n in range(len(found))] if isinstance(found, list) else [port]
+
+    def _rows(self, port: str, items: Iterable[Item]) -> list[Row]:
+        lanes, rows = self._lanes(port), list[Row]()
+        if len(lanes) == 1:
+            return [{lanes[0]: item} for item in items]
+        queues: list[list[Item]] = [[] for _ in lanes]
+        for item in items:
+            if not item["end"]:
+                queues[item["slot"] % len(lanes)].append(item)
+                continue
+            for row in zip_longest(*queues):
+                rows.append({lane: each for lane, each in zip(lanes, row, strict=True) if each})
+            rows.append(dict.fromkeys(lanes, item))
+            queues = [[] for _ in lanes]
+        return rows
+
+    async def _run(
+        self,
+        sources: Mapping[str, list[Row]],
+        sinks: Sequence[str],
+        responders: Responders,
+        quiet: int,
+        gap: int,
+        delays: Mapping[str, int] | None,
+        until: Callable[[], bool],
+    ) -> dict[str, list[Any]]:
+        waiting = defaultdict(deque, {port: deque(rows) for port, rows in sources.items()})
+        offered, rested = dict[str, Row](), defaultdict[str, int](int, delays or {})
         taken: dict[str, list[Any]] = {port: [] for port in (*sinks, *responders)}
         stalled: dict[str, Any] = {}
         stalling, idle = 0 if delays else self.rng.choice((0, 0.3, 0.7)), 0
@@ -118,20 +155,21 @@ class UnitDriver:
                     and cycle >= rested[port]
                     and self.rng.random() >= stalling
                 ):
-                    offered.add(port)
-                    self._wires[f"{port}__payload"].value = _pack(
-                        getattr(self.unit, port).payload, items.popleft(), self.rng
-                    )
-                self._wires[f"{port}__valid"].value = int(port in offered)
+                    offered[port] = items.popleft()
+                    for lane, item in offered[port].items():
+                        packed = _pack(self._port(lane).payload, item, self.rng)
+                        self._wires[f"{lane}__payload"].value = packed
+                for lane in self._lanes(port):
+                    self._wires[f"{lane}__valid"].value = int(lane in offered.get(port, ()))
             for port in taken:
-                if isinstance(getattr(self.unit, port).ready, Signal):
+                if isinstance(self._port(port).ready, Signal):
                     self._wires[f"{port}__ready"].value = int(self.rng.random() >= stalling)
             await self.settle()
 
             busy = not until() or offered or stalled or any(waiting.values())
             idle = 0 if busy else idle + 1
             for port in [port for port in offered if self._ready(port)]:
-                offered.remove(port)
+                del offered[port]
                 rested[port] = cycle + gap
             for port, items_taken in taken.items():
                 payload = self.get(f"{port}__payload") if self.get(f"{port}__valid") else None
@@ -142,17 +180,38 @@ class UnitDriver:
                     idle = 0
                     items_taken.append(payload)
                     if port in responders and (answer := responders[port][1](payload)) is not None:
-                        waiting[responders[port][0]].append(answer)
+                        waiting[responders[port][0]].append({responders[port][0]: answer})
             await self.edge()
             if idle > quiet:
                 return taken
         raise TimeoutError(f"The unit was not done after {TIME_OUT_CYCLES} cycles.")
 
     def _port(self, path: str) -> Any:
-        return reduce(getattr, path.split("__"), self.unit)
+        found: Any = self.unit
+        for name in path.split("__"):
+            found = found[int(name)] if name.isdigit() else getattr(found, name)
+        return found
 
     def _ready(self, port: str) -> bool:
         return f"{port}__ready" not in self._wires or bool(self.get(f"{port}__ready"))
+
+
+def _merged(shards: list[list[Item]]) -> list[Item]:
+    """The sets of several shards as one flow. Items with no slot stay in their shards' order."""
+    if len(shards) == 1:
+        return shards[0]
+    merged, flows = list[Item](), [iter(each) for each in shards]
+    while True:
+        members, ends = list[Item](), list[Item]()
+        for flow in flows:
+            for item in flow:
+                (ends if item.get("end") else members).append(item)
+                if item.get("end"):
+                    break
+        merged += [*sorted(members, key=lambda item: item.get("slot", 0)), *ends[:1]]
+        assert len(ends) in (0, len(flows)), "a set did not end in every shard"
+        if not ends:
+            return merged
 
 
 def _pack(view: Any, item: Item, rng: random.Random | None = None) -> int:

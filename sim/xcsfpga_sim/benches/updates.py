@@ -2,7 +2,7 @@
 
 from xcsfpga.formats import NOISE_BITS, PAYOFF_MAX
 from xcsfpga.reference import genetic, update
-from xcsfpga.reference.arithmetic import advance, log2, noise
+from xcsfpga.reference.arithmetic import log2
 from xcsfpga.reference.random_states import corner_value
 from xcsfpga_hw.core.memory.population import read_latency
 from xcsfpga_hw.lib.widths import widths
@@ -13,23 +13,26 @@ CASES = 80
 
 
 def members_of(case: Case) -> list[Item]:
-    """The set with all that the first pass finds out, but without its draws being taken."""
+    """The set with all that the first pass finds out."""
     registers, rng = case.reference.registers[0], case.register("selection_rng")
     members: list[Item] = []
     for member, rule in enumerate(case.rules()):
-        bar = case.register("tournament_bar") - log2(rule["numerosity"])
+        slot, stored = rule["slot"], case.reference.rules[rule["slot"]]
+        one, other = (
+            genetic.enters_tournament(registers, stored, slot, draw)
+            for draw in (rng, rng >> NOISE_BITS)
+        )
         found = {
             "penalty": case.reference.penalties[member],
             "log_numerosity": log2(rule["numerosity"]),
             "log_error": log2(rule["error"]),
-            "enters": (noise(rng) >= bar) + 2 * (noise(rng >> NOISE_BITS) >= bar),
-            "could_subsume": genetic.could_subsume(registers, case.reference.rules[rule["slot"]]),
+            "enters": one + 2 * other,
+            "could_subsume": genetic.could_subsume(registers, stored),
             "experienced": rule["experience"] > case.register("theta_del"),
         }
         if case.state.parameters.roulette:
             found["enters"] = found["log_numerosity"]
         members.append(rule | found)
-        rng = advance(rng)
     return members
 
 
@@ -54,9 +57,7 @@ async def update_set_equals_the_reference(dut: UnitDriver) -> None:
             ("accuracies", "penalty log_numerosity"),
             ("members", "slot penalty log_error enters could_subsume experienced"),
         ):
-            assert picked(out[port], fields) == picked(members_of(case), fields)
-        genetic.skip_tournaments(case.reference, count)
-        assert dut.get("selection_rng__value") == case.register("selection_rng")
+            assert sorted(picked(out[port], fields)) == sorted(picked(members_of(case), fields))
 
 
 @bench("trigger")
@@ -95,7 +96,10 @@ async def update_fitness_equals_the_reference(dut: UnitDriver) -> None:
         log_sum = update.sum_accuracy(case.reference, count)
         await dut.configure(case.state.registers())
         dut.set(totals__payload={"set_size": set_size, "log_sum": log_sum})
-        members, delays = as_set(members_of(case)), {"rules": read_latency(BUILD)}
+        members, delays = (
+            as_set(members_of(case)),
+            {"rules": read_latency(BUILD) + 2 * BUILD.pipelined},
+        )
         sources = {"members": members, "rules": members}
         out = await dut.run(sources, ["updated", "candidates"], delays=delays)
         update.update_fitness(case.reference, count, set_size, log_sum)

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from xcsfpga.bits import Words
-from xcsfpga.formats import CHILD_FITNESS_SHIFT, FITNESS_BITS, NOISE_BITS, TIME_STAMP_MASK
+from xcsfpga.formats import (
+    CHILD_FITNESS_SHIFT,
+    FITNESS_BITS,
+    NOISE_BITS,
+    SPIN_BITS,
+    SPIN_DIGITS,
+    TIME_STAMP_MASK,
+)
 from xcsfpga.reference.arithmetic import advance, exp2, log2, noise
 from xcsfpga.reference.compiled import compiled
 from xcsfpga.reference.masks import draw_variation
@@ -40,47 +47,54 @@ def stamp_set(memory: Memory, count: int) -> None:
 
 
 @compiled
-def enters_tournament(registers: Any, rule: Any, draw: int) -> bool:
-    enters: bool = noise(draw) >= registers.tournament_bar - log2(rule.numerosity)
+def take_selection_draw(memory: Memory) -> int:
+    """Every step takes one, even if no GA runs, so that a chip can use it before it knows."""
+    registers = memory.registers[0]
+    draw: int = registers.selection_rng
+    registers.selection_rng = advance(draw)
+    return draw
+
+
+@compiled
+def enters_tournament(registers: Any, rule: Any, slot: int, draw: int) -> bool:
+    enters: bool = noise(draw ^ slot) >= registers.tournament_bar - log2(rule.numerosity)
     return enters
 
 
 @compiled
-def selection_rank(registers: Any, rule: Any, draw: int) -> int:
+def spin(slot: int, draw: int, side: int) -> int:
+    """A roulette needs the rules' noises to be nearly independent, which a product gives."""
+    low, high = draw & (1 << SPIN_BITS) - 1, draw >> SPIN_BITS
+    product = (slot ^ high) * (low | 1) if side else (slot ^ low) * (high | 1)
+    first, second, third = SPIN_DIGITS
+    return noise(product >> first ^ product >> second ^ product >> third)
+
+
+@compiled
+def selection_rank(memory: Memory, slot: int, draw: int, side: int) -> int:
     """The rule with the highest rank becomes a parent."""
+    registers, rule = memory.registers[0], memory.rules[slot]
     if registers.roulette:
-        return log2(rule.fitness) + log2(rule.numerosity) + noise(draw)
+        return log2(rule.fitness) + log2(rule.numerosity) + spin(slot, draw, side)
     # The top bit is set if the rule entered the tournament, so entrants outrank the rest.
-    rank: int = enters_tournament(registers, rule, draw) << FITNESS_BITS | rule.fitness
+    enters = enters_tournament(registers, rule, slot, draw >> side * NOISE_BITS)
+    rank: int = enters << FITNESS_BITS | rule.fitness
     return rank
 
 
 @compiled
-def select_offspring(memory: Memory, count: int) -> tuple[int, int]:
+def select_offspring(memory: Memory, count: int, draw: int) -> tuple[int, int]:
     """Choose twice among the set's micro-classifiers. Give the winners' slots."""
-    registers = memory.registers[0]
-    rng = registers.selection_rng
     first = second = first_rank = second_rank = -1
     for member in range(count):
         slot = memory.action_set[member]
-        rank = selection_rank(registers, memory.rules[slot], rng)
+        rank = selection_rank(memory, slot, draw, 0)
         if rank > first_rank:
             first, first_rank = slot, rank
-        rank = selection_rank(registers, memory.rules[slot], rng >> NOISE_BITS)
+        rank = selection_rank(memory, slot, draw, 1)
         if rank > second_rank:
             second, second_rank = slot, rank
-        rng = advance(rng)
-    registers.selection_rng = rng
     return first, second
-
-
-@compiled
-def skip_tournaments(memory: Memory, count: int) -> None:
-    """Each rule has its draw even if no GA runs, so that a chip can make it before it knows."""
-    rng = memory.registers[0].selection_rng
-    for _ in range(count):
-        rng = advance(rng)
-    memory.registers[0].selection_rng = rng
 
 
 @compiled
@@ -187,11 +201,12 @@ def run_ga(
     actions: tuple[int, int],
     payoff: int,
     set_size: int,
+    draw: int,
 ) -> None:
     """`actions` are the set's and the children's."""
     action, child_action = actions
     stamp_set(memory, count)
-    first, second = parents = select_offspring(memory, count)
+    first, second = parents = select_offspring(memory, count, draw)
     draw_variation(memory)
     apply_crossover_and_mutation(memory, first, second)
     apply_specify(memory, memory.rules[first], memory.rules[second])

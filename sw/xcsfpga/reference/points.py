@@ -25,9 +25,9 @@ from xcsfpga.formats import (
     POINTS_MAX,
     POINTS_RATE_BITS,
 )
-from xcsfpga.reference.arithmetic import advance, signed_points
+from xcsfpga.reference.arithmetic import signed_points
 from xcsfpga.reference.compiled import compiled
-from xcsfpga.reference.genetic import enters_tournament
+from xcsfpga.reference.genetic import enters_tournament, take_selection_draw
 from xcsfpga.reference.matching import generate_match_set, list_match_set
 from xcsfpga.reference.memory import Memory
 from xcsfpga.reference.population import join_children, queue_child, store_rule
@@ -110,7 +110,7 @@ def select_parent(memory: Memory, count: int, draw: int, falling: bool) -> int:
     for member in range(count):
         slot = memory.action_set[member]
         rule = memory.rules[np.uint32(slot)]
-        rank = enters_tournament(registers, rule, draw ^ slot) << FITNESS_BITS
+        rank = enters_tournament(registers, rule, slot, draw) << FITNESS_BITS
         rank |= rule.fitness ^ flipped
         parent = slot if rank > highest else parent
         highest = max(highest, rank)
@@ -137,9 +137,7 @@ def run_ga(
 
 @compiled
 def take_step(memory: Memory, situation: Words, label: int) -> None:
-    registers = memory.registers[0]
-    draw = registers.selection_rng
-    registers.selection_rng = advance(draw)
+    registers, draw = memory.registers[0], take_selection_draw(memory)
     join_children(memory, False)
     count = add_up(memory, situation)
     due = draw >> 2 * NOISE_BITS & CHANCE_MASK < registers.p_breed

@@ -5,7 +5,7 @@ from xcsfpga.formats import CHANCE_BITS, CHANCE_MASK, PAYOFF_MAX
 from xcsfpga.reference.arithmetic import advance, mask_up_to
 from xcsfpga.reference.compiled import compiled
 from xcsfpga.reference.covering import generate_covering_classifier
-from xcsfpga.reference.genetic import ga_is_due, run_ga, skip_tournaments
+from xcsfpga.reference.genetic import ga_is_due, run_ga, take_selection_draw
 from xcsfpga.reference.matching import generate_action_set, generate_match_set
 from xcsfpga.reference.memory import Memory
 from xcsfpga.reference.population import join_children
@@ -38,7 +38,7 @@ def mutate_action(memory: Memory, action: int) -> int:
 @compiled
 def reinforce(memory: Memory, situation: Words, action: int, payoff: int, directed: bool) -> None:
     """One step, once its action and payoff are known. An agent gives `directed`."""
-    child_action = mutate_action(memory, action)
+    child_action, draw = mutate_action(memory, action), take_selection_draw(memory)
     join_children(memory, directed)
     generate_match_set(memory, situation)
     count = generate_action_set(memory, action)
@@ -48,9 +48,7 @@ def reinforce(memory: Memory, situation: Words, action: int, payoff: int, direct
         set_size = update_set(memory, count, payoff)
         update_fitness(memory, count, set_size, sum_accuracy(memory, count))
         if ga_is_due(memory, count):
-            run_ga(memory, count, situation, (action, child_action), payoff, set_size)
-        else:
-            skip_tournaments(memory, count)
+            run_ga(memory, count, situation, (action, child_action), payoff, set_size, draw)
     memory.registers[0].time += 1
 
 

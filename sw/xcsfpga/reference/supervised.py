@@ -54,9 +54,11 @@ def update_match_set(memory: Memory, matches: int, label: int) -> tuple[int, int
 
 
 @compiled
-def run_ga(memory: Memory, count: int, situation: Words, label: int, set_size: int) -> None:
+def run_ga(
+    memory: Memory, count: int, situation: Words, label: int, set_size: int, draw: int
+) -> None:
     genetic.stamp_set(memory, count)
-    first, second = parents = genetic.select_offspring(memory, count)
+    first, second = parents = genetic.select_offspring(memory, count, draw)
     breed_care(memory, first, second, memory.masks[0])
     breed_care(memory, second, first, memory.masks[1])
     genetic.apply_subsumption(memory, memory.masks[0], parents)
@@ -69,6 +71,7 @@ def run_ga(memory: Memory, count: int, situation: Words, label: int, set_size: i
 
 @compiled
 def supervise(memory: Memory, situation: Words, label: int) -> None:
+    draw = genetic.take_selection_draw(memory)
     join_children(memory, False)
     generate_match_set(memory, situation)
     count, set_size = update_match_set(memory, list_match_set(memory), label)
@@ -79,9 +82,7 @@ def supervise(memory: Memory, situation: Words, label: int) -> None:
     else:
         update_fitness(memory, count, set_size, sum_accuracy(memory, count))
         if genetic.ga_is_due(memory, count):
-            run_ga(memory, count, situation, label, set_size)
-        else:
-            genetic.skip_tournaments(memory, count)
+            run_ga(memory, count, situation, label, set_size, draw)
     memory.registers[0].time += 1
 
 

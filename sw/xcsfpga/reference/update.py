@@ -6,7 +6,8 @@ import numpy as np
 
 from xcsfpga import formats
 from xcsfpga.formats import (
-    ACCURACY_SUM_POINT,
+    BIN_ORDERS,
+    BIN_SHIFT,
     EXPERIENCE_MAX,
     FITNESS_BITS,
     FITNESS_MAX,
@@ -57,15 +58,17 @@ def update_set(memory: Memory, count: int, reward: int) -> int:
 
 @compiled
 def sum_accuracy(memory: Memory, count: int) -> int:
-    """32 log2 of the sum of κ times numerosity, plus PENALTY_LIMIT."""
-    total = exponent = 0
+    """32 log2 of the sum of κ times numerosity, plus PENALTY_LIMIT. No order matters."""
+    top = high = low = 0
     for member in range(count):
         numerosity = memory.rules[memory.action_set[member]].numerosity
         term = PENALTY_LIMIT - memory.penalties[member] + log2(numerosity)
-        rise = max((term >> LOG_FRACTION) - exponent, 0)
-        exponent += rise
-        total = (total >> min(rise, 63)) + exp2(term - (exponent - ACCURACY_SUM_POINT) * LOG_ONE)
-    return log2(total) + (exponent - ACCURACY_SUM_POINT) * LOG_ONE
+        own, addend = term >> BIN_SHIFT, exp2(term % (1 << BIN_SHIFT) + LOG_FRACTION * LOG_ONE)
+        if own > top:
+            top, high, low = own, 0, high * (own == top + 1)
+        high += addend * (own == top)
+        low += addend * (own == top - 1)
+    return log2(high + (low >> BIN_ORDERS)) + (top << BIN_SHIFT) - LOG_FRACTION * LOG_ONE
 
 
 @compiled

@@ -7,11 +7,11 @@ from amaranth import Cat, Module, Mux, Signal
 from xcsfpga import formats
 from xcsfpga_hw.core.records import (
     BredStep,
-    ConditionRead,
-    Hit,
     MaskedStep,
     Mating,
+    Parent,
     RuleToCompare,
+    Slot,
     Span,
 )
 from xcsfpga_hw.lib.arithmetic import exp2
@@ -22,6 +22,7 @@ from xcsfpga_hw.lib.ports import (
     FlowOut,
     Input,
     Output,
+    PerShard,
     Setting,
     Sink,
     Source,
@@ -42,10 +43,10 @@ class Breeder(Unit):
     When `supervised`, `Variation` turns the `mating` into `care_0` and `care_1` first.
     With `points`, every child is a rule of its own.
 
-    In: `members`, of the `span` that it asks for; `rules`, the answers to `read`.
+    In: `parents`, the answers to `read_parent`; `rules`, of the `span` that it asks for.
     Out: `oldest`, the first entry of `ActionSets` that it still needs.
-    Latency: 7 cycles more than the set has rules, or 11 if pipelined. A step with no children
-    passes at once.
+    Latency: 7 cycles more than the set has rules in its larger shard, or 11 if pipelined. A step
+    with no children passes at once.
     """
 
     supervised: Setting
@@ -57,9 +58,9 @@ class Breeder(Unit):
     care_0: Input
     care_1: Input
     span: Source[Span]
-    members: FlowIn[Hit]
-    read: FlowOut[ConditionRead]
-    rules: FlowIn[RuleToCompare]
+    read_parent: FlowOut[Slot]
+    parents: FlowIn[Parent]
+    rules: PerShard[FlowIn[RuleToCompare]]
     oldest: Output
     bred: Source[BredStep]
     busy: FlagOut
@@ -74,17 +75,8 @@ class Breeder(Unit):
         m.d.sync += second.eq(starting)
         m.d.comb += [
             self.busy.eq(self.steps.valid & wanted),
-            self.read.valid.eq(starting | second | self.members.valid),
-            *fill(
-                self.read,
-                slot=Mux(
-                    self.members.valid,
-                    self.members.payload.slot,
-                    Mux(second, step.parent_1, step.parent_0),
-                ),
-                end=self.members.valid & self.members.payload.end,
-                parent=~self.members.valid,
-            ),
+            self.read_parent.valid.eq(starting | second),
+            *fill(self.read_parent, slot=Mux(second, step.parent_1, step.parent_0)),
             *fill(
                 self.span,
                 first=Mux(other, self.oldest, step.first),
@@ -100,20 +92,15 @@ class Breeder(Unit):
 
         children = self._children(m)
         cares = children.care_0, children.care_1
-        merged, slots = Signal(2), [Signal(len(step.first), reset_less=True) for _ in cares]
-        stage = pipeline(m, self.rules)
-        stage = stage.then(
-            self.build.pipelined,
-            valid=stage.valid & ~stage.parent,
-            same=Cat(stage.care[: len(care)] == care for care in cares),
-        )
-        for side in range(2):
-            with m.If(stage.member & stage.same[side] & ~self.points):
-                m.d.sync += [merged[side].eq(1), slots[side].eq(stage.slot)]
-        with m.If(stage.ending):
+        shards = [
+            stage.then(self.build.pipelined, same=Cat(stage.care[: len(c)] == c for c in cares))
+            for stage in (pipeline(m, port) for port in self.rules)
+        ]
+        duplicates = [self._duplicate(m, shards, side) for side in range(2)]
+        with m.If(shards[0].ending):
             m.d.sync += done.eq(1)
         with m.If(fires(self.steps)):
-            m.d.sync += [Cat(started, done, merged).eq(0), self.oldest.eq(step.stop)]
+            m.d.sync += [Cat(started, done).eq(0), self.oldest.eq(step.stop)]
 
         inherited = Stage(m, {}).then(
             error=Mux(step.covering | self.supervised, formats.INITIAL_ERROR, exp2(step.log_error))
@@ -130,18 +117,32 @@ class Breeder(Unit):
             care_0=cares[0],
             care_1=cares[1],
             twins=children.then(twins=(cares[0] == cares[1]) & ~self.points).twins,
-            merged_0=merged[0],
-            merged_1=merged[1],
-            merge_slot_0=slots[0],
-            merge_slot_1=slots[1],
+            merged_0=duplicates[0][-1],
+            merged_1=duplicates[1][-1],
+            merge_slot_0=duplicates[0][:-1],
+            merge_slot_1=duplicates[1][:-1],
         )
         return m
 
+    def _duplicate(self, m: Module, shards: list[Stage], side: int) -> Any:
+        """The highest slot with this child's condition, and above it whether there is one."""
+        latest = []
+        for stage in shards:
+            found, slot = Signal(), Signal(len(stage.slot), reset_less=True)
+            with m.If(stage.member & stage.same[side] & ~self.points):
+                m.d.sync += [found.eq(1), slot.eq(stage.slot)]
+            with m.If(fires(self.steps)):
+                m.d.sync += found.eq(0)
+            latest.append(Cat(slot, found))
+        if len(latest) == 1:
+            return latest[0]
+        return Stage(m, {}).then(highest=Mux(latest[0] > latest[1], *latest)).highest
+
     def _children(self, m: Module) -> Stage:
         """Their conditions, in time for the answer to the first read after the parents'."""
-        step, rule = self.steps.payload, self.rules.payload
+        step, rule = self.steps.payload, self.parents.payload
         parents = [Signal(len(step.swap), name=f"parent_{n}", reset_less=True) for n in range(2)]
-        with m.If(self.rules.valid & rule.parent):
+        with m.If(self.parents.valid):
             m.d.sync += [parents[0].eq(parents[1]), parents[1].eq(Mux(step.due, rule.care, 0))]
         swapped = wire(m, (parents[0] ^ parents[1]) & step.swap, "swapped")
         specifying = Signal()
@@ -152,7 +153,7 @@ class Breeder(Unit):
             care_1=Mux(self.supervised, self.care_1, parents[1] ^ swapped ^ step.mask_1),
         )
         # The second parent comes a cycle after the first, well before `Variation` looks at it.
-        arriving = wire(m, self.rules.valid & rule.parent & self.supervised, "arriving")
+        arriving = wire(m, self.parents.valid & self.supervised, "arriving")
         m.d.comb += fill(self.mating, self.steps, care_0=parents[0], care_1=parents[1])
         with m.If(arriving | self.mating.ready):
             m.d.sync += self.mating.valid.eq(arriving)

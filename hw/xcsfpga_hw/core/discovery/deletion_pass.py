@@ -27,13 +27,15 @@ class DeletionPass(Unit):
     """Once the step's fitnesses are `settling`, asks for the micro-classifiers at the cursor.
 
     It adds the `parents` to the step: their tournaments end before a GA's windows do.
-    While it is `finishing`, it will make no more reads, and will soon be free for another step.
+    A step with no children is done as soon as the second pass is `making_way`.
+    While it is `finishing`, another set may be asked for: its reads will come after this step's.
     Latency: 1 cycle from then, and 1 for each micro-classifier.
     """
 
     population_size: Setting
     cursor: Csr
     steps: Sink[UpdatedStep]
+    making_way: FlagIn
     settling: FlagIn
     parents: Annotated[Parents, In, None]
     read: Source[WindowRead]
@@ -48,14 +50,19 @@ class DeletionPass(Unit):
         m.d.sync += last_index.eq(self.population_size - 1)
         pass_on(m, self.steps, self.selected, done, **fields_of(self.parents))
         m.d.comb += fill(self.read, self.steps, index=cursor, last=left % DELETION_WINDOW == 0)
-        childless = ~step.due & ~step.covering
-        last_read = self.settling & childless | fires(self.read) & (left == 0)
-        m.d.comb += self.finishing.eq((last_read | done) & self.selected.ready)
-        with m.If(self.settling):
+        childless, idle = ~step.due & ~step.covering, Signal()
+        skipping = self.making_way & childless
+        # A read is never held up twice running, so the last but one is late enough.
+        last_reads = self.read.valid & (left == 0) | fires(self.read) & (left == 1)
+        m.d.comb += self.finishing.eq((skipping | last_reads | done) & self.selected.ready)
+        # A step with no children has left by the time that its fitnesses are settling.
+        m.d["sync" if self.build.pipelined else "comb"] += idle.eq(childless | ~self.steps.valid)
+        with m.If(skipping):
+            m.d.sync += done.eq(1)
+        with m.Elif(self.settling & ~idle):
             m.d.sync += [
                 left.eq(Mux(step.due, 2 * DELETION_WINDOW - 1, DELETION_WINDOW - 1)),
-                self.read.valid.eq(step.due | step.covering),
-                done.eq(childless),
+                self.read.valid.eq(1),
             ]
         with m.Elif(fires(self.read)):
             m.d.sync += [

@@ -1,15 +1,19 @@
 """SELECT OFFSPRING."""
 
+from functools import reduce
+from operator import xor
 from typing import Annotated, Any
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import Out
 
-from xcsfpga.formats import CHILD_FITNESS_SHIFT, NOISE_BITS, POINTS_MAX
+from xcsfpga.formats import CHILD_FITNESS_SHIFT, NOISE_BITS, POINTS_MAX, SPIN_BITS, SPIN_DIGITS
 from xcsfpga_hw.core.records import Candidate, Parents
-from xcsfpga_hw.lib.arithmetic import log2, noise, normalise
+from xcsfpga_hw.lib.arithmetic import draw, log2, noise, normalise
 from xcsfpga_hw.lib.pipeline import Stage, pipeline
-from xcsfpga_hw.lib.ports import FlagIn, FlagOut, FlowIn, Setting, Unit, fields_of, register
+from xcsfpga_hw.lib.ports import Csr, FlagIn, FlowIn, PerShard, Setting, Unit, wire
+
+KEPT = "slot", "fitness", "log_error", "could_subsume", "experienced", "rank"
 
 
 class Tournament(Unit):
@@ -19,65 +23,95 @@ class Tournament(Unit):
     fitness times numerosity, plus noise. With `points`, the entrant with the most ranks highest, or
     that with the fewest if the sum is `falling`, and the children get none.
 
-    In: `candidates`, a set. Out: `parents`, with what their children inherit, until the next set;
-    `drawing`, which must advance `selection_rng`.
-    Latency: 1 cycle from the end of the set, or 4 if the build has roulette.
-    Throughput: a rule a cycle.
+    In: `candidates`, a set; `entered`, a pulse when the first pass is done with a step's draw.
+    Out: `parents`, with what their children inherit, until the next set.
+    Latency: at most 6 cycles from the end of the set. Throughput: a rule a cycle in each shard.
     """
 
     roulette: Setting
-    selection_rng: Setting
     points: Setting
+    selection_rng: Csr
+    entered: FlagIn
     falling: FlagIn
-    candidates: FlowIn[Candidate]
-    drawing: FlagOut
+    candidates: PerShard[FlowIn[Candidate]]
     parents: Annotated[Parents, Out, None]
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        stage, parents, first = self._ranked(m), self.parents, Signal(init=1)
-        with m.If(stage.valid):
-            m.d.sync += first.eq(stage.end)
-        one, other = (register(self.build, Candidate, f"leader_{side}") for side in range(2))
-        for side, leader in enumerate((one, other)):
-            rank = getattr(stage, f"rank_{side}")
-            highest = Signal(len(rank), reset_less=True)
-            with m.If(stage.member & (first | (rank > highest))):
-                m.d.sync += highest.eq(rank)
-                m.d.sync += [field.eq(getattr(stage, n)) for n, field in fields_of(leader).items()]
+        ending = self.candidates[0].valid & self.candidates[0].payload.end
+        draw(m, self.selection_rng, Mux(self.roulette, ending, self.entered))
+        shards = [self._ranked(m, pipeline(m, port)) for port in self.candidates]
+        one, other = (self._leader(m, list(side)) for side in zip(*shards, strict=True))
+        fitness = one["fitness"] + other["fitness"] >> 1 + CHILD_FITNESS_SHIFT
+        inherited = Stage(m, {}).then(
+            not self.build.pipelined,
+            fitness=Mux(self.points, 0, fitness),
+            log_error=one["log_error"] + other["log_error"] >> 1,
+        )
+        parents = self.parents
         m.d.comb += [
-            parents.parent_0.eq(one.slot),
-            parents.parent_1.eq(other.slot),
-            parents.could_subsume_0.eq(one.could_subsume),
-            parents.could_subsume_1.eq(other.could_subsume),
-            parents.experienced_0.eq(one.experienced),
-            parents.experienced_1.eq(other.experienced),
-        ]
-        m.d.sync += [
-            parents.fitness.eq(
-                Mux(self.points, 0, one.fitness + other.fitness >> 1 + CHILD_FITNESS_SHIFT)
-            ),
-            parents.log_error.eq(one.log_error + other.log_error >> 1),
+            parents.parent_0.eq(one["slot"]),
+            parents.parent_1.eq(other["slot"]),
+            parents.could_subsume_0.eq(one["could_subsume"]),
+            parents.could_subsume_1.eq(other["could_subsume"]),
+            parents.experienced_0.eq(one["experienced"]),
+            parents.experienced_1.eq(other["experienced"]),
+            parents.fitness.eq(inherited.fitness),
+            parents.log_error.eq(inherited.log_error),
         ]
         return m
 
-    def _ranked(self, m: Module) -> Stage:
-        stage, spins = pipeline(m, self.candidates), self.build.roulette
-        flipped = Mux(self.points, Mux(self.falling, POINTS_MAX, POINTS_MAX + 1), 0)
-        stage = stage.then(False, merit=stage.fitness ^ flipped)
+    def _ranked(self, m: Module, stage: Stage) -> list[Stage]:
+        """A shard's candidates with their `rank`, for each side."""
+        spins = self.build.roulette
         if spins:
-            m.d.comb += self.drawing.eq(stage.member)
-            draws = {f"draw_{n}": self.selection_rng.word_select(n, NOISE_BITS) for n in range(2)}
-            stage = stage.then(normalised=normalise(m, stage.fitness), **draws)
+            halves = [self.selection_rng.value.word_select(n, SPIN_BITS) for n in range(2)]
+            salted = {f"salted_{side}": stage.slot ^ halves[side] for side in range(2)}
+            # The draw may have moved on by the time that it is multiplied.
+            held = Stage(m, {}).then(half_0=halves[1] | 1, half_1=halves[0] | 1)
+            stage = stage.then(**salted)
+            stage = stage.then(
+                product_0=stage.salted_0 * held.half_0, product_1=stage.salted_1 * held.half_1
+            )
+            stage = stage.then(
+                normalised=normalise(m, stage.fitness),
+                spin_0=_folded(stage.product_0),
+                spin_1=_folded(stage.product_1),
+            )
             stage = stage.then(
                 weight=log2(stage.normalised) + stage.enters,
-                noise_0=noise(stage.draw_0),
-                noise_1=noise(stage.draw_1),
+                noise_0=noise(stage.spin_0),
+                noise_1=noise(stage.spin_1),
             )
+        flipped = Mux(self.points, Mux(self.falling, POINTS_MAX, POINTS_MAX + 1), 0)
         ranks = {}
         for side in range(2):
-            rank: Any = Cat(stage.merit, stage.enters[side])
+            rank: Any = Cat((stage.fitness ^ flipped)[: len(stage.fitness)], stage.enters[side])
             if spins:
                 rank = Mux(self.roulette, stage.weight + getattr(stage, f"noise_{side}"), rank)
             ranks[f"rank_{side}"] = rank
-        return stage.then(spins, **ranks)
+        stage = stage.then(spins, **ranks)
+        return [stage.then(False, rank=getattr(stage, name)) for name in ranks]
+
+    def _leader(self, m: Module, shards: list[Stage]) -> dict[str, Any]:
+        """The best candidate so far. One shard's come in slot order, so a tie needs no test."""
+        stage, ties = shards[0], len(shards) > 1
+        if ties:
+            even, odd = shards
+            ahead = Cat(~odd.slot, odd.rank) > Cat(~even.slot, even.rank)
+            better = wire(m, odd.valid & (~even.valid | ahead), "better")
+            picked = {name: Mux(better, getattr(odd, name), getattr(even, name)) for name in KEPT}
+            stage = even.then(valid=even.valid | odd.valid, end=even.ending, **picked)
+        leader = {n: Signal(len(getattr(stage, n)), name=n, reset_less=True) for n in KEPT}
+        first, leads = Signal(init=1), stage.rank > leader["rank"]
+        if ties:
+            leads = Cat(~stage.slot, stage.rank) > Cat(~leader["slot"], leader["rank"])
+        with m.If(stage.valid):
+            m.d.sync += first.eq(stage.end)
+        with m.If(stage.member & (first | leads)):
+            m.d.sync += [field.eq(getattr(stage, name)) for name, field in leader.items()]
+        return leader
+
+
+def _folded(product: Any) -> Any:
+    return reduce(xor, (product[low : low + NOISE_BITS] for low in SPIN_DIGITS))

@@ -7,7 +7,21 @@ from amaranth.lib.fifo import SyncFIFO, SyncFIFOBuffered
 
 from xcsfpga_hw.core.match.match_index import PAGES_IN_FLIGHT, MatchIndex
 from xcsfpga_hw.core.records import Edit, Hit, Query
-from xcsfpga_hw.lib.ports import FlagIn, FlagOut, Output, Setting, Sink, Source, Unit, fill, wire
+from xcsfpga_hw.lib.buffer import Buffer
+from xcsfpga_hw.lib.ports import (
+    FlagIn,
+    FlagOut,
+    Output,
+    PerShard,
+    Setting,
+    Sink,
+    Source,
+    Unit,
+    connect,
+    fill,
+    wire,
+)
+from xcsfpga_hw.lib.shards import is_in, of_shard, slot_at
 
 # A wider priority encoder would limit the clock.
 ENCODER_LANES = 64
@@ -16,37 +30,54 @@ ENCODER_LANES = 64
 class Match(Unit):
     """Lists the rules that match a situation and propose an action.
 
-    In: `query`, `edit` and `recall`, as for `MatchIndex`. Out: `hits`, the set in slot order,
-    however large. The scan runs ahead into a queue while `hits` is held up.
-    Latency: 7 cycles, or 8 if pipelined. Throughput: a page and a hit each cycle.
+    In: `query`, `edit` and `recall`, as for `MatchIndex`. Out: `hits`, each shard's part of the set
+    in slot order, however large. The scan runs ahead into a queue while `hits` is held up. An edit
+    holds up only its own shard's scan, so one shard may be a query ahead of the other.
+    Latency: 7 cycles, or 8 if pipelined, or 9 with 2 shards.
+    Throughput: a page a cycle, and a hit a cycle in each shard.
     """
 
     slots_used: Setting
     query: Sink[Query]
     edit: Sink[Edit]
     recall: FlagIn
-    hits: Source[Hit]
+    hits: PerShard[Source[Hit]]
     recalled_value: Output
     busy: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.index = index = MatchIndex(self.build)
-        for outer, inner in (self.query, index.query), (self.edit, index.edit):
-            m.d.comb += [inner.valid.eq(outer.valid), outer.ready.eq(inner.ready)]
-            m.d.comb += fill(inner, outer)
+        build, slot = self.build, self.edit.payload.slot
+        indexes = [MatchIndex(build, shard) for shard in range(build.shards)]
+        queries = [Buffer(build, Query, build.shards - 1) for _ in indexes]
+        for shard, (index, query) in enumerate(zip(indexes, queries, strict=True)):
+            m.submodules[f"index_{shard}"], m.submodules[f"query_{shard}"] = index, query
+            others = Cat(each.taken.ready for each in queries if each is not query)
+            connect(m, query.given, index.query)
+            m.d.comb += [
+                query.taken.valid.eq(self.query.valid & others.all()),
+                *fill(query.taken, self.query),
+                index.edit.valid.eq(self.edit.valid & is_in(build, shard, slot)),
+                *fill(index.edit, self.edit),
+                index.slots_used.eq(self.slots_used),
+                index.recall.eq(self.recall),
+            ]
+            self._list_hits(m, index, shard)
         m.d.comb += [
-            index.slots_used.eq(self.slots_used),
-            index.recall.eq(self.recall),
-            self.recalled_value.eq(index.recalled_value),
-            self.busy.eq(index.busy),
+            self.query.ready.eq(Cat(each.taken.ready for each in queries).all()),
+            self.edit.ready.eq(Cat(each.edit.ready for each in indexes).any()),
+            self.recalled_value.eq(of_shard(slot, [each.recalled_value for each in indexes])),
+            self.busy.eq(indexes[0].busy),
         ]
+        return m
 
+    def _list_hits(self, m: Module, index: MatchIndex, shard: int) -> None:
+        hits = self.hits[shard]
         found = index.pages.payload
         entry: Any = Cat(found.lanes, found.page, found.last)
         kind, depth = (SyncFIFO, 16) if self.build.has_lut_ram else (SyncFIFOBuffered, 33)
         queue: Any = kind(width=len(entry), depth=depth)
-        m.submodules.queue = queue
+        m.submodules[f"queue_{shard}"] = queue
         m.d.comb += [
             queue.w_data.eq(entry),
             queue.w_en.eq(index.pages.valid & (found.lanes.any() | found.last)),
@@ -54,7 +85,7 @@ class Match(Unit):
         m.d.sync += index.room.eq(queue.level < depth - PAGES_IN_FLIGHT - 1)
 
         waiting, entry, take = queue.r_rdy, queue.r_data, queue.r_en
-        lanes = self.build.lanes
+        lanes = len(found.lanes)
         while lanes > ENCODER_LANES:
             waiting, entry, take = _halve(m, waiting, entry, take, lanes)
             lanes //= 2
@@ -62,12 +93,12 @@ class Match(Unit):
         bits, page = Signal(lanes, reset_less=True), Signal(len(entry) - lanes - 1)
         # Whether `bits` has any left, or several, is worked out a cycle ahead.
         last, holding, some, several = Signal(), Signal(), Signal(), Signal()
-        advancing = wire(m, ~self.hits.valid | self.hits.ready, "advancing")
+        advancing = wire(m, ~hits.valid | hits.ready, "advancing")
         with m.If(advancing):
             m.d.sync += [
-                self.hits.valid.eq(holding),
-                self.hits.payload.slot.eq(Cat(_lowest(m, bits)[1], page)),
-                self.hits.payload.end.eq(~some),
+                hits.valid.eq(holding),
+                hits.payload.slot.eq(slot_at(self.build, shard, Cat(_lowest(m, bits)[1], page))),
+                hits.payload.end.eq(~some),
                 bits.eq(bits & (bits - 1)),
                 Cat(some, several).eq(Cat(several, _at_least(m, bits, 3)[2])),
             ]
@@ -75,7 +106,6 @@ class Match(Unit):
             m.d.comb += take.eq(1)
             m.d.sync += [Cat(bits, page, last).eq(entry), holding.eq(waiting)]
             m.d.sync += Cat(some, several).eq(_at_least(m, entry[:lanes], 2))
-        return m
 
 
 def _halve(m: Module, waiting: Any, entry: Any, take: Any, lanes: int) -> tuple[Any, Any, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
 
+from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.records import Edit, Page, Query
 from xcsfpga_hw.lib.pipeline import Stage
 from xcsfpga_hw.lib.ports import FlagIn, FlagOut, FlowOut, Output, Setting, Sink, Unit, wire
@@ -19,7 +20,7 @@ FULL_BLOCK_DEPTHS = (512, 1024, 2048)
 
 
 class MatchIndex(Unit):
-    """Holds every rule's condition and action, transposed.
+    """Holds the condition and action of every rule of one shard, transposed.
 
     A query's situation and action are cut into chunks, each with a memory. The word at (page,
     chunk's value) has a bit for each rule of that page that accepts the value, so the AND of the
@@ -43,6 +44,10 @@ class MatchIndex(Unit):
     recalled_value: Output
     busy: FlagOut
 
+    def __init__(self, build: Build, shard: int = 0) -> None:
+        self._shard, self._lanes = shard, build.lanes // build.shards
+        super().__init__(build)
+
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         build, query = self.build, self.query.payload
@@ -51,10 +56,10 @@ class MatchIndex(Unit):
         pages = -(-build.capacity.slots // build.lanes)
         # If one page would double the blocks, it is kept apart, with only the lanes that it needs.
         overflows = (pages - 1 << size) in FULL_BLOCK_DEPTHS and build.lean
-        tail = build.capacity.slots % build.lanes * overflows
+        tail = build.shard_slots % self._lanes * overflows
         latency = 1 + (build.pipelined and chunks > MOST_NEAR_CHUNKS)
         rams = [
-            Ram(build, build.lanes, pages << size, latency, tail_bits=tail) for _ in range(chunks)
+            Ram(build, self._lanes, pages << size, latency, tail_bits=tail) for _ in range(chunks)
         ]
         m.submodules += rams
 
@@ -72,8 +77,8 @@ class MatchIndex(Unit):
         key, page = Signal(chunks * size, reset_less=True), Signal(len(self.pages.payload.page))
         scanning, last_page, populated = Signal(), Signal.like(page), Signal()
         m.d.sync += [
-            last_page.eq((self.slots_used - 1) >> lane_bits),
-            populated.eq(self.slots_used.any()),
+            last_page.eq((self.slots_used - 1 - self._shard) >> lane_bits),
+            populated.eq(self.slots_used[self._shard :].any()),
         ]
         last = wire(m, (page == last_page) | ~populated, "last")
         reading = wire(m, scanning & self.room & ~sweeping & ~swept, "reading")
@@ -132,12 +137,12 @@ class MatchIndex(Unit):
             valid=editing,
             address=Cat(row, edit.slot[lane_bits:]),
             accepts=Cat(accepts),
-            lane=edit.slot[:lane_bits],
+            lane=edit.slot[build.shard_bits : lane_bits],
             fresh=edit.fresh,
         )
         stage = stage.after(rams[0].latency - 1)
         stage = stage.then(
-            lane=(Const(1) << stage.lane)[: build.lanes], wipe=stage.fresh & (stage.lane == 0)
+            lane=(Const(1) << stage.lane)[: self._lanes], wipe=stage.fresh & (stage.lane == 0)
         )
         for chunk, ram in enumerate(rams):
             others = ram.data & ~stage.lane

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from amaranth import Const, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, stream
 
 from xcsfpga.formats import PENDING_ENTRIES
+from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.records import Hit, Member, Span, UpdatedMember
 from xcsfpga_hw.lib.pipeline import Stage
 from xcsfpga_hw.lib.ports import (
@@ -14,6 +15,7 @@ from xcsfpga_hw.lib.ports import (
     FlowIn,
     FlowOut,
     Input,
+    PerShard,
     Sink,
     Unit,
     fields_of,
@@ -23,6 +25,7 @@ from xcsfpga_hw.lib.ports import (
     wire,
 )
 from xcsfpga_hw.lib.ram import Ram
+from xcsfpga_hw.lib.shards import place_of, slot_at
 
 # The entries of which a lean build keeps a second copy: in LUTs, or for the far larger sets of
 # supervised learning in one block.
@@ -30,101 +33,144 @@ RECENT_IN_LUTS, RECENT_IN_A_BLOCK = 256, 1024
 
 
 class ActionSets(Unit):
-    """A ring that records sets and plays them back, to two readers. It holds a whole population.
+    """A ring for each shard, which records sets and plays them back to two readers. It holds a
+    whole population. A span has a position in each ring.
 
-    In: `members`; `oldest`, the first entry that is still needed; and a span `to_share` or
+    In: `members`; `oldest`, the first entries that are still needed; and a span `to_share` or
     `to_search`, which is taken when its end is read. Nothing is read during a `pause`.
     Out: `recorded`, whose span holds until the next set starts; `room`, for all the members that
     may be on their way; `shared` and `searched`, the spans' members. A search leaves out the
     `wrong` ones.
-    Latency: 2 cycles, or 3 if pipelined. Throughput: a rule a cycle to each reader. In a lean build
-    `to_search` has a memory of its own for only the recent entries, and for others waits its turn.
+    Latency: 2 cycles, or 3 if pipelined. Throughput: a rule a cycle from each shard to each reader.
+    In a lean build `to_search` has a memory of its own for only the recent entries, and for others
+    waits its turn.
     """
 
-    members: FlowIn[UpdatedMember]
+    members: PerShard[FlowIn[UpdatedMember]]
     recorded: FlowOut[Span]
     oldest: Input
     room: FlagOut
     pause: FlagIn
     to_share: Sink[Span]
-    shared: FlowOut[Member]
+    shared: PerShard[FlowOut[Member]]
     to_search: Sink[Span]
-    searched: FlowOut[Hit]
+    searched: PerShard[FlowOut[Hit]]
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        build, member = self.build, self.members.payload
-        depth = 1 << build.capacity.slot_bits
-        stop, first, between_sets = Signal(range(depth)), Signal(range(depth)), Signal(init=1)
-        writing = wire(m, self.members.valid & ~member.end, "writing")
-        with m.If(writing):
-            m.d.sync += stop.eq(stop + 1)
-        with m.If(self.members.valid):
-            m.d.sync += between_sets.eq(member.end)
-            with m.If(between_sets):
-                m.d.sync += first.eq(stop)
-        m.d.comb += [
-            self.recorded.valid.eq(self.members.valid & member.end & ~member.searched_only),
-            *fill(self.recorded, first=first, stop=stop),
-        ]
+        build, depth = self.build, 1 << self.build.ring_bits
+        stops, share_at, search_at = (_positions(build, n) for n in ("stop", "share", "search"))
+        self._record(m, stops)
+        used = [(stop - self.oldest.word_select(n, len(stop)))[:-1] for n, stop in enumerate(stops)]
         if build.overlapped:
-            m.d.sync += self.room.eq((stop - self.oldest)[: len(stop)] <= depth - PENDING_ENTRIES)
+            m.d.sync += self.room.eq(Cat(each <= depth - PENDING_ENTRIES for each in used).all())
         else:
             m.d.comb += self.room.eq(1)
 
-        def ring(name: str, fields: dict[str, Any], depth: int, lut_bits: int = 0) -> Ram:
-            ram = Ram(build, data.StructLayout(fields), depth, lut_bits=lut_bits)
-            m.submodules[name] = ram
-            m.d.comb += [ram.write.eq(writing), ram.write_address.eq(stop)]
-            m.d.comb += [ram.write_data[field].eq(getattr(member, field)) for field in fields]
-            return ram
-
         unstored = ("end", "penalty") if build.has_spare_multipliers else ("end",)
-        stored = {str(n): f.shape for n, f in layout(build, Member) if n not in unstored}
-        members, searchable = (
-            ring("members", stored, depth),
-            {name: stored[name] for name in ("slot", "wrong")},
-        )
-        share_at, search_at = Signal(range(depth)), Signal(range(depth))
-        m.d.comb += members.address.eq(share_at)
+        stored = [str(name) for name, _ in layout(build, Member) if name not in unstored]
+        rings = self._rings(m, "members", stored, stops, depth)
+        m.d.comb += [ring.address.eq(at) for ring, at in zip(rings, share_at, strict=True)]
         if not build.overlapped:
             # The readers take turns, so one player serves both.
             span: Any = stream.Signature(layout(build, Span)).create()
             merge(m, [self.to_share, self.to_search], span)
-            played = self._play(m, span, share_at, Const(0))
+            [played], entry = self._play(m, span, share_at, Const(0)), rings[0].data
             search = Stage(m, {}).then(wanted=self.to_search.valid).wanted
-            played.drive(self.shared, **fields_of(members.data), valid=played.valid & ~search)
-            played.drive(self.searched, slot=members.data.slot, valid=played.valid & search)
+            played.drive(self.shared[0], **fields_of(entry), valid=played.valid & ~search)
+            played.drive(self.searched[0], slot=entry.slot, valid=played.valid & search)
             return m
 
-        sharing = self._play(m, self.to_share, share_at, self.pause)
-        sharing.drive(self.shared, **fields_of(members.data), penalty=0)
+        for shard, played in enumerate(self._play(m, self.to_share, share_at, self.pause)):
+            entry = fields_of(rings[shard].data)
+            entry["slot"] = slot_at(build, shard, entry["slot"])
+            played.drive(self.shared[shard], **entry, penalty=0)
+
+        kept = min(RECENT_IN_A_BLOCK if build.supervised else RECENT_IN_LUTS, depth // 2)
+        in_luts = build.lean and not build.supervised
+        copies = self._rings(
+            m, "slots", ["slot", "wrong"], stops, kept if build.lean else depth, in_luts
+        )
+        m.d.comb += [copy.address.eq(at) for copy, at in zip(copies, search_at, strict=True)]
+        recent, in_use = [Const(1)] * build.shards, Signal()
         if build.lean:
-            kept = min(RECENT_IN_A_BLOCK if build.supervised else RECENT_IN_LUTS, depth // 2)
-            slots = ring("slots", searchable, kept, lut_bits=0 if build.supervised else len(stop))
-            recent = wire(m, (stop - search_at)[: len(stop)] < kept, "recent")
-            in_use = Signal()
+            behind = ((stop - at)[:-1] for stop, at in zip(stops, search_at, strict=True))
+            recent = [wire(m, each < kept, "recent") for each in behind]
             m.d.sync += in_use.eq(self.to_share.valid & ~self.to_share.ready)
-            m.d.comb += members.address.eq(Mux(in_use, share_at, search_at))
-            stalled = self.pause | in_use & ~recent
-            was_recent = Stage(m, {"recent": recent}).after(slots.latency).recent
-            slot, wrong = (Mux(was_recent, slots.data[n], members.data[n]) for n in searchable)
-        else:
-            slots = ring("slots", searchable, depth)
-            stalled, slot, wrong = self.pause, slots.data.slot, slots.data.wrong
-        m.d.comb += slots.address.eq(search_at)
-        found = self._play(m, self.to_search, search_at, stalled)
-        found.drive(self.searched, slot=slot, valid=found.valid & (found.end | ~wrong.any()))
+            for ring, sharing, searching in zip(rings, share_at, search_at, strict=True):
+                m.d.comb += ring.address.eq(Mux(in_use, sharing, searching))
+        stalled = self.pause | in_use & ~Cat(recent).all()
+        for shard, found in enumerate(self._play(m, self.to_search, search_at, stalled)):
+            slot, wrong = copies[shard].data.slot, copies[shard].data.wrong
+            if build.lean:
+                copied = Stage(m, {"recent": recent[shard]}).after(build.ram_latency).recent
+                slot = Mux(copied, slot, rings[shard].data.slot)
+                wrong = Mux(copied, wrong, rings[shard].data.wrong)
+            valid = found.valid & (found.end | ~wrong.any())
+            found.drive(self.searched[shard], slot=slot_at(build, shard, slot), valid=valid)
         return m
 
-    def _play(self, m: Module, span: Sink[Span], address: Signal, stalled: Any) -> Stage:
-        """Step `address` through a span. Give the stage at which its entries come out."""
-        playing = Signal()
+    def _record(self, m: Module, stops: list[Signal]) -> None:
+        first, between_sets = Signal.like(self.oldest), Signal(init=1)
+        for stop, members in zip(stops, self.members, strict=True):
+            with m.If(members.valid & ~members.payload.end):
+                m.d.sync += stop.eq(stop + 1)
+        ending = self.members[0].valid & self.members[0].payload.end
+        with m.If(Cat(members.valid for members in self.members).any()):
+            m.d.sync += between_sets.eq(ending)
+            with m.If(between_sets):
+                m.d.sync += first.eq(Cat(stops))
+        m.d.comb += [
+            self.recorded.valid.eq(ending & ~self.members[0].payload.searched_only),
+            *fill(self.recorded, first=first, stop=Cat(stops)),
+        ]
+
+    def _rings(
+        self,
+        m: Module,
+        name: str,
+        fields: list[str],
+        stops: list[Signal],
+        depth: int,
+        in_luts: bool = False,
+    ) -> list[Ram]:
+        """For each shard, a memory of these fields of its members."""
+        rings = []
+        for shard, members in enumerate(self.members):
+            given = fields_of(members.payload)
+            given["slot"] = place_of(self.build, given["slot"])
+            shape = data.StructLayout({field: len(given[field]) for field in fields})
+            ring = Ram(self.build, shape, depth, lut_bits=shape.size * in_luts)
+            m.submodules[f"{name}_{shard}"] = ring
+            m.d.comb += [
+                ring.write.eq(members.valid & ~members.payload.end),
+                ring.write_address.eq(stops[shard]),
+                *(ring.write_data[field].eq(given[field]) for field in fields),
+            ]
+            rings.append(ring)
+        return rings
+
+    def _play(
+        self, m: Module, span: Sink[Span], addresses: list[Signal], stalled: Any
+    ) -> list[Stage]:
+        """Step the addresses through a span. Give the stages at which its entries come out."""
+        playing, stop = Signal(), span.payload.stop
         reading = wire(m, playing & ~stalled, "reading")
-        end = wire(m, address == span.payload.stop, "end")
+        more = [
+            wire(m, at != stop.word_select(n, len(at)), "more") for n, at in enumerate(addresses)
+        ]
+        end = wire(m, ~Cat(more).any(), "end")
         m.d.comb += span.ready.eq(reading & end)
         with m.If(~playing):
-            m.d.sync += [playing.eq(span.valid), address.eq(span.payload.first)]
+            m.d.sync += [playing.eq(span.valid), Cat(addresses).eq(span.payload.first)]
         with m.Elif(reading):
-            m.d.sync += [playing.eq(~end), address.eq(address + 1)]
-        return Stage(m, {"valid": reading, "end": end}).after(self.build.ram_latency)
+            m.d.sync += playing.eq(~end)
+            for address, moving in zip(addresses, more, strict=True):
+                with m.If(moving):
+                    m.d.sync += address.eq(address + 1)
+        stages = (Stage(m, {"valid": reading & (each | end), "end": end}) for each in more)
+        return [stage.after(self.build.ram_latency) for stage in stages]
+
+
+def _positions(build: Build, name: str) -> list[Signal]:
+    return [Signal(build.ring_bits, name=f"{name}_{shard}") for shard in range(build.shards)]

@@ -47,7 +47,7 @@ class EnsembleVote(Unit):
         counted = Stage(m, {"starting": answered, "valid": voting}).then(
             False, action=Mux(voting, ballot.action, turn), addend=Mux(voting, ballot.weight, 0)
         )
-        counted = tally(m, self.build, counted, PAYOFF_BITS)
+        [counted] = tally(m, self.build, [counted], PAYOFF_BITS)
         m.d.sync += answered.eq(fires(self.forecasts) & forecast.last)
         with m.FSM():
             with m.State("VOTE"), m.If(Stage(m, {"valid": ballot.closing}).after(2).valid):

@@ -20,7 +20,7 @@ from xcsfpga.formats import (
 from xcsfpga_hw.core.records import Candidate, Correction, Member, RuleToShare, Share, Totals
 from xcsfpga_hw.lib.arithmetic import approach, exp2, penalise
 from xcsfpga_hw.lib.pipeline import Stage, pipeline
-from xcsfpga_hw.lib.ports import FlagOut, FlowIn, FlowOut, Setting, Sink, Unit
+from xcsfpga_hw.lib.ports import FlagOut, FlowIn, FlowOut, PerShard, Setting, Sink, Unit
 
 
 class UpdateFitness(Unit):
@@ -28,11 +28,13 @@ class UpdateFitness(Unit):
     A `wrong` rule's share is 0, and it is no candidate. With `points`, it applies the `correction`
     to them instead, which must hold during the set.
 
-    In: `members`, the action set again; `rules`, the same a read later; the set's `totals`, which
+    In: `members`, the action set again; `rules`, the answers to `read`; the set's `totals`, which
     must be there by its first rule, and are taken at its end.
-    Out: `updated`, and the same rules as `candidates` for parenthood; `settling`, a pulse after
-    which a read of a micro-classifier's rule will find the whole set updated.
-    Latency: 1 or 2 cycles from `rules`, or 5 if pipelined. Throughput: a rule a cycle.
+    Out: `updated`, and the same rules as `candidates` for parenthood. After the pulse `making_way`
+    another set may be asked for, and after `settling` a micro-classifier's rule: both will then
+    find this whole set updated.
+    Latency: 1 or 2 cycles from `rules`, or 3 if pipelined.
+    Throughput: a rule a cycle in each shard.
     """
 
     beta: Setting
@@ -41,18 +43,32 @@ class UpdateFitness(Unit):
     log_epsilon_0: Setting
     points: Setting
     correction: Annotated[Correction, In, None]
-    members: FlowIn[Member]
-    rules: FlowIn[RuleToShare]
+    members: PerShard[FlowIn[Member]]
+    read: PerShard[FlowOut[Member]]
+    rules: PerShard[FlowIn[RuleToShare]]
     totals: Sink[Totals]
-    updated: FlowOut[Share]
-    candidates: FlowOut[Candidate]
+    updated: PerShard[FlowOut[Share]]
+    candidates: PerShard[FlowOut[Candidate]]
+    making_way: FlagOut
     settling: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
+        for shard in range(self.build.shards):
+            self._update(m, shard)
+        ending = pipeline(m, self.rules[0]).ending
+        m.d.comb += [
+            self.totals.ready.eq(ending),
+            self.settling.eq(ending),
+            self.making_way.eq(pipeline(m, self.read[0]).then().ending),
+        ]
+        return m
+
+    def _update(self, m: Module, shard: int) -> None:
         pipelined, totals = self.build.pipelined, self.totals.payload
-        # A rule's share needs nothing that is being read, so work on it starts during the read.
-        early = pipeline(m, self.members)
+        # A rule's share needs nothing that is read, so the read waits until it is nearly known.
+        early = member = pipeline(m, self.members[shard])
+        member.after(2 * pipelined).drive(self.read[shard])
         if self.build.has_spare_multipliers:
             # A multiplier costs less than the RAM that would keep the penalty.
             early = penalise(early, pipelined, self.log_epsilon_0, self.nu, self.alpha_penalty)
@@ -62,28 +78,21 @@ class UpdateFitness(Unit):
         share = Mux(scale >= FITNESS_BITS, FITNESS_MAX, exp2(early.log_share))
         share = early.then(share=Mux(scale[-1] | early.wrong.any(), 0, share)).share
 
-        stage = pipeline(m, self.rules).then(pipelined).then(pipelined)
-        m.d.comb += [self.totals.ready.eq(stage.ending), self.settling.eq(stage.ending)]
-
+        stage = rule = pipeline(m, self.rules[shard])
         set_size = Mux(stage.wrong.any(), stage.set_size, totals.set_size)
         stage = approach(stage, pipelined, self.beta, fitness=share, set_size=set_size)
         if self.build.supervised:
-            stage = self._corrected(pipeline(m, self.rules), stage)
-        stage.drive(self.updated, valid=stage.member)
+            stage = self._corrected(rule, stage)
+        stage.drive(self.updated[shard], valid=stage.member)
         stage = stage.then(not pipelined)
-        stage.drive(self.candidates, valid=stage.valid & (stage.end | ~stage.wrong.any()))
-        return m
+        stage.drive(self.candidates[shard], valid=stage.valid & (stage.end | ~stage.wrong.any()))
 
     def _corrected(self, stage: Stage, approached: Stage) -> Stage:
-        """With `points`, put the corrected ones in place of what was `approached`, 5 cycles on."""
+        """With `points`, put the corrected ones in place of what was `approached`, 3 cycles on."""
         correction = self.correction
-        stage = stage.then(
-            gains=~stage.wrong.any(),
-            loses=stage.log_error[: len(correction.rival)] == correction.rival,
-        )
-        stage = stage.then()
+        loses = stage.log_error[: len(correction.rival)] == correction.rival
         decay = stage.fitness[POINTS_DECAY_SHIFT - POINTS_FRACTION :].as_signed()
-        whole = Mux(stage.gains, POINTS_GAIN, Mux(stage.loses, -POINTS_LOSS, 0))
+        whole = Mux(~stage.wrong.any(), POINTS_GAIN, Mux(loses, -POINTS_LOSS, 0))
         drift = correction.change.as_signed() - decay
         stage = stage.then(drift=Mux(correction.regressing, drift, whole << POINTS_FRACTION))
         exact = Cat(stage.set_size[:POINTS_FRACTION], stage.fitness).as_signed() + stage.drift

@@ -6,9 +6,9 @@ from amaranth import Cat, Module, Mux
 
 from xcsfpga.formats import AVERAGING_RATES, NOISE_BITS
 from xcsfpga_hw.core.records import Accuracy, Estimates, RuleToUpdate, UpdatedMember
-from xcsfpga_hw.lib.arithmetic import approach, draw, log2, look_up, noise, normalise, penalise
+from xcsfpga_hw.lib.arithmetic import approach, log2, look_up, noise, normalise, penalise
 from xcsfpga_hw.lib.pipeline import Stage, pipeline
-from xcsfpga_hw.lib.ports import Csr, FlagIn, FlowIn, FlowOut, Input, Setting, Unit, wire
+from xcsfpga_hw.lib.ports import FlagOut, FlowIn, FlowOut, Input, PerShard, Setting, Unit, wire
 from xcsfpga_hw.lib.widths import LOG_BITS
 
 
@@ -18,10 +18,10 @@ class UpdateSet(Unit):
 
     In: `rules`, the action set; `reward`, what the action earned. Rules that are `searched_only`
     are passed on to `members`, and nothing more. `wrong` ones earn 0, and have no accuracy.
-    With `roulette` or `points`, it advances its RNG only if that is `drawn_elsewhere`. With
-    `points` it updates nothing, and a rule's noise comes from its slot and the step's one draw.
-    Out: `updated`, after 1 cycle (3 if pipelined); `members` and `accuracies`, after 4 (8).
-    Throughput: a rule a cycle.
+    With `points` it updates nothing.
+    Out: `updated`, after 1 cycle (3 if pipelined); `members` and `accuracies`, after 4 (8);
+    `entered`, a pulse when it is done with the step's draw.
+    Throughput: a rule a cycle in each shard.
     """
 
     beta: Setting
@@ -34,18 +34,23 @@ class UpdateSet(Unit):
     supervised: Setting
     points: Setting
     roulette: Setting
-    selection_rng: Csr
-    drawn_elsewhere: FlagIn
-    rules: FlowIn[RuleToUpdate]
+    selection_rng: Setting
+    rules: PerShard[FlowIn[RuleToUpdate]]
     reward: Input
-    updated: FlowOut[Estimates]
-    accuracies: FlowOut[Accuracy]
-    members: FlowOut[UpdatedMember]
+    updated: PerShard[FlowOut[Estimates]]
+    accuracies: PerShard[FlowOut[Accuracy]]
+    members: PerShard[FlowOut[UpdatedMember]]
+    entered: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
+        for shard in range(self.build.shards):
+            self._update(m, shard)
+        return m
+
+    def _update(self, m: Module, shard: int) -> None:
         pipelined = self.build.pipelined
-        stage = pipeline(m, self.rules)
+        stage = pipeline(m, self.rules[shard])
 
         averaging = wire(m, look_up(AVERAGING_RATES, stage.experience), "averaging")
         tabled, right = stage.experience < len(AVERAGING_RATES), ~stage.wrong.any()
@@ -68,7 +73,9 @@ class UpdateSet(Unit):
         stage = approach(stage, pipelined, self.beta, prediction=reward, error=miss)
         error = Mux(self.supervised, 0, stage.error)
         stage.drive(
-            self.updated, valid=stage.member & ~stage.searched_only & ~self.points, error=error
+            self.updated[shard],
+            valid=stage.member & ~stage.searched_only & ~self.points,
+            error=error,
         )
 
         stage = stage.then(
@@ -84,10 +91,10 @@ class UpdateSet(Unit):
         log_error = log2(stage.error) ^ self.supervised.replicate(LOG_BITS)
         stage = stage.then(log_error=log_error, log_numerosity=log2(stage.numerosity))
 
-        entrant = stage.member & ~stage.searched_only & ~stage.wrong.any()
-        draw(m, self.selection_rng, Mux(self.roulette | self.points, self.drawn_elsewhere, entrant))
-        salt = Mux(self.points, stage.slot, 0)[:NOISE_BITS]
-        draws = (self.selection_rng.value.word_select(side, NOISE_BITS) ^ salt for side in range(2))
+        if shard == 0:
+            m.d.comb += self.entered.eq(stage.ending & ~stage.searched_only)
+        salt = stage.slot[:NOISE_BITS]
+        draws = (self.selection_rng.word_select(side, NOISE_BITS) ^ salt for side in range(2))
         entry = stage.then(
             pipelined,
             bar=self.tournament_bar - stage.log_numerosity,
@@ -97,14 +104,15 @@ class UpdateSet(Unit):
         entry = entry.then(enters=Mux(self.roulette, entry.log_numerosity, enters))
 
         stage = penalise(stage, pipelined, self.log_epsilon_0, self.nu, self.alpha_penalty)
-        stage.drive(self.accuracies, valid=stage.valid & ~stage.searched_only & ~stage.wrong.any())
         stage.drive(
-            self.members,
+            self.accuracies[shard], valid=stage.valid & ~stage.searched_only & ~stage.wrong.any()
+        )
+        stage.drive(
+            self.members[shard],
             log_error=self._with_action(stage),
             could_subsume=stage.accurate & stage.proven,
             enters=entry.then(pipelined).enters,
         )
-        return m
 
     def _with_action(self, stage: Stage) -> Any:
         """`log_error`. With points, its low bits carry the rule's action to the second pass."""
