@@ -5,6 +5,7 @@ from typing import Any
 from amaranth import Elaboratable, Module
 from amaranth.lib import io
 
+from xcsfpga.errors import InputError
 from xcsfpga_boards.clocking import add_clock
 from xcsfpga_boards.flash_pins import connect_flash
 from xcsfpga_boards.lights import Lights
@@ -28,6 +29,16 @@ class BoardTop(Elaboratable):
             connect_flash(m, platform, top)
 
         outputs: list[tuple[Any, Any]] = [(uart.tx, top.tx)]
+        if self.build.header_baud:
+            if ("header_uart", 0) not in platform.resources:
+                raise InputError(
+                    "This board has no pins for a second UART. Subclass its platform and add a "
+                    "resource named header_uart with rx and tx, or leave out --header-baud."
+                )
+            header = platform.request("header_uart", dir="-")
+            m.submodules.header_rx = header_rx = io.Buffer(io.Direction.Input, header.rx)
+            m.d.comb += top.header_rx.eq(header_rx.i)
+            outputs.append((header.tx, top.header_tx))
         if ("held_high", 0) in platform.resources:
             outputs.append((platform.request("held_high", dir="-"), -1))
         leds = _leds(platform)

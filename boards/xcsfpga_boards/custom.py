@@ -19,8 +19,9 @@ def custom_preset(name: str, **sizes: Any) -> Preset:
         from xcsfpga_boards.platforms import is_ice40, open_platform
 
         like = PRESETS["icebreaker" if is_ice40(open_platform(name)) else "ulx3s-12f"]
-        # Nothing is known of its flash.
-        preset = Preset(name.rpartition(":")[2], name, None, replace(like.build, persistent=False))
+        # Nothing is known of its flash, or of what is wired to its headers.
+        plain = replace(like.build, persistent=False, header_baud=0)
+        preset = Preset(name.rpartition(":")[2], name, None, plain)
     else:
         preset = find_preset(name)
     changes = {size: value for size, value in sizes.items() if value is not None}

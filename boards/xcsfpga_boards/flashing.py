@@ -9,6 +9,8 @@ from xcsfpga_boards.presets import Preset
 
 ICE40_BOARD = "ice40_generic"
 ECPIX5, ECPIX5_R03 = "ecpix5", "ecpix5_r03"
+# The ULX3S's DFU bootloader protects this much of the flash, and starts the bitstream that follows.
+BOOTLOADER_BYTES = 2 << 20
 
 
 class Memory(enum.StrEnum):
@@ -16,7 +18,9 @@ class Memory(enum.StrEnum):
     FLASH = "flash"
 
 
-def loader_command(preset: Preset, memory: Memory | None, board: str | None = None) -> list[str]:
+def loader_command(
+    preset: Preset, memory: Memory | None, board: str | None = None, bootloader: bool = False
+) -> list[str]:
     """The command, without the bitstream's path. The default is SRAM, but flash on an iCE40."""
     board = board or (_ecpix5_revision() if preset.loader_board == ECPIX5 else preset.loader_board)
     if not board:
@@ -26,6 +30,8 @@ def loader_command(preset: Preset, memory: Memory | None, board: str | None = No
     loader, iceprog = shutil.which("openFPGALoader"), shutil.which("iceprog")
     ice40 = board == ICE40_BOARD
     memory = memory or (Memory.FLASH if ice40 else Memory.SRAM)
+    if bootloader and (ice40 or memory != Memory.FLASH):
+        raise InputError("--bootloader is for an ECP5 board, and goes with --to flash.")
     if ice40 and memory == Memory.SRAM:
         if iceprog:
             return [iceprog, "-S"]
@@ -33,7 +39,10 @@ def loader_command(preset: Preset, memory: Memory | None, board: str | None = No
     elif loader:
         # Before 0.12 the loader knows revision r03 only by its cable.
         target = ("-c", "ft4232") if board == ECPIX5_R03 else ("-b", board)
-        return [loader, *target, f"--write-{memory}"]
+        # A flash ignores a write to a protected block, so only reading it back shows a failure.
+        checks = ["--verify"] if memory == Memory.FLASH else []
+        offset = ["--offset", str(BOOTLOADER_BYTES)] if bootloader else []
+        return [loader, *target, f"--write-{memory}", *checks, *offset]
     elif ice40 and iceprog:
         return [iceprog]
     else:

@@ -3,7 +3,7 @@
 import pkgutil
 from typing import Any
 
-from amaranth.build import Attrs, Pins, Resource
+from amaranth.build import Attrs, Pins, Resource, Subsignal
 from amaranth.vendor import LatticeECP5Platform, LatticeICE40Platform
 
 from xcsfpga.errors import InputError
@@ -11,6 +11,24 @@ from xcsfpga.errors import InputError
 # While the ULX3S's wifi_gpio0 is low, the ESP32 may load its own bitstream. The pin is L2 up to
 # board v3.1.4 and F1 after it.
 ESP32_GPIO0 = Resource("held_high", 0, Pins("L2 F1", dir="o"), Attrs(IO_TYPE="LVCMOS33"))
+
+
+def _header_uart(connector: str, rx: str, tx: str) -> Resource:
+    """The pull-up keeps the line idle while nothing is wired to it."""
+    return Resource(
+        "header_uart",
+        0,
+        Subsignal("rx", Pins(rx, dir="i", conn=(connector, 0)), Attrs(PULLMODE="UP")),
+        Subsignal("tx", Pins(tx, dir="o", conn=(connector, 0))),
+        Attrs(IO_TYPE="LVCMOS33"),
+    )
+
+
+# By the module of amaranth-boards. Nothing else on these boards uses the header's pins.
+ADDED_RESOURCES = {
+    "amaranth_boards.ulx3s": [ESP32_GPIO0, _header_uart("gpio", rx="0+", tx="1+")],
+    "amaranth_boards.ecpix5": [_header_uart("pmod", rx="3", tx="2")],
+}
 
 
 def open_platform(name: str) -> Any:
@@ -26,8 +44,9 @@ def open_platform(name: str) -> Any:
         raise InputError(f"{name} has no UART. Subclass it and add a UARTResource numbered 0.")
     if (platform.default_clk, 0) not in platform.resources:
         raise InputError(f"{name} has no oscillator on a pin, and the UART needs an exact clock.")
-    if any(kind.__module__ == "amaranth_boards.ulx3s" for kind in type(platform).__mro__):
-        platform.add_resources([ESP32_GPIO0])
+    for module in {kind.__module__ for kind in type(platform).__mro__}:
+        added = ADDED_RESOURCES.get(module, [])
+        platform.add_resources([each for each in added if (each.name, 0) not in platform.resources])
     return platform
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from xcsfpga.errors import CapacityError, InputError
 from xcsfpga.formats import Capacity
-from xcsfpga.protocol import Features, Needs
+from xcsfpga.protocol import FAST_BAUD, HEADER_BAUD, Features, Needs
 from xcsfpga_hw.build import Build, Family
 
 
@@ -50,6 +50,7 @@ _LARGE = Build(
     family=Family.ECP5,
     clock_hz=84_375_000,
     buffer_bytes=8192,
+    header_baud=HEADER_BAUD,
 )
 _MEDIUM = replace(
     _LARGE,
@@ -93,10 +94,14 @@ _WIDE = replace(
     clock_hz=84_375_000,
     buffer_bytes=4096,
 )
+_FOR_25F = replace(
+    _MEDIUM, capacity=Capacity(inputs=40, rules=2000, actions=8), clock_hz=84_375_000
+)
+_FOR_45F = replace(_WIDE, capacity=Capacity(inputs=64, rules=2032, actions=16), shards=1)
 _ULX3S_85F = "amaranth_boards.ulx3s:ULX3S_85F_Platform"
 _ECPIX5_85F = "amaranth_boards.ecpix5:ECPIX585Platform"
 
-# Smallest first.
+# `sim` and the error messages choose the first that fits a job.
 PRESETS = {
     preset.name: preset
     for preset in (
@@ -115,8 +120,20 @@ PRESETS = {
         Preset("ulx3s-85f-x4", _ULX3S_85F, "ulx3s", _QUAD),
         Preset("ulx3s-85f-x6", _ULX3S_85F, "ulx3s", _SIX),
         Preset("ulx3s-85f-wide", _ULX3S_85F, "ulx3s", _WIDE, first_seed=2),
-        Preset("ecpix5-85f", _ECPIX5_85F, "ecpix5", replace(_LARGE, clock_hz=120_000_000)),
-        Preset("ecpix5-85f-wide", _ECPIX5_85F, "ecpix5", replace(_WIDE, clock_hz=96_000_000)),
+        Preset(
+            "ecpix5-85f",
+            _ECPIX5_85F,
+            "ecpix5",
+            replace(_LARGE, clock_hz=120_000_000, baud=FAST_BAUD),
+        ),
+        Preset(
+            "ecpix5-85f-wide",
+            _ECPIX5_85F,
+            "ecpix5",
+            replace(_WIDE, clock_hz=96_000_000, baud=FAST_BAUD),
+        ),
+        Preset("ulx3s-25f", "amaranth_boards.ulx3s:ULX3S_25F_Platform", "ulx3s", _FOR_25F),
+        Preset("ulx3s-45f", "amaranth_boards.ulx3s:ULX3S_45F_Platform", "ulx3s", _FOR_45F),
     )
 }
 

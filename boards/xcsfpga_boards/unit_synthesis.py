@@ -23,6 +23,11 @@ class UnitReport:
     fmax_mhz: float
     cells: dict[str, int]  # of the unit alone
 
+    @property
+    def luts(self) -> int:
+        """An ECP5's carry cell holds two."""
+        return sum(self.cells.get(name, 0) for name in ("SB_LUT4", "LUT4", "CCU2C", "CCU2C"))
+
 
 class TimingWrapper(Elaboratable):
     """A register on every wire of a unit, chained to two pins so that none is optimised away."""
@@ -51,13 +56,17 @@ class TimingWrapper(Elaboratable):
         return m
 
 
-def synthesise_unit(
-    name: str, preset: Preset, folder: Path, system_tools: bool = False
-) -> UnitReport:
+def named_unit(name: str, preset: Preset) -> wiring.Component:
     if name not in UNITS:
         raise InputError(f"There is no unit {name!r}. Choose from {', '.join(UNITS)}.")
+    return UNITS[name](preset.build)
+
+
+def synthesise_unit(
+    design: wiring.Component, preset: Preset, folder: Path, system_tools: bool = False
+) -> UnitReport:
     tools = Toolchain(open_platform(preset.platform), folder, system_tools)
-    tools.prepare(TimingWrapper(UNITS[name](preset.build), preset.build.clock_hz))
+    tools.prepare(TimingWrapper(design, preset.build.clock_hz))
     tools.synthesise(first=f"setattr -mod -set keep_hierarchy 1 {NAME}.unit")
     unit = json.loads((folder / f"{NAME}.json").read_text())["modules"][f"{NAME}.unit"]
     cells = Counter(cell["type"] for cell in unit["cells"].values() if cell["type"] != "$scopeinfo")

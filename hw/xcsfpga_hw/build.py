@@ -27,6 +27,7 @@ class Build(Features):
     shards: int = 1  # rules updated each cycle
     lean: bool = False  # spends logic and a few cycles to save block RAM
     baud: int = protocol.BAUD
+    header_baud: int = 0  # of a second UART, if there is one
     # For benches: reading an address while it is written gives wrong data, as it may on a chip.
     poison_collisions: bool = False
 
@@ -43,7 +44,10 @@ class Build(Features):
         for name, value in ("lanes", self.lanes), ("buffer bytes", self.buffer_bytes):
             if value.bit_count() != 1:
                 raise InputError(f"The number of {name} must be a power of two, not {value}.")
-        longest = max(map(protocol.byte_count, (self.row_fields, self.register_fields)))
+        longest, registers = map(protocol.byte_count, (self.row_fields, self.register_fields))
+        longest = max(
+            longest + self.has_sparse_rows * -(-longest // protocol.SPARSE_GROUP), registers
+        )
         if longest + protocol.HEADER_BYTES + protocol.CRC_BYTES > self.buffer_bytes:
             raise InputError(
                 f"A buffer of {self.buffer_bytes} bytes cannot hold this build's rows or registers."
@@ -62,10 +66,15 @@ class Build(Features):
             )
         if self.lean and ice40:
             raise InputError("A lean build must be for an ECP5.")
-        _check_range("baud", self.baud, 9600, self.clock_hz // MIN_BIT_CYCLES)
-        if abs(self.clock_hz / self.bit_cycles / self.baud - 1) > MAX_BAUD_ERROR:
+        self._check_baud(self.baud)
+        if self.header_baud:
+            self._check_baud(self.header_baud)
+
+    def _check_baud(self, baud: int) -> None:
+        _check_range("baud", baud, 9600, self.clock_hz // MIN_BIT_CYCLES)
+        if abs(self.clock_hz / round(self.clock_hz / baud) / baud - 1) > MAX_BAUD_ERROR:
             raise InputError(
-                f"A {self.clock_hz / 1e6:g} MHz clock cannot make {self.baud} baud to within "
+                f"A {self.clock_hz / 1e6:g} MHz clock cannot make {baud} baud to within "
                 f"{MAX_BAUD_ERROR:.0%}. Choose another clock."
             )
 

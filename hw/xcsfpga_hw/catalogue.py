@@ -39,6 +39,7 @@ from xcsfpga_hw.link.deframer import Deframer
 from xcsfpga_hw.link.deserialiser import Deserialiser
 from xcsfpga_hw.link.dispatcher import Dispatcher
 from xcsfpga_hw.link.framer import Framer
+from xcsfpga_hw.link.line_switch import LineSwitch
 from xcsfpga_hw.link.serialiser import Serialiser
 from xcsfpga_hw.link.uart import UartReceiver, UartTransmitter
 
@@ -75,6 +76,7 @@ UNITS: dict[str, Callable[[Build], Unit]] = {
     "core": Core,
     "receiver": UartReceiver,
     "transmitter": UartTransmitter,
+    "line_switch": LineSwitch,
     "deframer": Deframer,
     "framer": Framer,
     "dispatcher": Dispatcher,

@@ -7,7 +7,7 @@ from amaranth import Cat, Module, Signal
 from xcsfpga_hw.flash.save_timer import SaveTimer
 from xcsfpga_hw.flash.spi import FlashPins
 from xcsfpga_hw.flash.storage import Storage
-from xcsfpga_hw.lib.ports import FlagOut, Input, Sink, Source, connect, merge
+from xcsfpga_hw.lib.ports import FlagIn, FlagOut, Input, Sink, Source, connect, merge
 from xcsfpga_hw.link.command_handler import CommandHandler
 from xcsfpga_hw.link.dispatcher import Dispatcher
 from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
@@ -16,13 +16,16 @@ from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
 class Learners(FlashPins):
     """Carries out requests, whatever link they come by. A persistent build also runs the flash.
 
-    In: `requests`, a frame's body and then an `end`; `damaged`, a count for the identity.
-    Out: `replies`; `busy`, while anything has work left; `learning`, while a core has.
+    In: `requests`, a frame's body and then an `end`; `damaged`, a count for the identity;
+    `switched`, a pulse when the other UART takes the link. Out: `replies`; `busy`, while anything
+    has work left; `learning`, while a core has; `answering`, while a request is in hand.
     """
 
     requests: Sink[RequestOctet]
     replies: Source[ReplyOctet]
     damaged: Input
+    switched: FlagIn
+    answering: FlagOut
     busy: FlagOut
     learning: FlagOut
 
@@ -31,7 +34,8 @@ class Learners(FlashPins):
         m.submodules.dispatcher = dispatcher = Dispatcher(self.build)
         merge(m, [self.requests], dispatcher.requests)
         merge(m, [dispatcher.replies], self.replies)
-        m.d.comb += dispatcher.damaged.eq(self.damaged)
+        m.d.comb += [dispatcher.damaged.eq(self.damaged), self.answering.eq(dispatcher.busy)]
+        m.d.sync += dispatcher.switched.eq(self.switched)
 
         handlers = [CommandHandler(self.build) for _ in range(self.build.cores)]
         for number, handler in enumerate(handlers):
@@ -49,9 +53,9 @@ class Learners(FlashPins):
         self.pass_pins(m, storage)
         # The two may lie far apart, and the dispatcher takes no request for three cycles.
         asked = Signal()
-        m.d.sync += asked.eq(dispatcher.save)
+        m.d.sync += [asked.eq(dispatcher.save), storage.load.eq(dispatcher.load)]
         m.d.sync += handler.from_flash.eq(storage.busy)
-        m.d.sync += timer.restart.eq(handler.replacing | storage.busy)
+        m.d.sync += [timer.restart.eq(storage.busy), timer.postpone.eq(handler.replacing)]
         m.d.comb += [
             timer.save_every.eq(handler.save_every),
             timer.stepped.eq(handler.stepped),

@@ -1,5 +1,6 @@
 """The whole design, from pin to pin."""
 
+from dataclasses import replace
 from typing import Any
 
 from amaranth import Module, Signal
@@ -10,19 +11,22 @@ from xcsfpga_hw.lib.buffer import Buffer
 from xcsfpga_hw.lib.ports import FlagOut, LineIn, LineOut, connect, feed
 from xcsfpga_hw.link.deframer import Deframer
 from xcsfpga_hw.link.framer import Framer
+from xcsfpga_hw.link.line_switch import LineSwitch
 from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
 from xcsfpga_hw.link.uart import UartReceiver, UartTransmitter
 
 
 class Top(FlashPins):
-    """The cores behind one UART.
+    """The cores behind one UART or, with a `header_baud`, behind two that take turns.
 
-    In: `rx`. Out: `tx`; `busy`, while any request has work left; `learning`, while a core has;
-    `fault`, a pulse for each request that is dropped.
+    In: `rx` and `header_rx`. Out: `tx` and `header_tx`; `busy`, while any request has work left;
+    `learning`, while a core has; `fault`, a pulse for each request that is dropped.
     """
 
     rx: LineIn
     tx: LineOut
+    header_rx: LineIn
+    header_tx: LineOut
     busy: FlagOut
     learning: FlagOut
     fault: FlagOut
@@ -38,10 +42,16 @@ class Top(FlashPins):
         # On a large chip the deframer's memory may be far from the cores.
         m.submodules.inbox = inbox = Buffer(build, RequestOctet, build.pipelined)
         m.submodules.outbox = outbox = Buffer(build, ReplyOctet, build.pipelined)
-        feed(m, receiver.octets, deframer.octets)
         inbox.between(m, deframer.requests, learners.requests)
         outbox.between(m, learners.replies, framer.replies)
-        connect(m, framer.octets, transmitter.octets)
+        if build.header_baud:
+            switch = self._add_header(m, deframer, learners, framer)
+            feed(m, receiver.octets, switch.from_usb)
+            connect(m, switch.to_usb, transmitter.octets)
+        else:
+            feed(m, receiver.octets, deframer.octets)
+            connect(m, framer.octets, transmitter.octets)
+            m.d.comb += self.header_tx.eq(1)
         self.pass_pins(m, learners)
 
         m.d.comb += [
@@ -57,3 +67,23 @@ class Top(FlashPins):
             self.fault.eq(odd_damage != deframer.damaged[0]),
         ]
         return m
+
+    def _add_header(
+        self, m: Module, deframer: Deframer, learners: Learners, framer: Framer
+    ) -> LineSwitch:
+        slower = replace(self.build, baud=self.build.header_baud)
+        m.submodules.header_receiver = receiver = UartReceiver(slower)
+        m.submodules.header_transmitter = transmitter = UartTransmitter(slower)
+        m.submodules.switch = switch = LineSwitch(self.build)
+        feed(m, receiver.octets, switch.from_header)
+        feed(m, switch.received, deframer.octets)
+        connect(m, framer.octets, switch.replies)
+        connect(m, switch.to_header, transmitter.octets)
+        m.d.comb += [
+            receiver.line.eq(self.header_rx),
+            self.header_tx.eq(transmitter.line),
+            deframer.switched.eq(switch.switched),
+            learners.switched.eq(switch.switched),
+        ]
+        m.d.sync += switch.answering.eq(deframer.busy | learners.answering | framer.octets.valid)
+        return switch

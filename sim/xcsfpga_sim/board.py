@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from xcsfpga.errors import InputError, ToolError
+from xcsfpga.protocol import HOLD_SECONDS
 from xcsfpga_hw.build import Build
 
 FLASH_BYTES = 16 << 20
@@ -13,6 +14,8 @@ FLASH_BYTES = 16 << 20
 
 class SimulatedBoard(AbstractContextManager["SimulatedBoard"]):
     """Serves the design at the serial port `port` until it is closed, or this process ends.
+
+    `header_port` is the second UART, if the build has one.
 
     `latency` is the host's time to answer, in simulated seconds. `baud_error` is the share by which
     the host's UART is fast. The board's flash is kept in the file `flash`. With `power_cut`,
@@ -33,7 +36,8 @@ class SimulatedBoard(AbstractContextManager["SimulatedBoard"]):
     ) -> None:
         if flash:
             _check_flash(flash, build)
-        timing = build.clock_hz, build.baud * (1 + baud_error), latency
+        bauds = (baud * (1 + baud_error) for baud in (build.baud, build.header_baud))
+        timing = build.clock_hz, *bauds, 2 * HOLD_SECONDS, latency
         # A session of its own keeps Ctrl-C from it, so that the host can still save its state.
         self._process = subprocess.Popen(
             [program, *map(str, timing), flash or "", str(power_cut), str(int(piped)), *arguments],
@@ -44,6 +48,7 @@ class SimulatedBoard(AbstractContextManager["SimulatedBoard"]):
             start_new_session=True,
         )
         self.port = self._read_line()
+        self.header_port = self._read_line() if build.header_baud else None
 
     def cycles(self) -> int:
         """The harness's own count of simulated cycles."""

@@ -4,6 +4,9 @@
 // only clears bits and wraps at a page's end; it and erasing need a write enable, start when the
 // part is deselected on a whole byte, and take time, in which only the status can be read.
 //
+// A write-protected one acts as Infineon's S25FL256S does: a write sets an error bit, and the part
+// stays busy until that is cleared.
+//
 // An operation changes its bits a few at a time, and each change goes to the file at once. So
 // killing the simulator leaves what a power cut would.
 
@@ -44,6 +47,7 @@ class Flash {
     return level_;
   }
 
+  bool write_protected = false;
   // A design only polls a busy flash, so most of the wait is not simulated. This is its length.
   double seconds_skipped = 0;
   // The bytes that it has been sent since its first write enable.
@@ -52,7 +56,8 @@ class Flash {
  private:
   static constexpr uint32_t kSize = 16 << 20, kBlock = 1 << 16, kPage = 256;
   static constexpr uint8_t kProgram = 0x02, kRead = 0x03, kStatus = 0x05, kEnable = 0x06;
-  static constexpr uint8_t kErase = 0xD8, kIgnored = 0x00;
+  static constexpr uint8_t kErase = 0xD8, kClear = 0x30, kIgnored = 0x00;
+  static constexpr uint8_t kBusyWithError = 0x41;
   // The data sheet's typical times, and the polls that each is cut into.
   static constexpr double kEraseSeconds = 0.17, kProgramSeconds = 0.2e-3;
   static constexpr int kErasePolls = 16, kProgramPolls = 4;
@@ -60,7 +65,8 @@ class Flash {
   void take(uint64_t index) {
     bytes_since_enable += bytes_since_enable > 0;
     if (index == 0) {
-      command_ = polls_left_ && in_ != kStatus ? kIgnored : in_;
+      const bool busy = polls_left_ || (failed_ && in_ != kClear);
+      command_ = busy && in_ != kStatus ? kIgnored : in_;
       if (command_ == kProgram) target_.assign(kPage, 0xFF);
     } else if (index <= 3) {
       address_ = (address_ << 8 | in_) % kSize;
@@ -70,7 +76,7 @@ class Flash {
     if (command_ == kRead && index >= 3) out_ = cells_[(address_ + index - 3) % kSize];
     if (command_ == kStatus) {
       if (polls_left_ && index == 0) work();
-      out_ = enabled_ << 1 | (polls_left_ > 0);
+      out_ = enabled_ << 1 | (polls_left_ > 0) | failed_ * kBusyWithError;
     }
   }
 
@@ -78,6 +84,10 @@ class Flash {
     if (command_ == kEnable && bits_ == 8) {
       enabled_ = true;
       bytes_since_enable += !bytes_since_enable;
+    } else if (command_ == kClear && bits_ == 8) {
+      failed_ = false;
+    } else if (enabled_ && write_protected && (command_ == kErase || command_ == kProgram)) {
+      failed_ = true;
     } else if (enabled_ && command_ == kErase && bits_ == 32) {
       target_.assign(kBlock, 0xFF);
       start(kErasePolls, kEraseSeconds);
@@ -120,5 +130,5 @@ class Flash {
   uint64_t bits_ = 0;
   uint32_t address_ = 0, first_ = 0;
   uint8_t in_ = 0, out_ = 0xFF, command_ = kIgnored;
-  bool sck_ = false, level_ = true, enabled_ = false;
+  bool sck_ = false, level_ = true, enabled_ = false, failed_ = false;
 };

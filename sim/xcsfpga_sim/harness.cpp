@@ -1,14 +1,16 @@
 // A simulated board: the design behind a pseudo-terminal.
 //
-// Usage: harness CLOCK_HZ HOST_BAUD LATENCY_SECONDS FLASH_FILE POWER_CUT PIPED [+verilator+...]
+// Usage: harness CLOCK_HZ HOST_BAUD HEADER_BAUD HOLD_SECONDS LATENCY_SECONDS FLASH_FILE POWER_CUT
+//                PIPED [+write_protected] [+verilator+...]
 // FLASH_FILE may be empty. Unless POWER_CUT is 0, the program ends when the flash has been sent so
 // many bytes of a save.
-// The first line of stdout is the terminal's path. Each line on stdin is answered with the cycles
-// simulated so far, and the end of stdin ends the program.
+// The first line of stdout is the terminal's path. Unless HEADER_BAUD is 0, the second is that of
+// the header's terminal. Each line on stdin is answered with the cycles simulated so far, and the
+// end of stdin ends the program.
 //
 // Time stands still while the design is idle and the host is silent, so a slow host costs no
 // simulated time. A byte from the host goes out no sooner than the latency after the design's
-// latest byte, which it may be an answer to.
+// latest byte, which it may be an answer to. Only USB's hold on the link goes by the wall clock.
 //
 // If PIPED is 1, whole bytes pass by the UART instead of through its pins. They keep a line's pace
 // while that could change the core's count of cycles, and otherwise go as fast as the design allows.
@@ -23,11 +25,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
 #include <string>
+#include <vector>
 
 #include "Vtop.h"
 #include "flash.h"
@@ -123,30 +127,63 @@ class Receiver {
   uint8_t byte_ = 0;
 };
 
-struct Terminal {
-  int master, slave;
-
-  int host_room() const {
-    int unread = 0;
-    ioctl(slave, FIONREAD, &unread);
-    return std::max(kHostBuffer - unread, 0);
+// One UART's host: a pseudo-terminal, and the bytes on their way to and from it.
+class Host {
+ public:
+  Host(double bit_cycles, uint64_t latency)
+      : sender(bit_cycles), receiver(bit_cycles), latency_(latency) {
+    master_ = posix_openpt(O_RDWR | O_NOCTTY);
+    if (master_ < 0 || grantpt(master_) || unlockpt(master_)) {
+      perror("cannot make a pseudo-terminal");
+      exit(1);
+    }
+    // The other end stays open too, so that hosts can come and go.
+    slave_ = open(ptsname(master_), O_RDWR | O_NOCTTY);
+    termios settings;
+    tcgetattr(slave_, &settings);
+    cfmakeraw(&settings);
+    tcsetattr(slave_, TCSANOW, &settings);
+    fcntl(master_, F_SETFL, O_NONBLOCK);
+    printf("%s\n", ptsname(master_));
+    fflush(stdout);
   }
+
+  bool active() const { return sender.active() || receiver.active(); }
+  bool throttled() const { return !host_room_; }
+
+  pollfd awaited() {
+    int unread = 0;
+    if (!receiver.bytes.empty()) ioctl(slave_, FIONREAD, &unread);
+    host_room_ = std::max(kHostBuffer - unread, 0);
+    const short room = sender.waiting() < kMostUnsent ? POLLIN : 0;
+    return {master_, short(room | (receiver.bytes.empty() || !host_room_ ? 0 : POLLOUT)), 0};
+  }
+
+  void serve(short events) {
+    if (events & POLLIN) {
+      char buffer[4096];
+      const ssize_t count = read(master_, buffer, sizeof buffer);
+      for (ssize_t i = 0; i < count; ++i) sender.queue(buffer[i], receiver.latest + latency_);
+    }
+    receiver.room = host_room_ + kBridgeBuffer;
+    if (events & POLLOUT) {
+      const size_t size = std::min(receiver.bytes.size(), host_room_);
+      const ssize_t count = write(master_, receiver.bytes.data(), size);
+      if (count > 0) receiver.bytes.erase(0, count), receiver.room -= count;
+    }
+  }
+
+  Sender sender;
+  Receiver receiver;
+
+ private:
+  uint64_t latency_;
+  int master_, slave_;
+  size_t host_room_ = kHostBuffer;
 };
 
-Terminal open_terminal() {
-  int master = posix_openpt(O_RDWR | O_NOCTTY);
-  if (master < 0 || grantpt(master) || unlockpt(master)) {
-    perror("cannot make a pseudo-terminal");
-    exit(1);
-  }
-  // The other end stays open too, so that hosts can come and go.
-  int slave = open(ptsname(master), O_RDWR | O_NOCTTY);
-  termios settings;
-  tcgetattr(slave, &settings);
-  cfmakeraw(&settings);
-  tcsetattr(slave, TCSANOW, &settings);
-  fcntl(master, F_SETFL, O_NONBLOCK);
-  return {master, slave};
+double wall_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 void tick(Vtop& top) {
@@ -159,69 +196,71 @@ void tick(Vtop& top) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc < 7) return 2;
-  const double clock_hz = atof(argv[1]), bit_cycles = clock_hz / atof(argv[2]);
-  const uint64_t latency = atof(argv[3]) * clock_hz;
-  Flash flash(*argv[4] ? argv[4] : nullptr);
-  const uint64_t power_cut = atoll(argv[5]);
+  if (argc < 9) return 2;
+  const double clock_hz = atof(argv[1]), header_baud = atof(argv[3]), hold = atof(argv[4]);
+  Flash flash(*argv[6] ? argv[6] : nullptr);
+  const uint64_t power_cut = atoll(argv[7]);
   Verilated::commandArgs(argc, argv);
+  flash.write_protected = *Verilated::commandArgsPlusMatch("write_protected");
   Vtop top;
-  top.rx = top.rst = 1;
-  top.piped = atoi(argv[6]);
+  top.rx = top.header_rx = top.rst = 1;
+  top.piped = atoi(argv[8]);
+  top.overdue = 0;
   for (int cycle = 0; cycle < kResetCycles; ++cycle) tick(top);
   top.rst = 0;
 
-  const Terminal terminal = open_terminal();
-  printf("%s\n", ptsname(terminal.master));
-  fflush(stdout);
-
-  Sender sender(bit_cycles);
-  Receiver receiver(bit_cycles);
+  std::vector<Host> hosts = {Host(clock_hz / atof(argv[2]), atof(argv[5]) * clock_hz)};
+  if (header_baud) hosts.emplace_back(clock_hz / header_baud, 0);
+  Host &usb = hosts.front(), &header = hosts.back();
   uint64_t now = 0;
   int quiet = 0;
-  char buffer[4096];
+  double hold_ends = 0;
   while (true) {
-    const bool asleep = quiet >= kQuietCycles && !sender.waiting();
-    const short room = sender.waiting() < kMostUnsent ? POLLIN : 0;
-    const size_t host_room = receiver.bytes.empty() ? kHostBuffer : terminal.host_room();
-    const short unread = receiver.bytes.empty() || !host_room ? 0 : POLLOUT;
-    pollfd files[] = {{STDIN_FILENO, POLLIN, 0}, {terminal.master, short(room | unread), 0}};
-    poll(files, 2, !asleep ? 0 : host_room ? -1 : kThrottledPollMs);
+    bool asleep = quiet >= kQuietCycles, throttled = false;
+    pollfd files[3] = {{STDIN_FILENO, POLLIN, 0}};
+    for (size_t i = 0; i < hosts.size(); ++i) {
+      files[1 + i] = hosts[i].awaited();
+      asleep &= !hosts[i].sender.waiting();
+      throttled |= hosts[i].throttled();
+    }
+    poll(files, 1 + hosts.size(), !asleep ? 0 : throttled ? kThrottledPollMs : -1);
     if (files[0].revents) {
+      char buffer[4096];
       const ssize_t count = read(STDIN_FILENO, buffer, sizeof buffer);
       if (count <= 0) return 0;
       for (int lines = std::count(buffer, buffer + count, '\n'); lines--;)
         printf("%llu\n", static_cast<unsigned long long>(now + flash.seconds_skipped * clock_hz));
       fflush(stdout);
     }
-    if (files[1].revents & POLLIN) {
-      const ssize_t count = read(terminal.master, buffer, sizeof buffer);
-      for (ssize_t i = 0; i < count; ++i) sender.queue(buffer[i], receiver.latest + latency);
+    uint64_t release = UINT64_MAX;
+    for (size_t i = 0; i < hosts.size(); ++i) {
+      hosts[i].serve(files[1 + i].revents);
+      if (hosts[i].sender.waiting()) release = std::min(release, hosts[i].sender.next_release());
     }
-    receiver.room = host_room + kBridgeBuffer;
-    if (files[1].revents & POLLOUT) {
-      const size_t size = std::min(receiver.bytes.size(), host_room);
-      const ssize_t count = write(terminal.master, receiver.bytes.data(), size);
-      if (count > 0) receiver.bytes.erase(0, count), receiver.room -= count;
-    }
-    if (quiet >= kQuietCycles && sender.waiting()) {
-      now = std::max(now, sender.next_release());
+    if (quiet >= kQuietCycles && release != UINT64_MAX) {
+      now = std::max(now, release);
       quiet = 0;
     }
+    const double time = wall_seconds();
+    if (usb.sender.waiting() || usb.active() || (top.busy && !top.overdue && hold_ends))
+      hold_ends = time + hold;
+    top.overdue = time > hold_ends;
     for (int cycle = 0; cycle < kCyclesBetweenPolls && quiet < kQuietCycles; ++cycle, ++now) {
       if (top.piped) {
-        top.pipe_in___05Fvalid = sender.pipe(now, top.busy, top.pipe_in___05Fpayload);
-        top.pipe_out___05Fready = !top.learning || now > receiver.latest + kFastestLineCycles;
+        top.pipe_in___05Fvalid = usb.sender.pipe(now, top.busy, top.pipe_in___05Fpayload);
+        top.pipe_out___05Fready = !top.learning || now > usb.receiver.latest + kFastestLineCycles;
         if (top.pipe_out___05Fvalid && top.pipe_out___05Fready)
-          receiver.take(top.pipe_out___05Fpayload, now);
+          usb.receiver.take(top.pipe_out___05Fpayload, now);
       } else {
-        top.rx = sender.line(now);
+        top.rx = usb.sender.line(now);
       }
+      if (header_baud) top.header_rx = header.sender.line(now);
       tick(top);
-      if (!top.piped) receiver.watch(top.tx, now);
+      if (!top.piped) usb.receiver.watch(top.tx, now);
+      if (header_baud) header.receiver.watch(top.header_tx, now);
       top.flash_cipo = flash.step(top.flash_cs_n, top.flash_sck, top.flash_copi);
       if (power_cut && flash.bytes_since_enable == power_cut) return 0;
-      quiet = top.busy || sender.active() || receiver.active() ? 0 : quiet + 1;
+      quiet = top.busy || usb.active() || header.active() ? 0 : quiet + 1;
     }
   }
 }

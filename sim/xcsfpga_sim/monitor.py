@@ -194,7 +194,7 @@ class MonitoredCore(Core):
             ),
         }
         totals = self.totals
-        late = _any(self.fitness.rules) & ~totals.given.valid
+        late = earlier(_any(self.fitness.read), 1) & ~totals.given.valid
         return {
             "port_shared": shared_port(self),
             "correction_changed_in_use": self._correction_changed(m),

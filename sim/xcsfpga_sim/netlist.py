@@ -43,9 +43,11 @@ RANDOM_START = ("--x-assign", "unique", "--x-initial", "unique")
 PINS = """
 module board(input clk, rst, rx, flash_cipo, output tx, busy, flash_cs_n, flash_sck, flash_copi,
              input piped, pipe_in__valid, pipe_out__ready, output learning, pipe_out__valid,
-             input [7:0] pipe_in__payload, output [7:0] pipe_out__payload);
-  wire rx_pin = rx, cipo_pin = flash_cipo;
+             input [7:0] pipe_in__payload, output [7:0] pipe_out__payload,
+             input header_rx, overdue, output header_tx);
+  wire rx_pin = rx, cipo_pin = flash_cipo, header_pin = header_rx;
   top top(.{oscillator}_0__io(clk), .uart_0__rx__io(rx_pin), .uart_0__tx__io(tx),
+          .header_uart_0__rx__io(header_pin), .header_uart_0__tx__io(header_tx),
           .own_flash_0__select__io(flash_cs_n), .own_flash_0__copi__io(flash_copi),
           .own_flash_0__cipo__io(cipo_pin));
   assign busy = 1;

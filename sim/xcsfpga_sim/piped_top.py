@@ -10,15 +10,24 @@ from xcsfpga_hw.top import Top
 
 
 class PipedTop(Top):
-    """While `piped`, the line's bytes come from `pipe_in` and go to `pipe_out`, not by the pins."""
+    """While `piped`, USB's bytes come from `pipe_in` and go to `pipe_out`, not by the pins.
+
+    `overdue` ends USB's hold on the link, whose half a second would take minutes to simulate.
+    """
 
     piped: FlagIn
+    overdue: FlagIn
     pipe_in: Sink[Octet]
     pipe_out: Source[Octet]
 
     def elaborate(self, platform: Any) -> Module:
         m = super().elaborate(platform)
+        taken, given = m.submodules.deframer.octets, m.submodules.framer.octets
+        if self.build.header_baud:
+            switch = m.submodules.switch
+            taken, given = switch.from_usb, switch.to_usb
+            m.d.comb += switch.overdue.eq(self.overdue)
         with m.If(self.piped):
-            merge(m, [self.pipe_in], m.submodules.deframer.octets)
-            merge(m, [m.submodules.framer.octets], self.pipe_out)
+            merge(m, [self.pipe_in], taken)
+            merge(m, [given], self.pipe_out)
         return m

@@ -153,9 +153,10 @@ def dispatcher() -> Design:
     counted = reported != _past(m, reported)
     m.d.comb += [
         Assume(~(down.valid & up.valid)),
+        Assume(~unit.switched | ~unit.busy),
         Assert(_held(m, down)),
         Assert(_held(m, unit.replies) | counted & unit.replies.valid),
-        Assert(~(unit.save & (unit.flash_status == FlashStatus.BUSY))),
+        Assert(~((unit.save | unit.load) & (unit.flash_status == FlashStatus.BUSY))),
         Cover(fires(up) & _past(m, _stalled(up))),
     ]
     return m, unit

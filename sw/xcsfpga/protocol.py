@@ -13,7 +13,11 @@ from xcsfpga.formats import Capacity, Field
 
 VERSION = 4
 MAGIC = int.from_bytes(b"XCS", "little")
-BAUD = 3_000_000
+BAUD, FAST_BAUD = 3_000_000, 12_000_000
+# A 16 MHz AVR makes this rate exactly, and has 640 cycles for each byte.
+HEADER_BAUD = 250_000
+# The header waits until USB has been silent for this long, or for up to twice as long.
+HOLD_SECONDS = 0.5
 
 # SLIP (RFC 1055).
 END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE = 0xC0, 0xDB, 0xDC, 0xDD
@@ -27,10 +31,14 @@ TABLE_START = 1 << 15
 MULTIPLEXERS = {bits + (1 << bits): bits for bits in range(1, 10)}
 COUNTER_BITS = 40
 UNMATCHED = 0x80
+# In the count of a request for rows: they cross without their zero bytes, in groups of so many.
+SPARSE, SPARSE_GROUP = 0x8000, 8
+# The `cuts_tag` of a core whose flash had nothing for it.
+NO_MODEL_TAG = 0xFFFFFFFF
 
-# A saved state takes one of two slots. They lie above the largest ECP5 bitstream (2.3 MB), and
-# within the smallest flash that a ULX3S is made with (4 MiB).
-FLASH_START = 3 << 20
+# A saved state takes one of two slots. They lie above the largest ECP5 bitstream (2.3 MB), even if
+# that follows a bootloader. The smallest flash of a ULX3S (4 MiB) takes this address for 3 MiB.
+FLASH_START = 7 << 20
 FLASH_SLOT_BYTES = 1 << 19
 FLASH_BLOCK_BYTES = 1 << 16
 FLASH_PAGE_BYTES = 256
@@ -67,8 +75,9 @@ class Opcode(enum.IntEnum):
     OBSERVE_CONTINUE = 13
     OBSERVE_TERMINATE = 14
     OBSERVE_TRUNCATE = 15
-    # Sent with core 0. Its byte is free, since IDENTIFY names no core.
+    # Sent with core 0. Their bytes are free, since IDENTIFY and OPEN name no core.
     SAVE = 16
+    LOAD = 17
 
 
 class Status(enum.IntEnum):
@@ -78,6 +87,7 @@ class Status(enum.IntEnum):
     NOT_OPEN = 3
     IDENTITY = 4
     BUSY = 5
+    TAKEN = 6
 
 
 class FlashStatus(enum.IntEnum):
@@ -123,6 +133,8 @@ FEED_FIELDS = (
 
 FLASH_FIELDS = (
     Field("model_tag", 32, "any number, by which a host knows the model that it pushed"),
+    Field("cuts_tag", 32, "any number, by which firmware knows what the inputs mean"),
+    Field("load_tag", 32, "a random number, by which a host knows the population that it loaded"),
     Field("save_every", 32, "the steps after which the state is saved unasked; 0 for never"),
     Field("frozen", 1, "1 if samples to learn from are dropped"),
 )
@@ -220,6 +232,11 @@ class Features:
         """A build with feeds and supervised learning rehearses, in a power of two of its rows."""
         rows = min(self.table_rows, formats.MAX_WINDOW)
         return 1 << rows.bit_length() - 1 if self.supervised and rows else 0
+
+    @property
+    def has_sparse_rows(self) -> bool:
+        """Supervised rules test few of their inputs, so most of a row's bytes are 0."""
+        return self.supervised
 
     @property
     def table_bits(self) -> int:

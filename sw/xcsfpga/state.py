@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -311,6 +311,30 @@ class LearnerState:
         """A hash over the slot and every field of every rule."""
         lines = (" ".join(map(str, (slot, *rule))) for slot, rule in sorted(self.rules.items()))
         return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+
+
+def row_count(registers: Mapping[str, int]) -> int:
+    """The rows that hold a state with these registers."""
+    guide = registers["inputs"] * registers.get("supervised", 0)
+    return max(registers["size"], registers["slots_used"], formats.PENDING_ENTRIES, guide)
+
+
+def state_rows(state: LearnerState) -> Iterator[dict[str, int]]:
+    """A state as the rows that a core holds."""
+    rules, ring = state.rules | state.pending_rules, state.pending_ring()
+    if state.voting == Voting.NEAREST:
+        # These test every input, so a build with no memory for values can keep them there.
+        rules = {slot: rule._replace(care=rule.value, value=0) for slot, rule in rules.items()}
+    below = dict(zip(state.free[1:], state.free, strict=False))
+    no_child = {field.name: 0 for field in formats.pending_fields(state.needs)}
+    for index in range(row_count(state.learning_registers())):
+        yield {
+            **rules.get(index, NO_RULE._replace(care=below.get(index, 0)))._asdict(),
+            "occupied": index in rules,
+            "micro_slot": state.micro_slots[index] if index < len(state.micro_slots) else 0,
+            **(ring[index] if index < len(ring) else no_child),
+            "guide": state.guide[index] if index < len(state.guide) else 0,
+        }
 
 
 def guide_of(counts: Sequence[int]) -> tuple[int, ...]:

@@ -68,7 +68,7 @@ def test_the_header_gives_the_bits_and_a_testbench_of_the_users_own_is_kept(run)
 
 @pytest.mark.parametrize(
     ("flags", "message"),
-    [("--uart --bus wishbone", "either"), ("--testbench ./core.v", "a file of its own")],
+    [("--uart --bus wishbone", "only one"), ("--testbench ./core.v", "a file of its own")],
 )
 def test_flags_that_clash_are_refused(run, flags, message):
     assert message in run("verilog", *TINY, "-o", "core.v", *flags.split(), status=1).err

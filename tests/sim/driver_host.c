@@ -72,6 +72,7 @@ int main(int argc, char **argv)
     xcsfpga_port port = {milliseconds, argc < 3 ? &no_bus : NULL, send_byte, receive_byte, NULL};
     char command[16];
     int number;
+    uint32_t cuts = 0;
     size_t size;
     if (argc == 3) {
         line = open(argv[1], O_RDWR | O_NOCTTY);
@@ -89,14 +90,15 @@ int main(int argc, char **argv)
         const xcsfpga_request request = {(uint8_t)number, 0, 0, bytes, size, NULL, 0};
 #define IS(name) (!strcmp(command, name))
         haste = IS("haste") ? number : haste;
+        cuts = IS("expect") ? inputs[0] : cuts;
         bytes_until_cut = IS("cut") ? number : bytes_until_cut;
         xcsfpga_result result = IS("open") ? xcsfpga_open(&device, &port)
             : IS("identify") ? xcsfpga_identify(&device)
             : IS("select") ? xcsfpga_select(&device, number)
             : IS("load") ? xcsfpga_load(&device, bytes, size)
             : IS("resume") ? xcsfpga_resume(&device, bytes, size)
-            : IS("learn") ? xcsfpga_learn(&device, inputs, number)
-            : IS("predict") ? xcsfpga_predict(&device, inputs, &label, &matched)
+            : IS("learn") ? xcsfpga_learn_with(cuts, &device, inputs, number)
+            : IS("predict") ? xcsfpga_predict_with(cuts, &device, inputs, &label, &matched)
             : IS("save") ? xcsfpga_save(&device)
             : IS("call") ? xcsfpga_call(&device, &request)
             : XCSFPGA_OK;

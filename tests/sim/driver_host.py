@@ -10,7 +10,7 @@ from xcsfpga.export.c_driver import write_driver
 Result = enum.IntEnum(
     "Result",
     "OK NO_ANSWER WAS_RESET NOT_OPEN WRONG_VERSION WRONG_BUILD NO_MODEL FROZEN BAD_ARGUMENT "
-    "NOT_SAVED",
+    "NOT_SAVED WRONG_MODEL",
     start=0,
 )
 

@@ -16,6 +16,7 @@ from xcsfpga import XCSClassifier, export, load, protocol
 from xcsfpga.devices import open_board
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.devices.serial import frames
+from xcsfpga.devices.serial.requests import Tags
 from xcsfpga.export.c_image import pack_image
 from xcsfpga.export.verilog import design_verilog
 from xcsfpga.formats import Voting
@@ -153,7 +154,7 @@ def test_it_resumes_what_it_saved_unless_the_image_is_another(simulate, connect,
         return host, host("open")
 
     start = trained()
-    image = pack_image(SMALL, start, model_tag=7)
+    image = pack_image(SMALL, start, Tags(7))
     host, opened = power_on()
     assert (opened.flash, opened.rules, opened.clock_hz) == (FlashStatus.BLANK, 100, SMALL.clock_hz)
     assert host("resume", image).steps == start.steps
@@ -163,8 +164,8 @@ def test_it_resumes_what_it_saved_unless_the_image_is_another(simulate, connect,
     host, opened = power_on()
     assert (opened.flash, opened.tag) == (FlashStatus.LOADED, 7)
     assert host("resume", image).steps == start.steps + 10
-    assert host("resume", pack_image(SMALL, start, model_tag=8)).steps == start.steps
-    assert host("resume", pack_image(SMALL, start, model_tag=8, frozen=True)).frozen
+    assert host("resume", pack_image(SMALL, start, Tags(8))).steps == start.steps
+    assert host("resume", pack_image(SMALL, start, Tags(8), frozen=True)).frozen
     host("learn", expect=Result.FROZEN)
 
 
@@ -181,7 +182,7 @@ def test_no_sample_is_lost_while_the_chip_saves_unasked(simulate, connect):
 
 
 def test_a_load_that_breaks_off_leaves_no_model(simulate, connect):
-    port, image = simulate(SMALL).port, pack_image(SMALL, trained(), model_tag=7)
+    port, image = simulate(SMALL).port, pack_image(SMALL, trained(), Tags(7))
     host = connect(port)
     host("open")
     host("cut", number=len(image) // 2)

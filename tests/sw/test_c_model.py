@@ -27,7 +27,8 @@ class Compiled:
         cc("-shared", source, "-o", program)
         self.library, self.name = ctypes.CDLL(str(program)), name or source.stem
         self.columns = self._strings("columns", self._global(ctypes.c_int, "column_count").value)
-        self.classes = self._strings("classes", self._global(ctypes.c_int, "class_count").value)
+        if hasattr(self.library, f"{self.name}_classes"):
+            self.classes = self._strings("classes", self._global(ctypes.c_int, "class_count").value)
         lists = self._global(ctypes.POINTER(ctypes.c_char_p) * len(self.columns), "categories")
         self.categories = [
             [text.decode() for text in iter(iter(each).__next__, None)] for each in lists
@@ -56,6 +57,15 @@ class Compiled:
 
     def predict(self, X):
         return [self.classes[self.call("predict", row)] for row in self.rows(X)]
+
+    def narrower_rows(self, X, fields):
+        """The rows as floats, and as the integer fields."""
+        rows = np.array(self.rows(X))
+        whole = [
+            [-1 if np.isnan(v) else f.of(v) for f, v in zip(fields, r, strict=True)] for r in rows
+        ]
+        narrower = {"float": np.float32(rows), "fields": np.int32(whole)}
+        return {kind: list(map(np.ctypeslib.as_ctypes, each)) for kind, each in narrower.items()}
 
     def unmatched(self, X):
         inputs, matched, found = (ctypes.c_uint32 * 32)(), ctypes.c_int(), []
@@ -113,6 +123,38 @@ def test_c_equals_python_with_gaps_and_unseen_categories(learner, compiled):
     assert in_c.predict(X) == model.predict(X).tolist()
     assert in_c.unmatched(X) == model.unmatched(X).tolist()
     assert len(set(in_c.predict(X))) > 1
+
+
+@pytest.mark.parametrize("learner", ["points", "reinforcement", "three-way", "covering"])
+def test_floats_and_fields_give_the_same_classes(learner, cc, tmp_path):
+    def small(rows, seed, **options):
+        X, y = table(rows, seed, **options)
+        return X.drop(columns="picked").assign(weight=(X.weight * 1e11).round() / 100), y
+
+    model = LEARNERS[learner].set_params(random_state=0).fit(*small(300, seed=0))
+    fields = export_model(model, tmp_path / "model.c").fields
+    in_c = Compiled(cc, tmp_path / "model.c")
+    X, _ = small(600, seed=1, colours=("red", "green", "blue", "mauve"), gaps=0.15)
+    for kind, rows in in_c.narrower_rows(X, fields).items():
+        found = [in_c.classes[in_c.call(f"predict_{kind}", row)] for row in rows]
+        assert found == model.predict(X).tolist()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"learning": "points"}, {"compact": True}, {"learning": "reinforcement", "p_hash": 0.2}],
+)
+def test_a_regressor_in_c_equals_python(settings, compiled):
+    X, _ = table(300, seed=0)
+    model = xcsfpga.XCSRegressor(n_steps=2000, population_size=100, random_state=0, **settings)
+    model.fit(X, X["size"].fillna(9) * 3 - (X.colour == "red"))
+    in_c, (X, _) = compiled(model), table(400, seed=1, gaps=0.15)
+    in_c.library.model_predict.restype = ctypes.c_double
+    found = [in_c.call("predict", row) for row in in_c.rows(X)]
+    assert found == pytest.approx(model.predict(X), abs=1e-12) and len(set(found)) > 3
+    targets = [-1e9, *found[:5], 1e9]
+    payoffs = [in_c.call("payoff", ctypes.c_double(each)) for each in (*targets, np.nan)]
+    assert payoffs == [*model.rules_.scale.payoffs(targets), -1]
 
 
 @pytest.mark.parametrize("gaps", [0, 0.1])

@@ -366,7 +366,11 @@ class Core(Unit):
     def _wire_host(self, m: Module) -> None:
         population, micro_table, pending = self.population, self.micro_table, self.pending
         row, slot, edit = self.write_row.payload, self.host_row, self.match.edit
-        stored = fields_of(population.row) | fields_of(pending.oldest.payload)
+        stored = fields_of(pending.oldest.payload)
+        if self.build.has_sparse_rows:
+            in_ring = Stage(m, {}).then(in_ring=slot < PENDING_ENTRIES).in_ring
+            stored = {name: Mux(in_ring, field, 0) for name, field in stored.items()}
+        stored |= fields_of(population.row)
         stored["micro_slot"] = micro_table.replaced.payload.slot
         stored["guide"] = self.variation.guide if self.variation else 0
         if variation := self.variation:

@@ -80,7 +80,8 @@ class ImageMover(Unit):
         build, order = self.build, self.orders.payload
         m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=8).create()
         peeking, loading, saving, verifying, emptying = (order.move == move for move in Move)
-        registers = protocol.pack(build.register_fields, empty_learner(build).registers())
+        empty = empty_learner(build).registers() | {"cuts_tag": protocol.NO_MODEL_TAG}
+        registers = protocol.pack(build.register_fields, empty)
         sizes = [*map(byte_count, (IMAGE_HEADER_FIELDS, build.register_fields, build.row_fields))]
         sizes.append(CRC_BYTES)
 

@@ -13,15 +13,16 @@ from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
 
 
 class Storage(FlashPins):
-    """Loads the core after reset: from the newer slot, or else the older, or else empty.
+    """Loads the core after reset and on `load`: from the newer slot, the older, or else empty.
 
     On `save` it writes the slot that does not hold the last good state, and reads it back. So
     whenever the power goes, one slot is whole.
 
-    In: `save`; `replies`; `rows_in_use`. Out: `requests`, while `busy`; `flash_status`.
+    In: `save`; `load`; `replies`; `rows_in_use`. Out: `requests`, while `busy`; `flash_status`.
     """
 
     save: FlagIn
+    load: FlagIn
     requests: Source[RequestOctet]
     replies: Sink[ReplyOctet]
     rows_in_use: Input
@@ -55,6 +56,9 @@ class Storage(FlashPins):
 
         with m.If(idle & self.save):
             m.d.sync += [idle.eq(0), move.eq(Move.SAVE)]
+        with m.If(idle & self.load):
+            m.d.sync += [idle.eq(0), move.eq(Move.PEEK), outcome.eq(FlashStatus.BLANK)]
+            m.d.sync += [upper.eq(0), second_try.eq(0)]
         with m.If(done), m.Switch(move):
             with m.Case(Move.PEEK):
                 m.d.sync += [upper.eq(1), generation.eq(mover.generation + 1)]

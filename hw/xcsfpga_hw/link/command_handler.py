@@ -5,7 +5,7 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal
 
 from xcsfpga.formats import Phase
-from xcsfpga.protocol import TABLE_START, Opcode, Status, byte_count
+from xcsfpga.protocol import SPARSE, SPARSE_GROUP, TABLE_START, Opcode, Status, byte_count
 from xcsfpga_hw.core.core import Core, row_latency
 from xcsfpga_hw.lib.buffer import Buffer
 from xcsfpga_hw.lib.ports import (
@@ -128,7 +128,32 @@ class CommandHandler(Unit):
                 m.next = "FINISH"
 
         in_table = (start & TABLE_START).any() if build.longest_window else Const(0)
-        shifted_row = Cat(row[8:], request.payload.byte)
+        # A bit for each of the next bytes of a row: whether it crosses the link.
+        sparse: Any = Const(0)
+        crossing: Any = Const(1)
+        if build.has_sparse_rows:
+            sparse, crossing = (count & SPARSE).any(), Signal(SPARSE_GROUP)
+
+        def begin_row(state: str) -> None:
+            m.next = state
+            if build.has_sparse_rows:
+                m.d.sync += crossing.eq(-1)
+                with m.If(sparse):
+                    m.next = f"{state}_FLAGS"
+
+        def shift_row(state: str, moving: Any, byte: Any, last: Any, following: str) -> None:
+            with m.If(moving):
+                m.d.sync += row.eq(Cat(row[8:], byte))
+                if build.has_sparse_rows:
+                    m.d.sync += crossing.eq(Cat(crossing[1:], 1))
+                    with m.If(sparse & (index % SPARSE_GROUP == SPARSE_GROUP - 1)):
+                        m.next = f"{state}_FLAGS"
+            after_bytes(moving, last, following)
+
+        # A flag for a byte past a sparse row's end must be 0.
+        incoming: Any = Mux(crossing[0] & (opcode == Opcode.WRITE_ROWS), request.payload.byte, 0)
+        if not build.has_sparse_rows:
+            incoming = request.payload.byte
         next_item = [start.eq(start + 1), count.eq(count - 1)]
         with m.FSM():
             with m.State("OPCODE"):
@@ -184,29 +209,39 @@ class CommandHandler(Unit):
                 m.d.sync += row.eq(bits_of(core.row))
                 with m.If(in_table):
                     m.d.sync += row[: build.table_bits].eq(bits_of(core.table_row))
-                with m.If(count == 0):
+                with m.If(count[: len(count) - build.has_sparse_rows] == 0):
                     m.next = "FINISH"
                 with m.Elif(opcode == Opcode.WRITE_ROWS):
-                    m.next = "TAKE_ROW"
+                    begin_row("TAKE_ROW")
                 with m.Else():
                     after_bytes(1, row_latency(build), "GIVE_ROW")
+                    with m.If(index == row_latency(build)):
+                        begin_row("GIVE_ROW")
             with m.State("TAKE_ROW"):
-                m.d.comb += request.ready.eq(arrived)
-                with m.If(arrived):
-                    m.d.sync += row.eq(shifted_row)
-                after_bytes(arrived, row_bytes - 1, "WRITE_ROW")
-                refuse(ended)
+                m.d.comb += request.ready.eq(arrived & crossing[0])
+                shift_row("TAKE_ROW", arrived | ~crossing[0], incoming, row_bytes - 1, "WRITE_ROW")
+                refuse(ended & crossing[0])
             with m.State("WRITE_ROW"):
                 m.d.comb += core.write_row.valid.eq(1)
                 with m.If(core.write_row.ready):
                     m.next = "NEXT_ROW"
             with m.State("GIVE_ROW"):
-                m.d.comb += [reply.valid.eq(1), reply.payload.byte.eq(row)]
-                with m.If(reply.ready):
-                    m.d.sync += row.eq(shifted_row)
-                after_bytes(
-                    reply.ready, Mux(in_table, build.table_bytes - 1, row_bytes - 1), "NEXT_ROW"
-                )
+                m.d.comb += [reply.valid.eq(crossing[0]), reply.payload.byte.eq(row)]
+                last = Mux(in_table, build.table_bytes - 1, row_bytes - 1)
+                shift_row("GIVE_ROW", reply.ready | ~crossing[0], incoming, last, "NEXT_ROW")
+            if build.has_sparse_rows:
+                with m.State("TAKE_ROW_FLAGS"):
+                    m.d.comb += request.ready.eq(arrived)
+                    m.d.sync += crossing.eq(request.payload.byte)
+                    with m.If(arrived):
+                        m.next = "TAKE_ROW"
+                    refuse(ended)
+                with m.State("GIVE_ROW_FLAGS"):
+                    flags = Cat(row[8 * n : 8 * n + 8].any() for n in range(SPARSE_GROUP))
+                    m.d.comb += [reply.valid.eq(1), reply.payload.byte.eq(flags)]
+                    m.d.sync += crossing.eq(flags)
+                    with m.If(reply.ready):
+                        m.next = "GIVE_ROW"
             with m.State("NEXT_ROW"):
                 m.d.sync += next_item
                 m.next = "SEEK"

@@ -7,7 +7,7 @@ from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 
 from xcsfpga.protocol import CRC_BYTES, END, ESCAPE, ESCAPED_END, HEADER_BYTES
 from xcsfpga_hw.build import Build
-from xcsfpga_hw.lib.ports import FlagOut, FlowIn, Output, Source, Unit, copy, fires, layout
+from xcsfpga_hw.lib.ports import FlagIn, FlagOut, FlowIn, Output, Source, Unit, copy, fires, layout
 from xcsfpga_hw.lib.ram import Ram
 from xcsfpga_hw.link.records import Octet, RequestOctet
 
@@ -17,12 +17,13 @@ SHORTEST = HEADER_BYTES + CRC_BYTES
 class Deframer(Unit):
     """Undoes SLIP and buffers each frame. It drops one that is damaged, short or too big.
 
-    In: `octets`, at least 12 cycles apart. Out: `requests`, a frame's bytes without the CRC and
-    then an `end`; `damaged`, a count; `busy`. Latency: a frame leaves once it is all in.
-    Throughput: a byte every 3 cycles.
+    In: `octets`, at least 12 cycles apart; in place of one, `switched` forgets a half frame.
+    Out: `requests`, a frame's bytes without the CRC and then an `end`; `damaged`, a count; `busy`.
+    Latency: a frame leaves once it is all in. Throughput: a byte every 3 cycles.
     """
 
     octets: FlowIn[Octet]
+    switched: FlagIn
     requests: Source[RequestOctet]
     damaged: Output
     busy: FlagOut
@@ -47,15 +48,20 @@ class Deframer(Unit):
         m.d.comb += [ring.write_address.eq(head), ring.write_data.byte.eq(byte), crc.data.eq(byte)]
 
         with m.FSM():
-            with m.State("LISTEN"), m.If(self.octets.valid):
-                m.d.sync += [
-                    escaped.eq(arrived == ESCAPE),
-                    byte.eq(Mux(escaped, Mux(arrived == ESCAPED_END, END, ESCAPE), arrived)),
-                ]
-                with m.If(arrived == END):
-                    m.next = "JUDGE"
-                with m.Elif(arrived != ESCAPE):
-                    m.next = "STORE"
+            with m.State("LISTEN"):
+                with m.If(self.octets.valid):
+                    m.d.sync += [
+                        escaped.eq(arrived == ESCAPE),
+                        byte.eq(Mux(escaped, Mux(arrived == ESCAPED_END, END, ESCAPE), arrived)),
+                    ]
+                    with m.If(arrived == END):
+                        m.next = "JUDGE"
+                    with m.Elif(arrived != ESCAPE):
+                        m.next = "STORE"
+                if self.build.header_baud:
+                    with m.If(self.switched):
+                        m.d.sync += [length.eq(0), escaped.eq(0)]
+                        m.next = "JUDGE"
             with m.State("STORE"):
                 m.d.comb += self.pending.eq(1)
                 with m.If((head ^ tail) == size):

@@ -6,15 +6,18 @@ from amaranth import Cat, Const, Module, Signal, Value
 
 from xcsfpga import protocol
 from xcsfpga.protocol import IDENTITY_FIELDS, FlashStatus, Opcode, Status
-from xcsfpga_hw.lib.ports import FlagOut, Input, Sink, Source, Unit, fill, fires, wire
+from xcsfpga_hw.lib.ports import FlagIn, FlagOut, Input, Sink, Source, Unit, fill, fires, wire
 from xcsfpga_hw.link.records import ReplyOctet, RequestOctet
 
 
 class Dispatcher(Unit):
     """Passes each request that comes in order to its core, and answers every other itself.
 
-    In: `requests`; `from_core`; `damaged`; `flash_status`. Out: `to_core`, from the opcode on;
-    `replies`; `save`, a pulse; `busy`. It passes nothing on while the flash is busy.
+    Each of two UARTs has its own sequence numbers, and the one that sent OPEN last has the cores.
+
+    In: `requests`; `from_core`; `damaged`; `flash_status`; `switched`, a pulse between requests
+    when the other UART takes the link. Out: `to_core`, from the opcode on; `replies`; `save` and
+    `load`, pulses; `busy`. It passes nothing on while the flash is busy.
     Latency: 3 cycles. Throughput: one request at a time.
     """
 
@@ -24,7 +27,9 @@ class Dispatcher(Unit):
     from_core: list[Sink[ReplyOctet]]
     damaged: Input
     flash_status: Input
+    switched: FlagIn
     save: FlagOut
+    load: FlagOut
     busy: FlagOut
 
     def elaborate(self, platform: Any) -> Module:
@@ -32,6 +37,11 @@ class Dispatcher(Unit):
         request, reply = self.requests.payload, self.replies.payload
         expected, in_order, opened, passed = Signal(8), Signal(), Signal(), Signal()
         core, status = Signal(range(self.build.cores)), Signal(range(len(Status)))
+        others_expected, other_opened, taken = Signal(8), Signal(), Signal()
+        if self.build.header_baud:
+            with m.If(self.switched):
+                m.d.sync += [expected.eq(others_expected), others_expected.eq(expected)]
+                m.d.sync += [opened.eq(other_opened), other_opened.eq(opened), taken.eq(~taken)]
         identity = wire(m, self._identity(opened, expected), "identity")
         index = Signal(range(len(identity) // 8))
         for port in self.to_core:
@@ -56,15 +66,20 @@ class Dispatcher(Unit):
                         opened.eq(opened | (opcode == Opcode.OPEN)),
                     ]
                     m.next = "IDENTIFY"
+                    if self.build.header_baud:
+                        m.d.sync += taken.eq(taken & (opcode != Opcode.OPEN))
                 with m.Elif(~opened):
                     m.d.sync += status.eq(Status.NOT_OPEN)
+                if self.build.header_baud:
+                    with m.Elif(taken):
+                        m.d.sync += status.eq(Status.TAKEN)
                 with m.Elif(~in_order):
                     m.d.sync += status.eq(Status.OUT_OF_ORDER)
                 if self.build.persistent:
                     with m.Elif(self.flash_status == FlashStatus.BUSY):
                         m.d.sync += status.eq(Status.BUSY)
-                    with m.Elif(request.byte == Opcode.SAVE):
-                        m.d.comb += self.save.eq(1)
+                    with m.Elif(request.byte.matches(Opcode.SAVE, Opcode.LOAD)):
+                        m.d.comb += [self.save.eq(~opcode[0]), self.load.eq(opcode[0])]
                         m.d.sync += [status.eq(Status.DONE), expected.eq(expected + 1)]
                 with m.Elif(addressee >= self.build.cores):
                     m.d.sync += status.eq(Status.MALFORMED)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from xcsfpga import protocol
 from xcsfpga.devices.serial import requests
 from xcsfpga.formats import PAYOFF_MAX
-from xcsfpga.state import LearnerState
+from xcsfpga.state import LearnerState, row_count, state_rows
 from xcsfpga_hw.core.core import row_latency
 from xcsfpga_sim.benches.unit_driver import BUILD, Item, UnitDriver
 
@@ -17,7 +17,7 @@ async def load(
         core.set(shift=1, byte_in=byte)
         await core.tick()
     core.set(shift=0, hosted=1)
-    for index, row in enumerate(requests.state_rows(state)):
+    for index, row in enumerate(state_rows(state)):
         core.set(host_row=index)
         await core.run({"write_row": [row]}, quiet=0)
     core.set(hosted=0)
@@ -38,7 +38,7 @@ async def read(core: UnitDriver, origin: LearnerState) -> LearnerState:
     registers = await read_registers(core)
     core.set(hosted=1)
     rows = b""
-    for index in range(requests.row_count(registers)):
+    for index in range(row_count(registers)):
         core.set(host_row=index)
         await core.tick(row_latency(BUILD))
         rows += protocol.pack(BUILD.row_fields, core.get("row"))

@@ -12,6 +12,7 @@ import typer
 from xcsfpga.cli import (
     backups,
     bench,
+    export,
     firmware,
     flash_model,
     gateware,
@@ -46,7 +47,7 @@ PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         backups.backups,
         backups.restore,
     ),
-    "Firmware": (firmware.export, firmware.driver, firmware.image),
+    "Firmware": (export.export, firmware.driver, firmware.image),
     "Hardware design": (gateware.verilog, gateware.synth),
     "This machine": (health.setup, health.doctor),
 }

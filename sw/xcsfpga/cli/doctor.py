@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from xcsfpga.devices import open_board, open_device
 from xcsfpga.devices.board import FLASH_STATES, Board
-from xcsfpga.devices.serial.discovery import PROBE_SECONDS
+from xcsfpga.devices.serial.discovery import PROBE_SECONDS, find_baud
 from xcsfpga.errors import InputError, LinkError
 from xcsfpga.protocol import FlashStatus
 from xcsfpga.storage.cache import cache_dir
@@ -73,7 +73,8 @@ def examine(device: str | None = None) -> Iterator[Finding]:
 
 def _examine_board(device: str, timeout: float = 0) -> Finding:
     try:
-        with open_board(device, timeout=timeout) if timeout else open_device(device) as board:
+        probing = open_board(device, find_baud(device), timeout=timeout) if timeout else None
+        with probing or open_device(device) as board:
             if not isinstance(board, Board):
                 raise InputError("doctor's --device is a board. Choose sim, auto or a serial port.")
             status = board.flash_status

@@ -1,4 +1,4 @@
-"""The commands that write C."""
+"""The commands that write the C driver, and an image for it."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,18 +10,9 @@ from xcsfpga.cli.flash_model import Frozen, Rehearsals, SaveEvery, WindowRows
 from xcsfpga.cli.gateware import takes_preset
 from xcsfpga.cli.models import ModelPath
 from xcsfpga.errors import InputError
-from xcsfpga.learners.registry import load
 from xcsfpga_boards.presets import Preset, check_fit
 
 CFile = Annotated[Path, typer.Option("-o", "--output", help="NAME.c. NAME.h is written beside it.")]
-
-
-def export(model: ModelPath, output: CFile, force: console.Force = False) -> None:
-    """Write a classifier as C99, which needs no library and no heap."""
-    from xcsfpga.export.c_model import export_model
-
-    name = export_model(load(model), output, force=force)
-    console.note(f"Wrote {output} and {output.with_suffix('.h')}. Call {name}_predict.")
 
 
 def driver(
@@ -59,7 +50,7 @@ def image(
     check_fit(state.device_needs(stream=True), preset.name, build)
     if save_every and not build.persistent:
         raise InputError(f"{preset.name} does not use a flash. Leave out --save-every.")
-    packed = pack_image(build, state, pushable.tag, save_every, frozen)
+    packed = pack_image(build, state, pushable.tags, save_every, frozen)
     name = write_image(output, packed, build.capacity, force=force)
     console.note(
         f"Wrote {output} and {output.with_suffix('.h')}. {name}_bytes holds {len(state.rules):,} "

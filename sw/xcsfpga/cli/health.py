@@ -39,7 +39,12 @@ def doctor(
             print(f"      fix: {fix}")
 
 
-def selftest(device: console.Device = "auto") -> None:
+def selftest(
+    device: console.Device = "auto",
+    flash: Annotated[
+        bool, typer.Option("--flash", help="Also write the flash and read it. It keeps its model.")
+    ] = False,
+) -> None:
     """Test a board's link, memories and learning. The output is fit for a bug report."""
     from xcsfpga.cli.doctor import versions
     from xcsfpga.cli.selftest import run_selftest
@@ -52,7 +57,7 @@ def selftest(device: console.Device = "auto") -> None:
             )
         print(f"{versions()}\nDevice: {board.name}", flush=True)
         # The board gets its population back when the checks are closed, so the port must be open.
-        with closing(run_selftest(board)) as checks:
+        with closing(run_selftest(board, flash)) as checks:
             for name, good, detail in checks:
                 print(f"{'PASS' if good else 'FAIL'} {name}: {detail}", flush=True)
                 passed &= good

@@ -10,6 +10,7 @@ from xcsfpga.devices.board import FLASH_STATES, Board
 from xcsfpga.devices.cpu import Cpu, CpuLearner
 from xcsfpga.errors import XcsfpgaError
 from xcsfpga.parameters import Parameters
+from xcsfpga.protocol import FlashStatus
 from xcsfpga.reference.random_states import first_difference, random_state
 from xcsfpga.sources import Multiplexer, Parity, Source
 from xcsfpga.state import LearnerState
@@ -25,11 +26,12 @@ class Check(NamedTuple):
     detail: str
 
 
-def run_selftest(board: Board) -> Generator[Check, None, None]:
+def run_selftest(board: Board, flash: bool = False) -> Generator[Check, None, None]:
     checks: dict[str, Callable[[Board], tuple[bool, str]]] = {
         "identify": _identify,
         "memory": _memory,
         "learning": _learning,
+        **({"flash": _flash} if flash else {}),
         "link": _link,
     }
     with board.borrowed(range(board.cores)):
@@ -83,6 +85,20 @@ def _learning(board: Board) -> tuple[bool, str]:
                 "steps/s by the wall clock"
             )
     return True, f"{source.name} equals the reference; " + "; ".join(rates.values())
+
+
+def _flash(board: Board) -> tuple[bool, str]:
+    """Copy the state that the flash holds into its other slot, and start from the copy."""
+    if (found := board.reload()) == FlashStatus.FOREIGN:
+        return (
+            False,
+            "it holds foreign data, which this test would overwrite",
+        )
+    held = board.dump(0)
+    board.save()
+    same = board.reload() == FlashStatus.LOADED and board.dump(0).registers == held.registers
+    kept = "its model is unchanged" if found == FlashStatus.LOADED else "it still holds no model"
+    return same, f"a slot was written and read back; {kept}" if same else "it read back wrongly"
 
 
 def _link(board: Board) -> tuple[bool, str]:

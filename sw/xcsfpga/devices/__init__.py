@@ -10,7 +10,7 @@ from xcsfpga.devices.base import Device
 from xcsfpga.devices.board import Board
 from xcsfpga.devices.serial.link import TIMEOUT_SECONDS, Link
 from xcsfpga.devices.serial.port import Port
-from xcsfpga.errors import InputError
+from xcsfpga.errors import InputError, LinkError
 from xcsfpga.formats import Capacity
 from xcsfpga.protocol import BAUD, Needs
 
@@ -35,7 +35,7 @@ def open_device(name: str, needs: Needs | None = None) -> Iterator[Device]:
         elif kind == "auto" and not preset:
             from xcsfpga.devices.serial.discovery import find_board
 
-            yield stack.enter_context(open_board(find_board(), keeps_backups=True))
+            yield _connect(stack, find_board())
         else:
             port, baud = re.fullmatch(r"(?s)(.*?)(?:@([1-9]\d{0,8}))?", name).groups()  # type: ignore[union-attr]
             if not (
@@ -47,7 +47,20 @@ def open_device(name: str, needs: Needs | None = None) -> Iterator[Device]:
                     f"There is no device {name!r}. Choose cpu, sim, sim:PRESET, auto, "
                     "or a serial port such as /dev/ttyUSB0."
                 )
-            yield stack.enter_context(open_board(port, int(baud or BAUD), keeps_backups=True))
+            yield _connect(stack, port, int(baud or 0))
+
+
+def _connect(stack: ExitStack, port: str, baud: int = 0) -> Board:
+    from xcsfpga.devices.serial.discovery import find_baud
+
+    try:
+        opened = open_board(
+            port, baud or find_baud(port), port, TIMEOUT_SECONDS, keeps_backups=True
+        )
+        return stack.enter_context(opened)
+    except LinkError:
+        find_baud.cache_clear()
+        raise
 
 
 @contextmanager

@@ -58,10 +58,23 @@ class Predictions(NamedTuple):
     payoffs: Integers  # [row, action]; no columns unless they were asked for
 
 
+class Residence(NamedTuple):
+    """How to recognise a population that was left on a board."""
+
+    tag: int
+    steps: int
+    streaming: bool  # whether the board also has its window, and its settings for a stream
+
+
 class Learner(ABC):
     """One population on a device."""
 
     feed: Feed | None = None
+
+    @property
+    def residence(self) -> Residence | None:
+        """None if the device cannot keep it until it is opened again."""
+        return None
 
     @abstractmethod
     def learn(self, samples: Samples) -> None:

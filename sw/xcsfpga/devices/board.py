@@ -5,12 +5,13 @@ from itertools import chain, zip_longest
 
 from xcsfpga.bits import Words
 from xcsfpga.devices.backups import Backup
-from xcsfpga.devices.base import Device, Learner, OnSteps, Policy, Predictions, Sampler
+from xcsfpga.devices.base import Device, Learner, OnSteps, Policy, Predictions, Residence, Sampler
 from xcsfpga.devices.board_learner import BoardLearner
 from xcsfpga.devices.connection import Connection
 from xcsfpga.devices.safekeeping import Safekeeper
 from xcsfpga.devices.serial import requests
 from xcsfpga.devices.serial.link import Link, Request
+from xcsfpga.devices.serial.requests import NO_TAGS, Tags
 from xcsfpga.errors import InputError, LinkError
 from xcsfpga.protocol import FlashStatus, Needs, Opcode
 from xcsfpga.state import LearnerState
@@ -43,10 +44,20 @@ class Board(Connection, Device):
 
     def start(
         self, state: LearnerState, sampler: Sampler | Policy | None = None, core: int = 0
-    ) -> Learner:
+    ) -> BoardLearner:
         self.check_fit(state.device_needs(isinstance(sampler, Policy), stream=sampler is None))
         self._keeper.take(core, state)
-        return BoardLearner(self, core, state, sampler)
+        learner = BoardLearner(self, core, state, sampler)
+        learner.load()
+        return learner
+
+    def holding(self, residence: Residence | None) -> dict[str, int] | None:
+        """The first core's registers, if it still holds the population that was left there."""
+        if not (residence and self.features.persistent):
+            return None
+        registers = self.registers()
+        found = registers["load_tag"], registers["time"]
+        return registers if found == (residence.tag, residence.steps % 2**32) else None
 
     def predict(
         self, state: LearnerState, situations: Words, with_payoffs: bool = False
@@ -74,12 +85,12 @@ class Board(Connection, Device):
             )
 
     def push(
-        self, state: LearnerState, model_tag: int = 0, save_every: int = 0, frozen: bool = False
+        self, state: LearnerState, tags: Tags = NO_TAGS, save_every: int = 0, frozen: bool = False
     ) -> None:
         """Load a state, and save it in the flash. It saves itself again every so many rows."""
         self.check_persistent()
         self.check_fit(state.device_needs(stream=True))
-        dump = requests.standalone_dump(self.features, state, model_tag, save_every, frozen)
+        dump = requests.standalone_dump(self.features, state, tags, save_every, frozen)
         self._keeper.take(0, state)
         self.restore(0, dump)
         self.save()
@@ -94,10 +105,16 @@ class Board(Connection, Device):
                 "It may be write-protected or worn out."
             )
 
+    def reload(self) -> FlashStatus:
+        """Load the core from the flash, as when the board starts."""
+        self.check_persistent()
+        self.link.call(Request(Opcode.LOAD))
+        return self.flash_status
+
     def advance(self, steps: Mapping[Learner, int], progress: OnSteps) -> None:
         learners = [learner for learner in steps if isinstance(learner, BoardLearner)]
         turns = zip_longest(*(learner.step_requests(steps[learner]) for learner in learners))
         # Reading no rows is the shortest request that waits until a core is idle.
         waits = (Request(Opcode.READ_ROWS, learner.core) for learner in learners)
         for request in self.link.exchange(chain(filter(None, chain.from_iterable(turns)), waits)):
-            progress(request.count)
+            progress(0 if request.opcode == Opcode.WRITE_TABLE else request.count)

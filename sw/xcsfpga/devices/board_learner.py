@@ -1,19 +1,19 @@
 """One population on one of a board's cores."""
 
-from collections.abc import Iterator
+import secrets
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from xcsfpga import protocol
 from xcsfpga.bits import Words
-from xcsfpga.devices.base import Feed, Learner, Policy, Predictions, Sampler
+from xcsfpga.devices.base import Feed, Learner, Policy, Predictions, Residence, Sampler
 from xcsfpga.devices.connection import Connection
 from xcsfpga.devices.serial import requests
 from xcsfpga.devices.serial.link import Request
-from xcsfpga.devices.serial.requests import Dump
 from xcsfpga.errors import InputError, LinkError
-from xcsfpga.formats import PENDING_ENTRIES, Phase
+from xcsfpga.formats import PENDING_ENTRIES, SAMPLE_RNG_BITS, Phase
 from xcsfpga.parameters import Parameters
 from xcsfpga.protocol import UNMATCHED, Opcode, SourceKind
 from xcsfpga.sources import Samples
@@ -26,67 +26,111 @@ STREAM_BATCH = 1 << 15
 
 
 class BoardLearner(Learner):
+    """It sends nothing until it is told to `load`. With a `residence`, the core has it already."""
+
     def __init__(
-        self, board: Connection, core: int, state: LearnerState, sampler: Sampler | Policy | None
+        self,
+        board: Connection,
+        core: int,
+        state: LearnerState,
+        sampler: Sampler | Policy | None = None,
+        residence: Residence | None = None,
     ) -> None:
         self._board, self.core = board, core
         self._link, self._features = board.link, board.features
         self._steps_a_run = STEPS_A_RUN * min(board.cores, 4)
-        self._origin, self._sampler, self._steps = state, sampler, state.steps
+        self._origin, self._sampler = state, sampler
+        self._tag, self._steps = residence[:2] if residence else (_new_tag(), state.steps)
         self._rng = sampler.rng if isinstance(sampler, Sampler) else 0
         self._window = state.window.latest(state.parameters.window)
         self._rehearsing = sampler is None and state.parameters.rehearsing
-        registers, table = state.registers(), []
+
+    @property
+    def residence(self) -> Residence | None:
+        if not self._features.persistent:
+            return None
+        return Residence(self._tag, self._steps, streaming=self._sampler is None)
+
+    def load(self, held: Mapping[str, int] | None = None) -> None:
+        """If the core has the rules already, `held` are its registers, and the rest is sent."""
+        state, sampler, table = self._origin, self._sampler, list[Request]()
+        self._tag = _new_tag()
+        more = {"load_tag": self._tag}
+        if held:
+            more |= {name: held[name] for name in ("pending_head", "pending_tail")}
         if isinstance(sampler, Policy):
-            registers |= vars(sampler)
+            more |= vars(sampler)
         elif sampler:
-            source, feeds = sampler.source, board.feeds_for(sampler.source)
+            source, feeds = sampler.source, self._board.feeds_for(sampler.source)
             self.feed = sampler.feed or feeds[0]
             if self.feed not in feeds:
                 raise InputError(
-                    f"{board.name} cannot run {source.name} with the feed {self.feed}. "
+                    f"{self._board.name} cannot run {source.name} with the feed {self.feed}. "
                     f"Choose {' or '.join(feeds)}."
                 )
-            registers |= {"sample_rng": sampler.rng, "source_kind": source.kind or 0}
-            registers["source_size"] = source.size if self.feed == Feed.GENERATOR else 0
+            more |= {
+                "sample_rng": sampler.rng % 2**SAMPLE_RNG_BITS,
+                "source_kind": source.kind or 0,
+            }
+            more["source_size"] = source.size if self.feed == Feed.GENERATOR else 0
             if self.feed == Feed.REPLAY:
-                rows = source.all_samples()
-                registers |= {"source_kind": SourceKind.TABLE, "source_size": len(rows.labels) - 1}
-                table = list(requests.sample_requests(Opcode.WRITE_TABLE, core, state, *rows))
-        packed = protocol.pack(self._features.register_fields, registers)
-        if self._rehearsing:
-            board.restore(core, requests.stream_dump(self._features, state))
-        else:
-            board.restore(core, Dump(packed, requests.pack_state_rows(self._features, state)))
+                more |= {"source_kind": SourceKind.TABLE, "source_size": source.replay_rows - 1}
+                table = list(self._table_requests(source.replayed(sampler.rng)))
+        if not self._rehearsing:
+            state = state.without_window()
+        self._board.restore(
+            self.core, requests.stream_dump(self._features, state, not held, **more)
+        )
         self._link.call(*table)
+
+    def _table_requests(self, rows: Samples, place: int = 0) -> Iterator[Request]:
+        shape = self._origin
+        return requests.sample_requests(
+            Opcode.WRITE_TABLE, self.core, shape, *rows, first_row=place
+        )
 
     def step_requests(self, steps: int) -> Iterator[Request]:
         assert isinstance(self._sampler, Sampler)
+        source = self._sampler.source
         if self.feed == Feed.STREAM:
             for _, count in requests.spans(steps, STREAM_BATCH):
-                samples, self._rng = self._sampler.source.draw(self._rng, count)
+                samples, self._rng = source.draw(self._rng, count)
                 yield from self._learn_requests(samples)
-        else:
-            self._steps += steps
-            for _, count in requests.spans(steps, self._steps_a_run):
+            return
+        for stretch, place, rows in source.stretches(self._rng, steps):
+            for _, count in requests.spans(stretch, self._steps_a_run):
                 yield Request(Opcode.RUN, self.core, count=count)
+            if rows:
+                yield from self._table_requests(rows, place)
+        self._steps, self._rng = self._steps + steps, source.rng_after(self._rng, steps, 0)
 
     def _learn_requests(self, samples: Samples) -> Iterator[Request]:
         self._steps += len(samples.labels)
         return requests.sample_requests(Opcode.LEARN, self.core, self._origin, *samples)
 
     def learn(self, samples: Samples) -> None:
+        self._link.call(*self._stream_requests(samples))
+
+    def learn_as(self, samples: Samples, expected: Mapping[str, int]) -> None:
+        """Learn these rows, which must leave these registers. One round trip does both."""
+        reading = requests.read_registers(self._features, self.core)
+        packed = self._link.call(*self._stream_requests(samples), reading)
+        registers = protocol.unpack(self._features.register_fields, packed)
+        if wrong := [name for name, value in expected.items() if registers[name] != value]:
+            raise LinkError(
+                f"{self._board.name} has learned something else than cpu: its {wrong[0]} differs. "
+                "Run `xcsfpga selftest`."
+            )
+
+    def _stream_requests(self, samples: Samples) -> Iterator[Request]:
         state, steps = self._origin, self._origin.parameters.steps_a_row
         if self._rehearsing:
             self._steps += steps * state.window.count_kept(samples.labels)
             most = STEPS_A_RUN // steps
-            self._link.call(
-                *requests.sample_requests(Opcode.LEARN, self.core, state, *samples, most=most)
-            )
-        else:
-            self._link.call(*self._learn_requests(samples))
-            # The chip has no use for the window, so the host keeps it.
-            self._window = self._window.plus(*samples, state.parameters.window)
+            return requests.sample_requests(Opcode.LEARN, self.core, state, *samples, most=most)
+        # The chip has no use for the window, so the host keeps it.
+        self._window = self._window.plus(*samples, state.parameters.window)
+        return self._learn_requests(samples)
 
     def predict(self, situations: Words, with_payoffs: bool = False) -> Predictions:
         opcode = Opcode.PREDICT_PAYOFFS if with_payoffs else Opcode.PREDICT
@@ -138,9 +182,14 @@ class BoardLearner(Learner):
     def rng_state(self) -> int:
         if isinstance(self._sampler, Policy):
             return self.registers()["explore_rng"]
-        on_chip = self.feed in (Feed.GENERATOR, Feed.REPLAY)
-        return self.registers()["sample_rng"] if on_chip else self._rng
+        if self._sampler and self.feed != Feed.STREAM:
+            return self._sampler.source.rng_after(self._rng, 0, self.registers()["sample_rng"])
+        return self._rng
 
     def counters(self) -> dict[str, int]:
         registers = self.registers()
         return {field.name: registers[field.name] for field in self._features.counter_fields}
+
+
+def _new_tag() -> int:
+    return 1 + secrets.randbelow(2**32 - 1)

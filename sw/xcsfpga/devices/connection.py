@@ -1,20 +1,25 @@
 """What a board is, and the moving of states to and from its cores."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 from xcsfpga import protocol
 from xcsfpga.devices.base import Feed
 from xcsfpga.devices.serial import requests
-from xcsfpga.devices.serial.link import Link, Request
+from xcsfpga.devices.serial.link import Link, TakenError
 from xcsfpga.devices.serial.requests import Dump
 from xcsfpga.errors import InputError, LinkError
 from xcsfpga.formats import PAYOFF_BITS, Capacity
-from xcsfpga.protocol import Features, Opcode, SourceKind
-from xcsfpga.sources import Source, TableSource
-from xcsfpga.state import LearnerState
+from xcsfpga.protocol import Features, SourceKind
+from xcsfpga.sources import Source
+from xcsfpga.state import LearnerState, row_count
 from xcsfpga.storage import receipts
 from xcsfpga.window import Window
+
+Read = TypeVar("Read")
+READS_TRIED = 3
 
 
 class Connection:
@@ -35,13 +40,20 @@ class Connection:
         return protocol.unpack(self.features.register_fields, self.read_registers(core))
 
     def read_registers(self, core: int) -> bytes:
-        size = protocol.byte_count(self.features.register_fields)
-        return self.link.call(Request(Opcode.READ_REGISTERS, core, reply_bytes=size))
+        return self.link.call(requests.read_registers(self.features, core))
+
+    def at_one_moment(self, read: Callable[[], Read]) -> Read:
+        """Read again from the start, if firmware has had a turn at the board meanwhile."""
+        for _ in range(READS_TRIED):
+            with suppress(TakenError):
+                return read()
+            self.link.open()
+        return read()
 
     def held_state(self, origin: LearnerState, core: int = 0) -> LearnerState:
         """The state that a core has reached, if it was loaded with `origin`."""
         registers = self.registers(core)
-        rows = requests.read_rows(self.features, core, requests.row_count(registers))
+        rows = requests.read_rows(self.features, core, row_count(registers))
         steps = origin.steps + (registers["time"] - origin.steps) % 2**32
         try:
             if registers.get("rehearsals"):
@@ -65,7 +77,7 @@ class Connection:
         """A core's registers and rows as they are, whoever put them there."""
         fields, packed = self.features.register_fields, self.read_registers(core)
         registers = protocol.unpack(fields, packed)
-        size = min(requests.row_count(registers), self.features.capacity.slots)
+        size = min(row_count(registers), self.features.capacity.slots)
         rows = self.link.call(*requests.read_rows(self.features, core, size))
         if not registers.get("rehearsals"):
             return Dump(packed, rows)
@@ -85,12 +97,11 @@ class Connection:
         """The feeds that fit, fastest first."""
         rows = self.features.table_rows
         generated = source.kind in (SourceKind.MULTIPLEXER, SourceKind.PARITY)
-        table_size = source.size + 1 if isinstance(source, TableSource) else 1 << source.inputs
         label_bits = PAYOFF_BITS if source.actions == 1 else 0
         narrow = source.inputs + label_bits <= self.features.table_bits
         fits = {
             Feed.GENERATOR: rows and generated,
-            Feed.REPLAY: source.tabular and table_size <= rows and narrow,
+            Feed.REPLAY: source.tabular and source.replay_rows <= rows and narrow,
             Feed.STREAM: True,
         }
         return [feed for feed in fits if fits[feed]]

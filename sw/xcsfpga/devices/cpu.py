@@ -26,7 +26,7 @@ from xcsfpga.reference import (
     supervised,
 )
 from xcsfpga.sources import Samples
-from xcsfpga.state import LearnerState
+from xcsfpga.state import RNGS, LearnerState
 from xcsfpga.window import mean_loss
 
 # Samples are drawn this many at a time, so memory does not grow with the steps.
@@ -76,6 +76,11 @@ class CpuLearner(Learner):
     @property
     def rows_seen(self) -> int:
         return int(self.ring.registers["window_end"][0])
+
+    def fingerprint(self) -> dict[str, int]:
+        """Registers that a chip which has taken the same steps must share."""
+        registers = self.memory.registers[0]
+        return {name: int(registers[name]) % 2**32 for name in ("time", "size", "cursor", *RNGS)}
 
     def copy(self) -> Self:
         """One that learns apart from this. An agent's cannot be copied."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from xcsfpga import protocol
@@ -23,7 +24,8 @@ class Safekeeper:
     @contextmanager
     def borrowed(self, cores: Iterable[int]) -> Iterator[None]:
         """Put back what these cores hold, however the block ends."""
-        held, unprotected = {core: self._board.dump(core) for core in cores}, set(self._unprotected)
+        board, unprotected = self._board, set(self._unprotected)
+        held = {core: board.at_one_moment(partial(board.dump, core)) for core in cores}
         # Backups on disk, in case `kill -9` or a pulled cable prevents the restore.
         spares = dict[Path, Backup]()
         for core in unprotected & held.keys():
@@ -45,7 +47,8 @@ class Safekeeper:
         try:
             self._board.link.open()
             for core, dump in held.items():
-                self._board.restore(core, dump)
+                if not self._was_taught(core, dump):
+                    self._board.restore(core, dump)
         except LinkError as error:
             lost = ["What the board held could not be put back."] * any(
                 each.rows for each in held.values()
@@ -54,6 +57,13 @@ class Safekeeper:
             raise LinkError(" ".join([str(error), *lost, *advice])) from None
         for path in spares:
             path.unlink(missing_ok=True)
+
+    def _was_taught(self, core: int, dump: Dump) -> bool:
+        """Whether firmware went on with the pushed model before the borrower replaced it."""
+        then = protocol.unpack(self._board.features.register_fields, dump.registers)
+        if not (then.get("model_tag") and self._board.link.was_taken):
+            return False
+        return self._board.registers(core)["model_tag"] == then["model_tag"]
 
     def take(self, core: int, successor: LearnerState) -> None:
         """Call this before a core is loaded with `successor`."""

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from operator import ge, gt, le, lt
 
 from amaranth.back import rtlil
+from amaranth.lib import wiring
 
 from xcsfpga.errors import ToolError
-from xcsfpga_hw.lib.ports import Unit
 
 # Without -noopt, Yosys would narrow operands again. Amaranth's attributes name our own classes.
 _SCRIPT = """read_rtlil <<netlist
@@ -41,7 +41,7 @@ _CLEARED_MEMORY = re.compile(r"  initial begin\n(?:    (\S+ ?)\[(\d+)\] = (\d+)'
 _LONGEST_LOOP = 4096
 
 
-def clean_verilog(component: Unit, name: str) -> str:
+def clean_verilog(component: wiring.Component, name: str) -> str:
     netlist = _CELL.sub(_with_explicit_widths, rtlil.convert(component, name=name, emit_src=False))
     attributes = " ".join(f"-remove {each}" for each in _ATTRIBUTES)
     yosys = subprocess.run(

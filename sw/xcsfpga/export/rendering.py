@@ -51,6 +51,10 @@ _TEMPLATES = jinja2.Environment(
 )
 # What the CRC of any bytes and their own CRC comes to.
 _TEMPLATES.globals["crc_residue"] = zlib.crc32(bytes(4))
+# What each bit of a byte adds to a CRC.
+_TEMPLATES.globals["crc_constants"] = [
+    zlib.crc32(bytes([1 << bit])) ^ zlib.crc32(bytes(1)) for bit in range(8)
+]
 _TEMPLATES.filters.update(c_string=c_string, c_words=c_words, c_bytes=c_bytes)
 
 

@@ -13,6 +13,7 @@ from xcsfpga.devices.serial.link import Request
 from xcsfpga.export.rendering import render
 from xcsfpga.export.trials import Expected, Trial, expect, trials
 from xcsfpga.protocol import Opcode, Status
+from xcsfpga.state import state_rows
 from xcsfpga_hw import wishbone
 from xcsfpga_hw.build import Build
 from xcsfpga_hw.core.core import row_latency
@@ -62,7 +63,7 @@ def _core_vectors(build: Build, core: Any) -> Iterator[Vector]:
     for _, trial in trials(build):
         registers = protocol.pack(build.register_fields, trial.start.registers())
         yield from _in_pieces("SHIFT_IN", registers)
-        for index, row in enumerate(requests.state_rows(trial.start)):
+        for index, row in enumerate(state_rows(trial.start)):
             packed = protocol.pack(build.row_fields, row)
             yield Vector("WRITE_ROW", index, int.from_bytes(packed, "little"))
         for situation, label in zip(*trial.samples, strict=True):

@@ -49,6 +49,7 @@ class Column:
 
     # What training saw.
     has_gaps: bool = False
+    whole: bool = False  # every value was a whole number
     middle_year: int | None = None  # it gives a short year its century
     magnitude: float | None = None  # its largest size, to one digit; it tells 0.5 from 50%
     pair: tuple[str, ...] = ()  # its values, if there were at most two
@@ -76,7 +77,9 @@ class Column:
             present = values[~np.isnan(values)] if has_gaps else values
             ends = np.unique([present.min(), present.max()]) if len(present) else present
             two = np.isin(present[:100], ends).all() and np.isin(present, ends).all()
-            seen = replace(self, has_gaps=has_gaps, pair=tuple(map(show_number, ends)) * bool(two))
+            whole = all((part == np.rint(part)).all() for part in (present[:100], present))
+            seen = replace(self, has_gaps=has_gaps, whole=whole)
+            seen = replace(seen, pair=tuple(map(show_number, ends)) * bool(two))
             if self.kind == "date" and len(present):
                 return replace(seen, middle_year=int(years_of(np.median(present))))
             return replace(seen, magnitude=float(f"{min(np.abs(ends).max(initial=0), 1e4):.0e}"))

@@ -1,14 +1,18 @@
 """Moving a model to a board's flash, and back."""
 
+import json
 import zlib
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any, NamedTuple
 
 from xcsfpga.devices.board import FLASH_STATES, Board
+from xcsfpga.devices.serial.requests import Tags
 from xcsfpga.errors import InputError
 from xcsfpga.learners.model_file import Model, read_model
 from xcsfpga.learners.registry import load
+from xcsfpga.protocol import NO_MODEL_TAG
 from xcsfpga.rules.ruleset import RuleSet
+from xcsfpga.rules.schema import Schema
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents, receipts
 from xcsfpga.storage.files import PathLike
@@ -40,6 +44,10 @@ class Pushable(NamedTuple):
         content = documents.to_plain(replace(self.model, board_tag=0))
         return zlib.crc32(documents.checksum(content).encode()) or 1
 
+    @property
+    def tags(self) -> Tags:
+        return Tags(self.tag, cuts_tag(self.estimator.rules_))
+
     def set_rehearsal(self, rehearsals: int | None, window: int | None) -> None:
         """In place of the model's own settings, where they are given. The tag stays."""
         given = {"rehearsals": rehearsals, "window": window}
@@ -53,7 +61,7 @@ class Pushable(NamedTuple):
         return state
 
     def push(self, board: Board, frozen: bool, save_every: int = 0) -> None:
-        board.push(state := self.state(frozen), self.tag, save_every, frozen)
+        board.push(state := self.state(frozen), self.tags, save_every, frozen)
         if board.keeps_backups:
             receipts.note_read(state)
             receipts.note_file(state.learning_registers(), state.population_sha256(), self.path)
@@ -61,6 +69,9 @@ class Pushable(NamedTuple):
     def pull(self, board: Board) -> tuple[Model, int]:
         """What the board has made of it, and the steps that this took."""
         board.check_persistent()
+        return board.at_one_moment(lambda: self._pull(board))
+
+    def _pull(self, board: Board) -> tuple[Model, int]:
         registers = board.registers()
         tag = registers["model_tag"]
         if not tag:
@@ -90,6 +101,14 @@ class Pushable(NamedTuple):
             return self.model, 0
         pulled = self.estimator.with_board_state(state).to_model()
         return replace(pulled, board_tag=tag), state.steps - origin.steps
+
+
+def cuts_tag(schema: Schema) -> int:
+    """Differs between two models whose inputs or labels mean other things. It is never 0."""
+    columns = schema.encoder.columns
+    cuts = [(columns[cut.column].name, cut.test, cut.value) for cut in schema.encoder.cuts]
+    meaning = cuts, list(map(str, schema.classes)), schema.scale and astuple(schema.scale)
+    return 1 + zlib.crc32(json.dumps(meaning).encode()) % (NO_MODEL_TAG - 1)
 
 
 def _has_ternary_rules(estimator: Any) -> bool:

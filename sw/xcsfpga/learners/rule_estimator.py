@@ -98,7 +98,10 @@ class RuleEstimator(_FittedRules, Estimator):
         if device.lower() == "cpu":
             return self._predict_in_software(X)
         with self._advising_on_size():
-            return predict(self.rules_, self._situations(X), device, with_payoffs)
+            return self._predict_on(device, self._situations(X), with_payoffs)
+
+    def _predict_on(self, device: str, situations: Words, with_payoffs: bool) -> Predictions:
+        return predict(self.rules_, situations, device, with_payoffs)
 
     def _predict_in_software(self, X: Any) -> Predictions:
         """A learner with a form of its own predicts from that, and not from `rules_`."""

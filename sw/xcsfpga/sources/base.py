@@ -1,7 +1,7 @@
 """What every source of training samples can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,14 @@ class Samples(NamedTuple):
         return Samples(*(np.concatenate(each) for each in zip(*parts, strict=True)))
 
 
+class Stretch(NamedTuple):
+    """Some steps of `replay`, after which `rows` replace those of the chip's table from `place`."""
+
+    steps: int
+    place: int = 0
+    rows: Samples | None = None
+
+
 # Parameters, and a number of steps.
 Settings = tuple[Parameters, int]
 
@@ -55,7 +63,23 @@ class Source(ABC):
 
     @abstractmethod
     def all_samples(self) -> Samples:
-        """A table from which `replay` draws the same samples."""
+        """A table's rows, or a problem's truth table."""
+
+    @property
+    def replay_rows(self) -> int:
+        return 1 << self.inputs
+
+    def replayed(self, rng: int) -> Samples:
+        """What the chip's table must hold, for `replay` to go on from this RNG state."""
+        return self.all_samples()
+
+    def stretches(self, rng: int, steps: int) -> Iterator[Stretch]:
+        """The steps from this RNG state on, with the changes to the chip's table between them."""
+        yield Stretch(steps)
+
+    def rng_after(self, rng: int, steps: int, chips_rng: int) -> int:
+        """The RNG state after the chip has taken so many steps, and has reached this one."""
+        return chips_rng
 
     def test_samples(self) -> Samples:
         """The samples on which a learning curve is scored."""

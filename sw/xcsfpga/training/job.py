@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from xcsfpga import formats
-from xcsfpga.devices.base import Feed, Sampler
+from xcsfpga.devices.base import Feed, Residence, Sampler
 from xcsfpga.errors import InputError
 from xcsfpga.parameters import Parameters
 from xcsfpga.protocol import Needs
@@ -73,3 +73,4 @@ class Result:
     feed: Feed | None
     clock_hz: int | None
     counters: Mapping[str, int]
+    residence: Residence | None = None

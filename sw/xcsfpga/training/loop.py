@@ -54,6 +54,7 @@ class Run:
             self.learner.feed,
             self.device.clock_hz,
             dict(self.counters),
+            self.learner.residence,
         )
 
 

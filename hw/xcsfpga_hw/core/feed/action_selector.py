@@ -16,7 +16,8 @@ class ActionSelector(Unit):
     A `directed` sample brings its own action, as its label, and its own reward. So does any
     sample bring its reward, if there is only one action. With `by_vote` or `points`, a prediction
     is a single step. A `supervised` step's action is the label, and it makes no draw.
-    While `frozen`, it drops the samples that are not to be predicted.
+    It drops a sample whose action would be its label, if that is beyond `last_action`. While
+    `frozen`, it drops all samples that are not to be predicted.
 
     Latency: 2 cycles, and 1 more for each further draw. Throughput: a step every 3 cycles.
     """
@@ -65,18 +66,24 @@ class ActionSelector(Unit):
             last=last,
         )
 
+        may_drop = self.build.persistent or self.build.multi_step or self.build.supervised
         with m.FSM():
             with m.State("CHOOSE"), m.If(self.samples.valid):
                 m.d.comb += drawing.eq(~sample.predict & ~told & ~self.frozen)
                 m.d.sync += [action.eq(choice), child_action.eq(choice), mutated.eq(0)]
-                with m.If(sample.predict | self.supervised):
+                with m.If(sample.predict):
                     m.next = "OFFER"
                 with m.Elif(choice <= self.last_action):
                     m.next = "DECIDE"
+                    with m.If(self.supervised):
+                        m.next = "OFFER"
+                if may_drop:
+                    with m.Elif(told):
+                        m.next = "DROP"
                 if self.build.persistent:
                     with m.If(self.frozen & ~sample.predict):
                         m.next = "DROP"
-            if self.build.persistent:
+            if may_drop:
                 with m.State("DROP"):
                     m.d.comb += self.samples.ready.eq(1)
                     m.next = "CHOOSE"

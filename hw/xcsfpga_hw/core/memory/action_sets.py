@@ -120,9 +120,11 @@ class ActionSets(Unit):
             m.d.sync += between_sets.eq(ending)
             with m.If(between_sets):
                 m.d.sync += first.eq(Cat(stops))
+        # An empty set ends as it starts.
+        start = Mux(between_sets & ending & self.build.overlapped, Cat(stops), first)
         m.d.comb += [
             self.recorded.valid.eq(ending & ~self.members[0].payload.searched_only),
-            *fill(self.recorded, first=first, stop=Cat(stops)),
+            *fill(self.recorded, first=start, stop=Cat(stops)),
         ]
 
     def _rings(

@@ -1,5 +1,6 @@
 """Requests carried out exactly once and in order, over a line that may damage them."""
 
+import logging
 import math
 import secrets
 import struct
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from xcsfpga import protocol
-from xcsfpga.devices.serial import frames
+from xcsfpga.devices.serial import frames, sparse
 from xcsfpga.devices.serial.port import Port
 from xcsfpga.errors import LinkError
 from xcsfpga.protocol import CRC_BYTES, HEADER_BYTES, IDENTITY_FIELDS, FlashStatus, Opcode, Status
@@ -29,6 +30,8 @@ FLASH_POLL_SECONDS = 0.02
 # The bridge's own buffer, of 512 bytes or more, is left for escapes.
 MOST_UNREAD_BYTES = 4096 - 128
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(eq=False)
 class Request:
@@ -41,12 +44,21 @@ class Request:
     payload: bytes = b""
     reply_bytes: int = 0
     reply: bytes = b""
+    sparse_row_bytes: int = 0  # if its rows cross without their zeros: the length of a whole one
+
+    @property
+    def sent_count(self) -> int:
+        return self.count | protocol.SPARSE * bool(self.sparse_row_bytes)
 
     def frame(self, sequence: int) -> bytes:
         header = struct.pack(
-            "<BBHH", sequence, self.core << 4 | self.opcode, self.start, self.count
+            "<BBHH", sequence, self.core << 4 | self.opcode, self.start, self.sent_count
         )
         return frames.encode(header + self.payload)
+
+    def whole(self, reply: bytes) -> bytes:
+        expanding = self.sparse_row_bytes and self.reply_bytes
+        return sparse.expand(reply, self.sparse_row_bytes) if expanding else reply
 
     @property
     def cost(self) -> int:
@@ -56,7 +68,14 @@ class Request:
     @property
     def reply_cost(self) -> int:
         """Its reply's room in the host's buffer, with the sequence, the status and the boundary."""
-        return self.reply_bytes + CRC_BYTES + 3
+        size = self.reply_bytes
+        if size and self.sparse_row_bytes:
+            size = sparse.longest(self.count, self.sparse_row_bytes)
+        return size + CRC_BYTES + 3
+
+
+class TakenError(LinkError):
+    """The other UART has opened the board since this link did."""
 
 
 class Reply(NamedTuple):
@@ -70,7 +89,8 @@ class Link:
 
     def __init__(self, port: Port, timeout: float = TIMEOUT_SECONDS) -> None:
         self.port, self.timeout = port, timeout
-        self.retries = 0
+        self.retries, self.was_taken = 0, False
+        self._sent = self._received = 0
         self.open()
 
     def open(self) -> None:
@@ -110,6 +130,7 @@ class Link:
         while True:
             self._send(waiting)
             if not self._in_flight:
+                self._log_traffic()
                 return
             reply = self._receive()
             if reply is None or not self._settle(reply):
@@ -142,7 +163,16 @@ class Link:
             batch.append(request.frame((self._oldest + len(self._in_flight)) % 256))
             self._in_flight.append(request)
         if batch:
-            self.port.write(b"".join(batch))
+            self._write(b"".join(batch))
+
+    def _write(self, data: bytes) -> None:
+        self._sent += len(data)
+        self.port.write(data)
+
+    def _log_traffic(self) -> None:
+        if self._sent:
+            log.debug("An exchange sent %d bytes and received %d.", self._sent, self._received)
+        self._sent = self._received = 0
 
     def _receive(self) -> Reply | None:
         """The next reply, or None if it is damaged or slow to come."""
@@ -152,6 +182,7 @@ class Link:
                 self._replies.append(Reply(body[0], body[1:-1], body[-1]) if body else None)
                 self.damaged_replies += not body
             self._garbled |= bool(data)
+            self._received += len(data)
             if any(self._replies):
                 self._heard, self._garbled = time.monotonic(), False
             elif time.monotonic() - self._heard > self.timeout:
@@ -170,13 +201,20 @@ class Link:
         if reply.status in (Status.OUT_OF_ORDER, Status.BUSY):
             self._met_flash |= reply.status == Status.BUSY
             return False
+        if reply.status == Status.TAKEN:
+            self.was_taken = True
+            raise TakenError(
+                f"Firmware on the header of {self.port.name} took the board over during a pause. "
+                "Stop the firmware while a computer trains the board."
+            )
         request = self._in_flight[age]
-        if reply.status != Status.DONE or len(reply.payload) != request.reply_bytes:
+        payload = request.whole(reply.payload)
+        if reply.status != Status.DONE or len(payload) != request.reply_bytes:
             raise LinkError(
                 f"{self.port.name} refused the request {request.opcode.name}. "
                 "Flash a bitstream built by this version of xcsfpga."
             )
-        request.reply = reply.payload
+        request.reply = payload
         self._retire(age + 1)
         self._credit = min(self._credit + CREDIT_REGAINED, self.identity["buffer_bytes"])
         return True
@@ -212,6 +250,7 @@ class Link:
                     f"The flash of {self.port.name} stays busy. Switch the board off and on."
                 )
             time.sleep(FLASH_POLL_SECONDS)
+        self._log_traffic()
         return identity
 
     def _ask_once(self, opcode: Opcode) -> dict[str, int]:
@@ -221,7 +260,7 @@ class Link:
         while True:
             if time.monotonic() - asked >= self.timeout / PROBES:
                 # The boundary ends whatever half frame the device holds.
-                self.port.write(frames.BOUNDARY + Request(opcode).frame(self._tag))
+                self._write(frames.BOUNDARY + Request(opcode).frame(self._tag))
                 asked = time.monotonic()
             if reply := self._receive():
                 if reply.status == Status.IDENTITY and reply.sequence == self._tag:

@@ -8,11 +8,12 @@ import numpy as np
 
 from xcsfpga import formats, protocol
 from xcsfpga.bits import Integers, Words, unpack_rows
+from xcsfpga.devices.serial import sparse
 from xcsfpga.devices.serial.link import Request
 from xcsfpga.errors import InputError
 from xcsfpga.formats import Capacity, Voting
 from xcsfpga.protocol import TABLE_START, Features, Opcode
-from xcsfpga.state import NO_RULE, RNGS, LearnerState, Rule, guide_of, pending_children
+from xcsfpga.state import RNGS, LearnerState, Rule, guide_of, pending_children, state_rows
 from xcsfpga.window import NO_WINDOW, Window
 
 # Long enough to make the framing cheap, and short enough to survive a noisy line.
@@ -41,6 +42,7 @@ def sample_requests(
     labels: Integers | None = None,
     reply_bytes_each: int = 0,
     most: int = 8 * PAYLOAD_BYTES,
+    first_row: int = 0,
 ) -> Iterator[Request]:
     """Samples packed bit to bit: the inputs and then the label, each from its highest bit."""
     label_bits = 0 if labels is None else (shape.actions - 1).bit_length() or formats.PAYOFF_BITS
@@ -50,34 +52,10 @@ def sample_requests(
         if labels is not None:
             label_columns = labels[start : start + count, None] >> np.arange(label_bits)[::-1] & 1
             bits = np.hstack([bits, label_columns.astype(np.uint8)])
-        first = start if opcode == Opcode.WRITE_TABLE else 0
+        first = first_row + start if opcode == Opcode.WRITE_TABLE else 0
         yield Request(
             opcode, core, first, count, np.packbits(bits).tobytes(), count * reply_bytes_each
         )
-
-
-def row_count(registers: Mapping[str, int]) -> int:
-    """The rows that hold a state with these registers."""
-    guide = registers["inputs"] * registers.get("supervised", 0)
-    return max(registers["size"], registers["slots_used"], formats.PENDING_ENTRIES, guide)
-
-
-def state_rows(state: LearnerState) -> Iterator[dict[str, int]]:
-    """A state as the rows that a core holds."""
-    rules, ring = state.rules | state.pending_rules, state.pending_ring()
-    if state.voting == Voting.NEAREST:
-        # These test every input, so a build with no memory for values can keep them there.
-        rules = {slot: rule._replace(care=rule.value, value=0) for slot, rule in rules.items()}
-    below = dict(zip(state.free[1:], state.free, strict=False))
-    no_child = {field.name: 0 for field in formats.pending_fields(state.needs)}
-    for index in range(row_count(state.learning_registers())):
-        yield {
-            **rules.get(index, NO_RULE._replace(care=below.get(index, 0)))._asdict(),
-            "occupied": index in rules,
-            "micro_slot": state.micro_slots[index] if index < len(state.micro_slots) else 0,
-            **(ring[index] if index < len(ring) else no_child),
-            "guide": state.guide[index] if index < len(state.guide) else 0,
-        }
 
 
 def pack_state_rows(features: Features, state: LearnerState) -> bytes:
@@ -85,23 +63,35 @@ def pack_state_rows(features: Features, state: LearnerState) -> bytes:
     return b"".join(protocol.pack(fields, row) for row in state_rows(state))
 
 
-def stream_dump(features: Features, state: LearnerState, **more: int) -> Dump:
+def stream_dump(
+    features: Features, state: LearnerState, with_rows: bool = True, /, **more: int
+) -> Dump:
     """A state that is ready for a stream's rows, with `more` registers set."""
     how, registers = state.parameters, state.stream_registers(features.longest_window) | more
     window = state.window.latest(how.window) if how.rehearsing else NO_WINDOW
     packed = protocol.pack(features.register_fields, registers)
-    return Dump(packed, pack_state_rows(features, state), window)
+    return Dump(packed, pack_state_rows(features, state) if with_rows else b"", window)
+
+
+class Tags(NamedTuple):
+    """By which a host knows the model on a board, and firmware what its inputs and labels mean."""
+
+    model_tag: int = 0
+    cuts_tag: int = 0
+
+
+NO_TAGS = Tags()
 
 
 def standalone_dump(
-    features: Features, state: LearnerState, model_tag: int, save_every: int, frozen: bool
+    features: Features, state: LearnerState, tags: Tags, save_every: int, frozen: bool
 ) -> Dump:
     """The same for a board that is left alone. `save_every` counts rows, and the chip steps."""
     steps = state.parameters.steps_a_row
     if save_every * steps >> 32:
         raise InputError(f"A board can wait at most {(2**32 - 1) // steps:,} rows between saves.")
     return stream_dump(
-        features, state, model_tag=model_tag, save_every=save_every * steps, frozen=frozen
+        features, state, **tags._asdict(), save_every=save_every * steps, frozen=frozen
     )
 
 
@@ -115,6 +105,11 @@ def write_dump(features: Features, core: int, dump: Dump) -> Iterator[Request]:
 
 def shape_of(registers: Mapping[str, int]) -> Capacity:
     return Capacity(registers["inputs"], registers["population_size"], registers["last_action"] + 1)
+
+
+def read_registers(features: Features, core: int) -> Request:
+    size = protocol.byte_count(features.register_fields)
+    return Request(Opcode.READ_REGISTERS, core, reply_bytes=size)
 
 
 def read_window(features: Features, core: int, registers: Mapping[str, int]) -> Iterator[Request]:
@@ -140,16 +135,23 @@ def parse_window(features: Features, shape: Capacity, data: bytes) -> Window:
 
 def write_rows(features: Features, core: int, rows: bytes) -> Iterator[Request]:
     size = protocol.byte_count(features.row_fields)
-    for start, count in spans(len(rows) // size, PAYLOAD_BYTES // size):
-        yield Request(
-            Opcode.WRITE_ROWS, core, start, count, rows[start * size : (start + count) * size]
-        )
+    squeezed = size * features.has_sparse_rows
+    for start, count in spans(len(rows) // size, _rows_a_request(features)):
+        part = rows[start * size : (start + count) * size]
+        part = sparse.squeeze(part, size) if squeezed else part
+        yield Request(Opcode.WRITE_ROWS, core, start, count, part, sparse_row_bytes=squeezed)
 
 
 def read_rows(features: Features, core: int, rows: int) -> Iterator[Request]:
     size = protocol.byte_count(features.row_fields)
-    for start, count in spans(rows, PAYLOAD_BYTES // size):
-        yield Request(Opcode.READ_ROWS, core, start, count, reply_bytes=count * size)
+    squeezed = size * features.has_sparse_rows
+    for start, count in spans(rows, _rows_a_request(features)):
+        yield Request(Opcode.READ_ROWS, core, start, count, b"", count * size, b"", squeezed)
+
+
+def _rows_a_request(features: Features) -> int:
+    size = protocol.byte_count(features.row_fields)
+    return PAYLOAD_BYTES // (sparse.longest(1, size) if features.has_sparse_rows else size)
 
 
 def parse_rows(features: Features, data: bytes) -> list[dict[str, int]]:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from xcsfpga import training
+from xcsfpga.bits import Words
 from xcsfpga.devices.base import Predictions
 from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.encoding.given_cuts import given_cuts
@@ -165,6 +166,9 @@ class XCSEstimator(_Fitted, RuleEstimator):
     def _predict_in_software(self, X: Any) -> Predictions:
         return self._state().predict(self._situations(X))
 
+    def _predict_on(self, device: str, situations: Words, with_payoffs: bool) -> Predictions:
+        return self._state().predict_on(device, situations, with_payoffs)
+
     # Fitting.
 
     @all_or_nothing
@@ -176,7 +180,7 @@ class XCSEstimator(_Fitted, RuleEstimator):
         with self._advising_on_size(0 if self.population_size else WIDE_RULES):
             self.result_ = training.run(job, self.device, callbacks)
         samples = Samples(rows.situations, state.schema.labels(rows.labels))
-        self.fit_state_ = state.fitted(self.result_.progress, samples)
+        self.fit_state_ = state.fitted(self.result_.progress, samples, self.result_.residence)
         return self
 
     def plan(self, X: Any, y: Any) -> tuple[Job, Schema]:

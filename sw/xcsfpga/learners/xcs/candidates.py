@@ -68,7 +68,7 @@ def candidates_for(
             "additions": min(changed.additions, usual.additions),
         }
         if general:
-            steps = min(max(STEPS_FOR_A_ROW * (source.size + 1), FEWEST_STEPS), steps)
+            steps = min(max(STEPS_FOR_A_ROW * source.row_count, FEWEST_STEPS), steps)
         parameters = changed.updated({**sizes, **given})
         candidate = Candidate(f"{learning}, {name}", parameters, steps, general, favour)
         # The user's settings may have left some alike.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga.bits import Words, word_count
-from xcsfpga.devices.base import Predictions
+from xcsfpga.devices.base import Predictions, Residence
 from xcsfpga.errors import InputError
 from xcsfpga.formats import MIDDLE_PAYOFF
 from xcsfpga.learners.xcs.choice import Choice
@@ -130,12 +130,25 @@ class FitState:
         """What `rules` give on `cpu`."""
         if not self._is_live:
             return predict(self.rules, situations)
-        found = self.learner.predict(situations)
+        return self._with_fallback(self.learner.predict(situations), situations)
+
+    def predict_on(self, device: str, situations: Words, with_payoffs: bool) -> Predictions:
+        """The same on a board, which is borrowed unless it holds the whole population already."""
+        if self.compact_rules is None:
+            wanted = with_payoffs or bool(self.schema.scale)
+            if found := self.learner.predict_where_it_was_left(situations, device, wanted):
+                return self._with_fallback(found, situations)
+        return predict(self.rules, situations, device, with_payoffs)
+
+    def _with_fallback(self, found: Predictions, situations: Words) -> Predictions:
+        """From the population's predictions."""
         if found.matched.all() or (self.schema.scale and self.learner.parameters.points):
             return found
         if self.schema.scale:
             return predict(self.rules, situations)
-        found.actions[~found.matched] = np.argmax(self._class_counts(self.window))
+        live = self._is_live
+        fallback = np.argmax(self._class_counts(self.window)) if live else self.rules.fallback
+        found.actions[~found.matched] = fallback
         return found
 
     def probabilities(self, found: Predictions) -> NDArray[np.float64]:
@@ -157,9 +170,11 @@ class FitState:
             return importances.by_shuffling(self.rules, situations)
         return importances.by_support(self.rules)
 
-    def fitted(self, progress: Progress, samples: Samples) -> Self:
+    def fitted(
+        self, progress: Progress, samples: Samples, residence: Residence | None = None
+    ) -> Self:
         """After a run on these rows. The rules are counted on them all."""
-        fitted = replace(self, learner=OnlineLearner(progress), raw=None)
+        fitted = replace(self, learner=OnlineLearner(progress, residence=residence), raw=None)
         fitted.stream = Stream(waiting=self.stream.waiting)
         rules = fitted._compacted(samples) if self.settings.compacting else None
         fitted.compact_rules = fitted.table_rules = rules

@@ -7,10 +7,13 @@ from typing import Any
 
 from xcsfpga.bits import Words
 from xcsfpga.devices import open_device
-from xcsfpga.devices.base import Predictions
+from xcsfpga.devices.base import Predictions, Residence
+from xcsfpga.devices.board import Board
+from xcsfpga.devices.board_learner import BoardLearner
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
+from xcsfpga.storage import receipts
 from xcsfpga.training import Progress
 
 # Ctrl-C is heard only between batches.
@@ -21,10 +24,17 @@ class OnlineLearner:
     """It stays in the reference's memory, which is quick to copy and slow to turn into a state.
 
     It never changes: learning gives a new one, so a call that fails leaves the old one whole.
+    A board keeps it between calls. The reference takes the same steps, which costs far less than
+    reading the rules back, so nothing is lost if the board is unplugged.
     """
 
-    def __init__(self, origin: Progress, learner: CpuLearner | None = None) -> None:
-        self._origin, self._moved_on = origin, learner is not None
+    def __init__(
+        self,
+        origin: Progress,
+        learner: CpuLearner | None = None,
+        residence: Residence | None = None,
+    ) -> None:
+        self._origin, self._moved_on, self.residence = origin, learner is not None, residence
         self._scratch_in_use = threading.Lock()
         self.parameters = origin.state.parameters
         if learner:
@@ -36,27 +46,61 @@ class OnlineLearner:
 
     @cached_property
     def progress(self) -> Progress:
-        return replace(self._origin, state=self.cpu.state()) if self._moved_on else self._origin
+        if not self._moved_on:
+            return self._origin
+        state = self.cpu.state()
+        if self.residence:
+            receipts.note_read(state)
+        return replace(self._origin, state=state)
 
     def with_state(self, state: LearnerState) -> "OnlineLearner":
-        return OnlineLearner(replace(self._origin, state=state))
+        kept = (
+            self.residence if self.residence and state.rules is self.progress.state.rules else None
+        )
+        residence = kept and kept._replace(streaming=False)
+        return OnlineLearner(replace(self._origin, state=state), residence=residence)
 
     def after(self, samples: Samples, device: str) -> "OnlineLearner":
         """Once it has learned these rows of the stream, in order."""
-        if str(device).lower() != "cpu":
-            state = self.progress.state
-            with open_device(device, state.device_needs(stream=True)) as opened:
-                on_board = opened.start(state)
-                on_board.learn(samples)
-                return self.with_state(on_board.state())
         learner = self.cpu.copy()
         for start in range(0, len(samples.labels), BATCH):
             learner.learn(samples.take(slice(start, start + BATCH)))
-        return OnlineLearner(self._origin, learner)
+        if str(device).lower() == "cpu":
+            return OnlineLearner(self._origin, learner)
+        with open_device(device, self._origin.state.device_needs(stream=True)) as board:
+            assert isinstance(board, Board)
+            on_board = self._streaming_on(board)
+            on_board.learn_as(samples, learner.fingerprint())
+        return OnlineLearner(
+            self._origin, learner, on_board.residence if board.keeps_backups else None
+        )
+
+    def _streaming_on(self, board: Board) -> BoardLearner:
+        """Send the board only what it lacks."""
+        board.check_fit(self._origin.state.device_needs(stream=True))
+        if not (self.residence and (held := board.holding(self.residence))):
+            return board.start(self.progress.state)
+        if self.residence.streaming:
+            return BoardLearner(board, 0, self._origin.state, residence=self.residence)
+        learner = BoardLearner(board, 0, self.progress.state)
+        learner.load(held)
+        return learner
 
     def predict(self, situations: Words) -> Predictions:
         with self._scratch_in_use:
             return self.cpu.predict(situations, with_payoffs=True)
+
+    def predict_where_it_was_left(
+        self, situations: Words, device: str, with_payoffs: bool
+    ) -> Predictions | None:
+        """None unless that board still holds it."""
+        if not self.residence or device.lower().startswith("sim"):
+            return None
+        with open_device(device) as board:
+            if not (isinstance(board, Board) and board.holding(self.residence)):
+                return None
+            learner = BoardLearner(board, 0, self._origin.state, residence=self.residence)
+            return learner.predict(situations, with_payoffs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OnlineLearner, (self.progress,)

@@ -1,0 +1,84 @@
+"""A model stays on the board between calls, and long tables pass through a window."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import xcsfpga
+from xcsfpga.devices import open_board
+from xcsfpga.devices.base import Feed
+from xcsfpga.devices.cpu import Cpu
+from xcsfpga.devices.serial import link
+from xcsfpga.sources import Multiplexer, TableSource
+from xcsfpga.training import Job, train
+from xcsfpga_boards.presets import PRESETS
+
+BUILD = PRESETS["ulx3s-12f"].build
+X = pd.DataFrame(np.random.RandomState(0).rand(400, 3), columns=["a", "b", "c"])
+Y = np.where(X.a + X.b > 1, "high", "low")
+SMALL = {"population_size": 200, "max_bits": 12, "n_steps": 2000, "random_state": 0}
+
+
+@pytest.fixture
+def traffic(caplog):
+    """The bytes that have crossed the link since it was last asked."""
+    caplog.set_level(logging.DEBUG, link.log.name)
+
+    def traffic():
+        crossed = sum(sum(each.args) for each in caplog.records if each.name == link.log.name)
+        caplog.clear()
+        return crossed
+
+    return traffic
+
+
+def held(port, model):
+    with open_board(port, timeout=300) as board:
+        state = board.held_state(model.board_state())
+    return replace(state, fallback=model.state_.fallback)
+
+
+@pytest.mark.parametrize("learning", ["points", "supervised"])
+def test_a_row_after_fit_moves_no_rules(simulate, traffic, learning):
+    port = simulate(BUILD).port
+    model, twin = (
+        xcsfpga.XCSClassifier(**SMALL, learning=learning, device=device).fit(X[:300], Y[:300])
+        for device in (port, "cpu")
+    )
+    assert traffic() > 3000
+    assert model.predict_proba(X[:1]).tolist() == twin.predict_proba(X[:1]).tolist()
+    assert traffic() < 300
+    for row in range(300, 305):
+        for each in model, twin:
+            each.partial_fit(X[row : row + 1], Y[row : row + 1])
+        # The first row brings the window.
+        assert traffic() < (500 if row > 300 else 1500)
+    assert model.predict(X).tolist() == twin.predict(X).tolist()
+    assert held(port, twin) == model.state_ == twin.state_
+
+
+def test_nothing_is_lost_when_another_job_takes_the_board(simulate):
+    port = simulate(BUILD).port
+    model, twin = (xcsfpga.XCSClassifier(**SMALL, device=d).fit(X, Y) for d in (port, "cpu"))
+    for start in 0, 10:
+        # With the labels swapped, it leaves the same counts and random numbers in the registers.
+        xcsfpga.XCSClassifier(**SMALL, device=port).fit(X, Y == "high")
+        assert model.predict(X[:50]).tolist() == twin.predict(X[:50]).tolist()
+        for each in model, twin:
+            each.partial_fit(X[start : start + 10], Y[start : start + 10])
+    assert held(port, twin) == model.state_ == twin.state_
+
+
+def test_a_long_table_crosses_once_for_many_steps_and_equals_cpu(simulate, traffic):
+    source = TableSource("long", 20, 2, Multiplexer(4).draw(1, 5000)[0])
+    job = Job.new(source, source.usual_settings({"population_size": 64})[0], steps=5000)
+    expected = next(train([job], Cpu())).progress()
+    with open_board(simulate(PRESETS["ulx3s-85f"].build).port, timeout=300) as board:
+        halfway = next(train([replace(job, last_step=2100)], board)).progress()
+        traffic()
+        run = next(train([job.resumed(halfway)], board))
+        assert traffic() < 4096 * 21 / 8 + 7000
+        assert (run.learner.feed, run.progress()) == (Feed.REPLAY, expected)
