@@ -52,7 +52,7 @@ def build_bitstream(
     report("Synthesising")
     record.unlink(missing_ok=True)
     tools.prepare(BoardTop(preset.build))
-    tools.synthesise(small=bool(preset.rated_luts))
+    tools.synthesise()
     clock_mhz, best = preset.build.clock_hz / 1e6, 0.0
     for tried in range(PLACEMENTS):
         report(f"Placing and routing, try {tried + 1} of at most {PLACEMENTS}")

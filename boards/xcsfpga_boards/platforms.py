@@ -25,7 +25,7 @@ def _header_uart(connector: str, rx: str, tx: str) -> Resource:
 
 
 # By the module of amaranth-boards. Nothing else on these boards uses the header's pins.
-ADDED_RESOURCES = {
+ADDED_RESOURCES: dict[str, list[Any]] = {
     "amaranth_boards.ulx3s": [ESP32_GPIO0, _header_uart("gpio", rx="0+", tx="1+")],
     "amaranth_boards.ecpix5": [_header_uart("pmod", rx="3", tx="2")],
 }

@@ -112,7 +112,7 @@ PRESETS = {
             "ulx3s-12f",
             "amaranth_boards.ulx3s:ULX3S_12F_Platform",
             "ulx3s",
-            _MEDIUM,
+            replace(_MEDIUM, stage_counters=False, step_queues=False),
             rated_luts=12_000,
             rated_rams=32,
         ),

@@ -22,8 +22,6 @@ RELAX_MEMORIES = (
 # Yosys tells ABC that a wire takes 300 ps, and ABC then lets logic grow as slow as a block RAM's
 # read. A routed wire takes about 1,000. This also balances the logic first, for depth.
 ECP5_MAPPING = "&scorr; &sweep; &st; &if -g -K 6; &dch -f; &if -W 1000; &mfs\n"
-# Without that balancing, for a chip that is nearly full.
-SMALL_ECP5_MAPPING = "&scorr; &sweep; &dc2; &dch -f; &if -W 1000 -R 15; &mfs\n"
 
 
 def find_tool(name: str, system: bool = False) -> str:
@@ -64,9 +62,9 @@ class Toolchain:
         for command in "yosys", self._route[0], self._pack[0]:
             find_tool(command, self.system)
 
-    def synthesise(self, first: str = "", last: str = "", small: bool = False) -> None:
+    def synthesise(self, first: str = "", last: str = "") -> None:
         synth = "scratchpad -set abc9.script ./mapping.abc; synth_ecp5"
-        (self.folder / "mapping.abc").write_text(SMALL_ECP5_MAPPING if small else ECP5_MAPPING)
+        (self.folder / "mapping.abc").write_text(ECP5_MAPPING)
         if self.ice40:
             synth = (
                 "synth_ice40 -dsp" if self.platform.device.startswith("iCE40UP") else "synth_ice40"

@@ -26,6 +26,7 @@ class Build(Features):
     cores: int = 1
     shards: int = 1  # rules updated each cycle
     lean: bool = False  # spends logic and a few cycles to save block RAM
+    step_queues: bool = True  # spends logic to let several steps wait between two stages
     baud: int = protocol.BAUD
     header_baud: int = 0  # of a second UART, if there is one
     # For benches: reading an address while it is written gives wrong data, as it may on a chip.

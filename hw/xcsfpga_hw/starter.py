@@ -87,7 +87,8 @@ class TrainedCore(Unit):
         packed = (protocol.pack(build.row_fields, row) for row in state_rows(self._state))
         rows = [int.from_bytes(row, "little") for row in packed]
         written = bits_of(core.write_row.payload)
-        m.submodules.rom = rom = Memory(shape=len(written), depth=len(rows), init=rows)
+        rom: Any = Memory(shape=len(written), depth=len(rows), init=rows)
+        m.submodules.rom = rom
         reader, loaded = rom.read_port(), Signal()
         m.d.comb += [
             core.shift.eq(starter.shift),

@@ -110,7 +110,7 @@ def test_it_equals_python_on_every_row_with_stalls(run, learner):
 
 
 def test_the_testbench_fails_on_another_model(run):
-    X, score = table(200, 0, ["red", "green"])
+    X, _ = table(200, 0, ["red", "green"])
     model = xcsfpga.XCSClassifier(cuts={"size": [2]}, n_steps=500, compact=True)
     for name, y in ("other", X["size"] <= 2), ("fruit", X["size"] > 2):
         model.fit(X, y).save("m.json")

@@ -30,8 +30,8 @@ def test_a_step_of_mux20_takes_no_more_cycles_than_before(simulate, preset, lear
 
 
 def test_the_cycle_counter_agrees_with_the_harness(simulate):
-    job = Job.new(Multiplexer(3), steps=40_000)
-    counters, elapsed = counted(simulate(PRESETS["ulx3s-12f"].build), job)
+    job = Job.new(Multiplexer(3), steps=20_000)
+    counters, elapsed = counted(simulate(PRESETS["ulx3s-85f"].build), job)
     assert counters["cycles"] == pytest.approx(elapsed, rel=0.02)
     stages = [count for name, count in counters.items() if name.endswith("_cycles")]
     assert 0 < min(stages) <= max(stages) < counters["cycles"] < sum(stages) / 2

@@ -107,22 +107,23 @@ class Core(Unit):
         # The stages, in a step's order, and the buffer after each. Unless the build is overlapped
         # most buffers are wires, and those stages work in turn.
         overlap = build.overlapped
+        queue = overlap * (4 if build.step_queues else 1)
         self.sampled = Buffer(build, records.Sample, overlap)
         self.selector = ActionSelector(build)
         self.scanner = Scanner(build)
         self.scanned = Buffer(build, records.Step, 4 if overlap else 1)
         self.commit = CommitOffspring(build)
         self.update_pass = UpdatePass(build)
-        self.read = Buffer(build, records.CommittedStep, 2 * overlap)
+        self.read = Buffer(build, records.CommittedStep, min(queue, 2))
         self.summary = SetSummary(build)
         self.fitness_pass = FitnessPass(build)
         self.shared = Buffer(build, records.UpdatedStep, overlap)
         self.deletion_pass = DeletionPass(build)
-        self.selected = Buffer(build, records.SelectedStep, 4 * overlap)
+        self.selected = Buffer(build, records.SelectedStep, queue)
         self.masks = Masks(build)
         self.masked = Buffer(build, records.MaskedStep, overlap)
         self.breeder = Breeder(build)
-        self.bred = Buffer(build, records.BredStep, 4 * overlap)
+        self.bred = Buffer(build, records.BredStep, queue)
         self.insertion = Insertion(build)
 
         # What they send rules through.
@@ -322,7 +323,9 @@ class Core(Unit):
         feed_shards(m, self.population.addends, scorer.rules)
         # A weak step has the fitness bank to itself until its deletion windows have been read.
         windows = self.deletion_pass.steps
-        judged = scorer.summed & ~scorer.weak | fires(windows) & ~windows.payload.safe
+        # A step with no children leaves two cycles before a read would find its corrections.
+        left = Stage(m, {"valid": fires(windows) & ~windows.payload.safe}).after(2)
+        judged = scorer.summed & ~scorer.weak | left.valid
         m.d.comb += [
             scorer.reward.eq(self.summary.steps.payload.reward),
             self.summary.summed.eq(scorer.summed),

@@ -12,6 +12,7 @@ import typer
 from xcsfpga.cli import (
     backups,
     bench,
+    example,
     export,
     firmware,
     flash_model,
@@ -29,6 +30,7 @@ from xcsfpga.errors import XcsfpgaError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Learning": (
+        example.example,
         train.train,
         stream.stream,
         models.predict,
@@ -47,7 +49,7 @@ PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         backups.backups,
         backups.restore,
     ),
-    "Firmware": (export.export, firmware.driver, firmware.image),
+    "Firmware and logic": (export.export, firmware.driver, firmware.image),
     "Hardware design": (gateware.verilog, gateware.synth),
     "This machine": (health.setup, health.doctor),
 }

@@ -6,25 +6,32 @@ from typing import Any
 
 from xcsfpga.cli.fitting import Outcome
 from xcsfpga.encoding.wording import quoted
+from xcsfpga.rules import formatting
+from xcsfpga.rules.ruleset import RuleSet
 
 TOP_RULES = 10
 MOST_CONFUSION_CLASSES = 12
 SHOWN_SETTINGS = "learning", "max_tests", "population_size", "class_weight"
 
 
-def training_report(facts: dict[str, Any], outcome: Outcome, written: Sequence[Path]) -> str:
+def training_report(
+    facts: dict[str, Any], outcome: Outcome, written: Sequence[Path], exact: bool
+) -> str:
     lines = (_errors if "r2" in facts else _accuracy)(facts, outcome.tested_on)
+    rules = outcome.rules
     lines += [
         "",
         f"{facts['rules']:,} rule{'s' * (facts['rules'] != 1)}:",
-        outcome.rules.text(TOP_RULES),
+        formatting.text(rules, TOP_RULES, exact)
+        if isinstance(rules, RuleSet)
+        else rules.text(TOP_RULES),
         "",
     ]
     if facts.get("choice"):
-        lines += [*_choice(facts["choice"]), ""]
+        lines += _choice(facts["choice"])[: None if exact else 1]
     if facts["steps"]:
         lines.append(f"{facts['steps']:,} steps on {facts['device']} in {facts['seconds']:.2f} s.")
-        lines.append(f"Population SHA-256 {facts['population_sha256']}")
+        lines += [f"Population SHA-256 {facts['population_sha256']}"] if exact else []
     if cycles := facts.get("cycles_per_step"):
         kind = "simulated cycles" if facts["device"].startswith("sim") else "cycles"
         rate = f"{facts['clock_mhz'] * 1e6 / cycles:,.0f} steps/s at {facts['clock_mhz']:g} MHz"

@@ -33,7 +33,10 @@ def train(
         int, typer.Option(help="The same seed gives the same model on every device.")
     ] = 0,
     feed: Annotated[
-        Feed | None, typer.Option(help="How samples reach the chip.", show_default="the fastest")
+        Feed | None,
+        typer.Option(
+            help="How rows reach the chip. It changes no result.", show_default="the fastest"
+        ),
     ] = None,
     settings: options.Settings = None,
     output: Annotated[
@@ -53,7 +56,7 @@ def train(
     sheet: options.SheetName = None,
     exact_case: options.ExactCase = False,
     verify: Annotated[
-        bool, typer.Option("--verify", help="Check the population against the reference's.")
+        bool, typer.Option("--verify", help="Check that the device learned exactly what cpu does.")
     ] = False,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from this job's checkpoint.")
@@ -61,10 +64,16 @@ def train(
     checkpoint_seconds: Annotated[
         float, typer.Option(min=0, help="Time between checkpoints.")
     ] = 30,
+    exact: Annotated[
+        bool,
+        typer.Option(
+            "--exact", help="Also print the rules' arithmetic, each trial's loss, and the hash."
+        ),
+    ] = False,
     force: console.Force = False,
     as_json: console.Json = False,
 ) -> None:
-    """Learn rules from a table or a problem."""
+    """Learn rules from a table, or from a built-in problem such as mux6."""
     from xcsfpga.cli import fitting, reports, training_data
     from xcsfpga.cli.callbacks import Terminal, UseFeed
     from xcsfpga.training.checkpoints import Checkpoints
@@ -93,8 +102,9 @@ def train(
     request = fitting.Request(algorithm, settings, steps, seed, device)
     checkpoints = Checkpoints(output.parent if output else Path(), checkpoint_seconds, resume)
     curve, terminal = Curve(), Terminal(checkpoints)
-    callbacks = [UseFeed(feed), terminal, *[Verification()] * verify, checkpoints]
-    callbacks += [curve] * bool(plot)
+    callbacks = [UseFeed(feed), terminal, *([Verification()] if verify else []), checkpoints]
+    if plot:
+        callbacks.append(curve)
     try:
         if isinstance(found, Problem) and algorithm == "xcs":
             outcome = fitting.fit_problem(found, request, callbacks)
@@ -130,7 +140,8 @@ def train(
     if as_json:
         console.print_json(facts)
     else:
-        print(reports.training_report(facts, outcome, [path for path in (output, plot) if path]))
+        written = [path for path in (output, plot) if path]
+        print(reports.training_report(facts, outcome, written, exact))
 
 
 def check_outputs(

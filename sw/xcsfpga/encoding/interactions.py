@@ -33,7 +33,7 @@ def level_bounds(values: NDArray[Any]) -> NDArray[Any]:
         return distinct[1:]
     below = np.cumsum(counts)[:-1] / len(values)
     nearest = abs(below - np.arange(1, LEVELS)[:, None] / LEVELS).argmin(axis=1)
-    return distinct.take(np.unique(nearest) + 1)
+    return np.asarray(distinct[np.unique(nearest) + 1])
 
 
 def levels_of(values: NDArray[Any]) -> Integers:

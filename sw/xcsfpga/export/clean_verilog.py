@@ -9,9 +9,9 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 from operator import ge, gt, le, lt
+from typing import Any
 
 from amaranth.back import rtlil
-from amaranth.lib import wiring
 
 from xcsfpga.errors import ToolError
 
@@ -41,7 +41,7 @@ _CLEARED_MEMORY = re.compile(r"  initial begin\n(?:    (\S+ ?)\[(\d+)\] = (\d+)'
 _LONGEST_LOOP = 4096
 
 
-def clean_verilog(component: wiring.Component, name: str) -> str:
+def clean_verilog(component: Any, name: str) -> str:
     netlist = _CELL.sub(_with_explicit_widths, rtlil.convert(component, name=name, emit_src=False))
     attributes = " ".join(f"-remove {each}" for each in _ATTRIBUTES)
     yosys = subprocess.run(

@@ -51,12 +51,12 @@ def line(rules: "RuleSet", index: int) -> Line | ValueLine:
     return WeighedLine(condition, conclusion, *record, *shares)
 
 
-def text(rules: "RuleSet", top: int | None) -> str:
+def text(rules: "RuleSet", top: int | None, exact: bool = True) -> str:
+    """Unless it is `exact`, a long account of how rules are combined gives way to its gist."""
     lines = first_lines([str(line(rules, index)) for index in range(len(rules))[:top]], len(rules))
+    how_many = "ANY" if rules.scale and rules.adds_points else "SEVERAL"
     endings = {
-        f"WHERE {'ANY' if rules.scale and rules.adds_points else 'SEVERAL'} MATCH,": _combination(
-            rules
-        ),
+        f"WHERE {how_many} MATCH,": _combination(rules) if exact else _gist(rules),
         "OTHERWISE": _otherwise(rules),
         "A MISSING VALUE": missing_values(rules.encoder),
     }
@@ -142,6 +142,14 @@ def _combination(rules: "RuleSet") -> str:
             return "the mean of their values, by weight"
     unnamed = f"{INITIAL_PREDICTION / PAYOFF_MAX:.5f}"
     return mean_in_words("class", "payoff", unnamed, f"1/{PAYOFF_MAX}") + _tie(rules)
+
+
+def _gist(rules: "RuleSet") -> str:
+    if isinstance(rules.aggregation, MeanPayoff | ShrunkMean) and not rules.scale:
+        return (
+            "the class whose rules promise the highest payoff wins (--exact gives the arithmetic)"
+        )
+    return _combination(rules).removesuffix(_tie(rules))
 
 
 def _tie(rules: "RuleSet") -> str:

@@ -121,7 +121,7 @@ class Population(Unit):
             [[self.read_link, self.read_parent, each] for each in self.read_condition],
             self._bank(m, condition, [], 1),
         )
-        searching = Cat(port.valid for port in (self.read_parent, *self.read_condition)).any()
+        searching = Cat(self.read_parent.valid, *(port.valid for port in self.read_condition)).any()
         m.d.comb += [
             self.read_link.ready.eq(~searching),
             self.write_slot.ready.eq(~Cat(self._waits).any()),

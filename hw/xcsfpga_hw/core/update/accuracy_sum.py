@@ -38,7 +38,7 @@ class AccuracySum(Unit):
             ]
         named = {f"part_{shard}": part for shard, part in enumerate(parts)}
         stage = shards[0].then(pipelined, valid=shards[0].ending, top=top, **named)
-        total = sum(getattr(stage, name) for name in named)
+        total: Any = sum(getattr(stage, name) for name in named)
         stage = stage.then(
             pipelined, total=total[BIN_ORDERS:][: len(shards[0].high) + len(parts) - 1]
         )

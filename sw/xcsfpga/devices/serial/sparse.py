@@ -21,7 +21,7 @@ def squeeze(rows: bytes, row_bytes: int) -> bytes:
     flagged = np.hstack([np.packbits(groups, axis=1, bitorder="little"), groups])
     kept = flagged != 0
     kept[:, 0] = True
-    return flagged[kept].tobytes()
+    return bytes(flagged[kept])
 
 
 def expand(data: bytes, row_bytes: int) -> bytes:

@@ -148,7 +148,7 @@ class FitState:
             return predict(self.rules, situations)
         live = self._is_live
         fallback = np.argmax(self._class_counts(self.window)) if live else self.rules.fallback
-        found.actions[~found.matched] = fallback
+        found.actions[~found.matched] = fallback or 0
         return found
 
     def probabilities(self, found: Predictions) -> NDArray[np.float64]:
