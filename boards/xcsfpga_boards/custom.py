@@ -3,7 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from xcsfpga.protocol import BAUD
 from xcsfpga_boards.presets import PRESETS, Preset, find_preset
+from xcsfpga_hw.build import makes_baud
 
 # Past this, an 85F has too few block RAMs for a match index of 128 lanes.
 MOST_NARROW_INPUTS = 64
@@ -13,7 +15,8 @@ def custom_preset(name: str, **sizes: Any) -> Preset:
     """A preset, or a platform given as module:Class, with the sizes that are not None changed.
 
     A platform starts from the sizes of `icebreaker` if it is an iCE40, and else of `ulx3s-12f`.
-    With many inputs, a preset takes the layout and clock of its wide twin.
+    With many inputs, a preset takes the layout and clock of its wide twin. With a clock that
+    cannot make its fast baud rate, it takes the usual one.
     """
     if ":" in name:
         from xcsfpga_boards.platforms import is_ice40, open_platform
@@ -33,6 +36,8 @@ def custom_preset(name: str, **sizes: Any) -> Preset:
         preset = replace(preset, build=replace(preset.build, **layout))
     if "clock_mhz" in changes:
         changes["clock_hz"] = round(changes.pop("clock_mhz") * 1e6)
+    if changes.get("clock_hz") and not makes_baud(changes["clock_hz"], preset.build.baud):
+        changes.setdefault("baud", BAUD)
     room = {size: changes.pop(size) for size in ("inputs", "rules", "actions") if size in changes}
     capacity = replace(preset.build.capacity, **room)
     most_lanes = 1 << max(capacity.rules.bit_length() - 2, 1)

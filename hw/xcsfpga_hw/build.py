@@ -73,7 +73,7 @@ class Build(Features):
 
     def _check_baud(self, baud: int) -> None:
         _check_range("baud", baud, 9600, self.clock_hz // MIN_BIT_CYCLES)
-        if abs(self.clock_hz / round(self.clock_hz / baud) / baud - 1) > MAX_BAUD_ERROR:
+        if not makes_baud(self.clock_hz, baud):
             raise InputError(
                 f"A {self.clock_hz / 1e6:g} MHz clock cannot make {baud} baud to within "
                 f"{MAX_BAUD_ERROR:.0%}. Choose another clock."
@@ -122,6 +122,11 @@ class Build(Features):
     @property
     def ram_latency(self) -> int:
         return 2 if self.pipelined else 1
+
+
+def makes_baud(clock_hz: int, baud: int) -> bool:
+    bit_cycles = max(round(clock_hz / baud), MIN_BIT_CYCLES)
+    return abs(clock_hz / bit_cycles / baud - 1) <= MAX_BAUD_ERROR
 
 
 def _check_range(name: str, value: int, lowest: int, highest: int) -> None:

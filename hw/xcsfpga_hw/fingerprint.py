@@ -7,9 +7,9 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from xcsfpga import formats, parameters, protocol, state, window
+from xcsfpga import bits, formats, parameters, protocol, state, window
 
-DEFINITIONS = formats, parameters, protocol, state, window
+DEFINITIONS = bits, formats, parameters, protocol, state, window
 
 
 def gateware_fingerprint(more_sources: Iterable[Path], *settings: object) -> str:

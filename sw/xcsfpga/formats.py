@@ -108,8 +108,9 @@ BIN_ORDERS = 8
 BIN_SHIFT = LOG_FRACTION + 3
 NOISE_BITS = 6
 NOISE_MASK = (1 << NOISE_BITS) - 1
-# A roulette's noise is these three digits of a product, XORed. Its factors are halves of a draw.
-SPIN_DIGITS, SPIN_BITS = (4, 10, 16), 16
+# A roulette's noise is these three digits of a product, XORed. Its factors are halves of a draw,
+# which is rotated for the second parent.
+SPIN_DIGITS, SPIN_BITS, SPIN_TURN = (4, 10, 16), 16, 8
 NOISE_OFFSET = 3 * LOG_ONE
 
 LOG_TABLE = tuple(round(LOG_ONE * math.log2(1 + i / LOG_ONE)) for i in range(LOG_ONE))

@@ -5,6 +5,7 @@ from amaranth import ClockDomain, Module
 from amaranth.sim import Simulator
 
 from xcsfpga.errors import InputError, ToolError
+from xcsfpga.protocol import FLASH_START
 from xcsfpga_boards import bitstream, pll
 from xcsfpga_boards.board_top import BoardTop
 from xcsfpga_boards.clocking import PowerOnReset
@@ -25,7 +26,9 @@ def test_pll_and_baud_are_within_the_data_sheets(preset):
     assert 10e6 <= detector <= 133e6
     assert vco_mhz[0] <= detector * dividers.feedback / 1e6 <= vco_mhz[1]
     assert detector * dividers.feedback / dividers.output == pytest.approx(build.clock_hz, abs=1e-3)
-    assert build.clock_hz / build.bit_cycles == pytest.approx(3e6, rel=0.006)
+    assert build.clock_hz / build.bit_cycles == pytest.approx(
+        12e6 if "ecpix5" in preset.name else 3e6, rel=0.006
+    )
 
 
 def test_an_impossible_clock_names_the_nearest():
@@ -124,12 +127,29 @@ def test_a_build_that_falls_short_leaves_no_bitstream(monkeypatch, tmp_path, fma
     assert not (tmp_path / "top.bit").exists()
 
 
+def test_a_bitstream_and_a_model_both_fit_behind_a_bootloader(monkeypatch, tmp_path):
+    (tmp_path / "openFPGALoader").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    *_, flag, offset = loader_command(PRESETS["ulx3s-85f"], Memory.FLASH, bootloader=True)
+    assert (flag, offset) == ("--offset", "2097152") and int(offset) + 2_400_000 < FLASH_START
+
+
 @pytest.mark.parametrize(
     ("installed", "preset", "memory", "expected"),
     [
         ("openFPGALoader", "ulx3s-85f", None, "openFPGALoader -b ulx3s --write-sram"),
-        ("openFPGALoader", "ecpix5-85f", Memory.FLASH, "openFPGALoader -b ecpix5 --write-flash"),
-        ("openFPGALoader", "icebreaker", None, "openFPGALoader -b ice40_generic --write-flash"),
+        (
+            "openFPGALoader",
+            "ecpix5-85f",
+            Memory.FLASH,
+            "openFPGALoader -b ecpix5 --write-flash --verify",
+        ),
+        (
+            "openFPGALoader",
+            "icebreaker",
+            None,
+            "openFPGALoader -b ice40_generic --write-flash --verify",
+        ),
         ("iceprog", "icebreaker", None, "iceprog"),
         ("iceprog", "icebreaker", Memory.SRAM, "iceprog -S"),
         ("iceprog", "ulx3s-12f", None, None),

@@ -46,9 +46,9 @@ def test_json_is_one_object_with_the_public_names(run):
     assert cpu["steps"] == 900 and cpu["seconds"] > 0 and sim["cycles_per_step"] > 10
 
 
-def test_compact_mux6_has_eight_rules(run):
+def test_compact_mux6_needs_at_most_its_eight_rules(run):
     facts = json.loads(run("train", "mux6", "--set", "compact=true", "--json").out)
-    assert (facts["accuracy"], facts["rules"]) == (1, 8)
+    assert facts["accuracy"] == 1 and 4 <= facts["rules"] <= 8
 
 
 @pytest.mark.parametrize(

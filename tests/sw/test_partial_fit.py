@@ -294,7 +294,10 @@ def test_an_unmatched_row_gets_the_shares_of_the_unmatched_training_rows():
     y = np.array(["p"] * 40 + ["q"] * 24 + ["r"] * 21 + ["p"] * 15)
     model = quick(compact=True).fit(X, y)
     assert model.unmatched([[1]]).all()
-    assert model.predict_proba([[1]]).tolist() == [pytest.approx([0.25, 0.4, 0.35])]
+    # They are drawn towards the shares of all rows, as far as the held-out rows bear out.
+    trust = model.fit_state_.calibration.trust
+    expected = trust * np.array([0.25, 0.4, 0.35]) + (1 - trust) * np.array([0.55, 0.24, 0.21])
+    assert trust >= 0.75 and model.predict_proba([[1]])[0] == pytest.approx(expected)
 
 
 def test_a_stream_cannot_change_between_points_and_another_kind_of_learning():

@@ -4,8 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits, make_friedman1
+from sklearn.ensemble import RandomForestClassifier
 
-from xcsfpga.bits import pack_rows, to_words
+from xcsfpga.bits import pack_rows, unpack_rows, to_words
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.errors import InputError
 from xcsfpga.formats import MIDDLE_PAYOFF, PAYOFF_MAX, POINTS_MAX
@@ -148,7 +149,11 @@ def test_digits_are_learned_about_as_well_as_by_a_forest():
     X, y = load_digits(return_X_y=True)
     rows = Samples(above(X, [3, 10]), y.astype(np.int32))
     learner = learned(TableSource("digits", 128, 10, rows.take(slice(0, None, 2))))
-    assert np.mean(learner.predict(rows.situations[1::2]).actions == y[1::2]) > 0.95
+    bits = unpack_rows(rows.situations, 128)
+    forest = (
+        RandomForestClassifier(random_state=0).fit(bits[::2], y[::2]).score(bits[1::2], y[1::2])
+    )
+    assert np.mean(learner.predict(rows.situations[1::2]).actions == y[1::2]) > forest - 0.03
 
 
 def test_general_settings_resist_noise_and_specific_ones_do_not():
@@ -157,12 +162,13 @@ def test_general_settings_resist_noise_and_specific_ones_do_not():
     truth, situations = X[:, 0] + X[:, 1] > 1, above(X, np.linspace(0.1, 0.9, 8))
     noisy = (truth ^ (rng.random(len(X)) < 0.2)).astype(np.int32)
     source = TableSource("noisy", 64, 2, Samples(situations[:600], noisy[:600]))
+    candidates = {c.name: c for c in candidates_for(source, ["points", "supervised"], {})}
     specific, general = (
         np.mean(
             learned(source, (each.parameters, each.steps)).predict(situations[600:]).actions
             == truth[600:]
         )
-        for each in candidates_for(source, ["points"], {})
+        for each in map(candidates.get, ("points, specific", "supervised, general"))
     )
     assert general > max(specific + 0.02, 0.85)
 

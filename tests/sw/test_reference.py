@@ -45,7 +45,7 @@ def test_xorshift_gives_marsaglias_first_number():
 
 
 def test_a_known_run_never_changes():
-    expected = "aebd77a465efeeb0bb5df4ffce131950d2cfa9790ed87a09ffa980f676fd31f5"
+    expected = "6ad13bd14dd5f1c709e932ef89d5040c177f783badb1c68023be591771fcb4f8"
     assert final_hash(Job.new(Multiplexer(2))) == expected
 
 

@@ -189,8 +189,9 @@ def test_an_explanation_gives_the_prediction_and_its_rules():
     for row in np.flatnonzero(~model.unmatched(X))[:5]:
         explanation = model.explain(X.iloc[row])
         assert explanation.prediction == model.predict(X[row : row + 1])[0]
-        values = [line.value for line in explanation.rules]
-        assert explanation.prediction == pytest.approx(np.mean(values), abs=0.01)
+        base = model.rules_.scale.values(model.rules_.fallback)
+        total = base + sum(line.points for line in explanation.rules)
+        assert explanation.prediction == pytest.approx(total, abs=0.01)
         assert str(explanation).startswith(f"Predicts {explanation.prediction:g} from:")
 
 
@@ -238,7 +239,7 @@ def test_the_command_line(run, houses):
     assert facts["r2"] == pytest.approx(load("m.json").score(X[:400], Y[:400]))
     printed = run("predict", "m.json", "houses.csv").out.split()
     assert printed == ["prediction", *map(str, load("m.json").predict(X[:400]).tolist())]
-    assert "THEN price = " in run("rules", "m.json").out
+    assert re.search(r"THEN [+-][\d.]+ for price", run("rules", "m.json").out)
     run("rules", "m.json", "--csv", "rules.csv")
     assert len(pd.read_csv("rules.csv")) == facts["rules"] + 1
 

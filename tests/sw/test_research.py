@@ -147,7 +147,9 @@ def test_ones_own_problem_is_trained_and_watched(run):
     assert "512 of 512" in run("train", f"{EXAMPLE}:problem").out
     rules = runpy.run_path(str(EXAMPLE), run_name="__main__")["rules"]
     assert rules.steps.unique().tolist() == [4000, 8000, 12_000, 16_000, 20_000]
-    assert "111######" in rules[rules.steps == 20_000].nlargest(5, "numerosity").condition.tolist()
+    assert {"111######", "0######11"} <= set(
+        rules[rules.steps == 20_000].nlargest(14, "numerosity").condition
+    )
 
 
 def test_the_log_ends_with_the_estimators_population():

@@ -139,7 +139,7 @@ def test_the_order_of_day_and_month_is_remembered(run):
     days = pd.date_range("2024-01-01", periods=120)
     rows = (f"{day:%d/%m/%Y},{'ab'[day.month > 2]}" for day in days)
     run("train", write("t.csv", "day,y", rows), *QUICK, "--holdout", 0, "--set", "compact=true")
-    assert "IF day > 2024-02-29 THEN y = b" in run("rules", "m.json").out
+    assert "IF day > 2024-02-29 THEN +14 for y = b" in run("rules", "m.json").out
     assert predicted(run, write("new.csv", "day", ["04/01/2024", "01/04/2024"])) == ["a", "b"]
     assert (
         "held dates" in run("predict", "m.json", write("new.csv", "day", ["45000"]), status=1).err
@@ -149,7 +149,7 @@ def test_the_order_of_day_and_month_is_remembered(run):
 def test_a_unit_is_remembered(run):
     rows = (f"{n}%,{'ab'[n >= 50]}" for n in range(100))
     run("train", write("t.csv", "share,y", rows), *QUICK, "--holdout", 0, "--set", "compact=true")
-    assert "IF share > 49.5% THEN y = b" in run("rules", "m.json").out
+    assert "IF share > 49.5% THEN +14 for y = b" in run("rules", "m.json").out
     assert predicted(run, write("new.csv", "share", ["70 %", "20", "70"])) == ["b", "a", "b"]
     assert "unit %" in run("predict", "m.json", write("new.csv", "share", ["7 kg"]), status=1).err
     book = openpyxl.Workbook()

@@ -129,12 +129,12 @@ def measure(model: Any, X: pd.DataFrame, y: Any, folder: Path) -> dict[str, str]
         [field.of(value) for field, value in zip(fields, row, strict=True)] for row in X.to_numpy()
     ]
     for kind, rows in (
-        ("fields", np.int32(whole)),
-        ("float", np.float32(X)),
-        ("double", np.float64(X)),
+        ("fields", np.array(whole, np.int32)),
+        ("float", X.to_numpy(np.float32)),
+        ("double", X.to_numpy(np.float64)),
     ):
         function = "model_predict" + ("" if kind == "double" else f"_{kind}")
-        cost, answers = on_cortex_m4(folder, function, [row.tobytes() for row in np.array(rows)])
+        cost, answers = on_cortex_m4(folder, function, [row.tobytes() for row in rows])
         differing = np.count_nonzero(answers != expected)
         found[f"Cortex-M4 instructions, from {kind}"] = cost + f"; {differing} differ" * bool(
             differing

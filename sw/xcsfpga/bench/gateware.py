@@ -32,7 +32,9 @@ def _cycles(simulated: SimulatedBoard, action: Callable[[], object]) -> int:
 
 def _learn(simulated: SimulatedBoard, board: Board, jobs: list[Job]) -> tuple[list[Learner], int]:
     """The learners, and the harness's cycles from the first request to the last reply."""
-    learners = [board.start(job.state, job.sampler, core) for core, job in enumerate(jobs)]
+    learners: list[Learner] = [
+        board.start(job.state, job.sampler, core) for core, job in enumerate(jobs)
+    ]
     steps = {learner: job.last_step for learner, job in zip(learners, jobs, strict=True)}
     return learners, _cycles(simulated, partial(board.advance, steps, lambda steps: None))
 

@@ -114,7 +114,8 @@ def compare(
     tables = [(X, np.asarray(y)) for X, y in streams.values()]
     for name, make in learners.items():
         # This loads the compiled code.
-        prequential(make(), *(each[: 4 * BLOCK] for each in tables[0]), numeric)
+        X, y = tables[0]
+        prequential(make(), X[: 4 * BLOCK], y[: 4 * BLOCK], numeric)
         values, seconds = np.transpose([prequential(make(), *each, numeric) for each in tables])
         rate = sum(len(y) for _, y in tables) / seconds.sum()
         cells = (f"{value:.{digits}f}" for value in (*values, values.mean()))

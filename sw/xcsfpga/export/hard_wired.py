@@ -43,7 +43,7 @@ def place_fields(rules: RuleSet, fields: Sequence[Field]) -> dict[int, Placed]:
     return placed
 
 
-class HardWired(wiring.Component):
+class HardWired(wiring.Component):  # type: ignore[type-arg]
     """In and out: an AXI4-Stream. A three-way model's decision is `m_axis_tuser`.
 
     The pipeline stands still while a spare register after it is full, so no path leads from

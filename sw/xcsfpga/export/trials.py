@@ -9,12 +9,11 @@ from xcsfpga import protocol
 from xcsfpga.bits import Words, pack_rows
 from xcsfpga.devices.base import Predictions
 from xcsfpga.devices.cpu import CpuLearner
-from xcsfpga.devices.serial.requests import state_rows
 from xcsfpga.formats import Field
 from xcsfpga.parameters import Learning, Parameters
 from xcsfpga.protocol import Features
 from xcsfpga.sources import Samples
-from xcsfpga.state import RNGS, LearnerState, Rule
+from xcsfpga.state import RNGS, LearnerState, Rule, state_rows
 
 # Few enough for an event-driven simulator, and enough to fill the population and delete from it.
 RULES, STEPS, QUESTIONS, PROTOTYPES = 48, 120, 12, 6

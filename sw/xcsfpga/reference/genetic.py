@@ -14,6 +14,7 @@ from xcsfpga.formats import (
     NOISE_BITS,
     SPIN_BITS,
     SPIN_DIGITS,
+    SPIN_TURN,
     TIME_STAMP_MASK,
 )
 from xcsfpga.reference.arithmetic import advance, exp2, log2, noise
@@ -64,8 +65,8 @@ def enters_tournament(registers: Any, rule: Any, slot: int, draw: int) -> bool:
 @compiled
 def spin(slot: int, draw: int, side: int) -> int:
     """A roulette needs the rules' noises to be nearly independent, which a product gives."""
-    low, high = draw & (1 << SPIN_BITS) - 1, draw >> SPIN_BITS
-    product = (slot ^ high) * (low | 1) if side else (slot ^ low) * (high | 1)
+    turned, half = (draw << 2 * SPIN_BITS | draw) >> side * SPIN_TURN, (1 << SPIN_BITS) - 1
+    product = (slot ^ turned & half) * (turned >> SPIN_BITS & half | 1)
     first, second, third = SPIN_DIGITS
     return noise(product >> first ^ product >> second ^ product >> third)
 

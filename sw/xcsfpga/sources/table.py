@@ -26,7 +26,7 @@ WIDE_RULES = 4096
 POINTS_RULES = WIDE_RULES - PENDING_ENTRIES
 # A long table's window takes a block of new rows at a time. A longer table's takes them sooner, so
 # that the longest default run sees every row twice.
-WINDOW_ROWS, BLOCK_ROWS, MOST_STEPS_A_ROW, STEPS_A_PASS = 4096, 64, 32, 500_000
+WINDOW_ROWS, BLOCK_ROWS, MOST_STEPS_A_ROW, STEPS_A_PASS = 4096, 64, 20, 500_000
 RNG_MASK = (1 << SAMPLE_RNG_BITS) - 1
 _POINTS = Parameters(learning="points", chi=0, tau=0.2)
 

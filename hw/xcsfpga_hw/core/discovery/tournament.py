@@ -7,7 +7,14 @@ from typing import Annotated, Any
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import Out
 
-from xcsfpga.formats import CHILD_FITNESS_SHIFT, NOISE_BITS, POINTS_MAX, SPIN_BITS, SPIN_DIGITS
+from xcsfpga.formats import (
+    CHILD_FITNESS_SHIFT,
+    NOISE_BITS,
+    POINTS_MAX,
+    SPIN_BITS,
+    SPIN_DIGITS,
+    SPIN_TURN,
+)
 from xcsfpga_hw.core.records import Candidate, Parents
 from xcsfpga_hw.lib.arithmetic import draw, log2, noise, normalise
 from xcsfpga_hw.lib.pipeline import Stage, pipeline
@@ -65,10 +72,12 @@ class Tournament(Unit):
         """A shard's candidates with their `rank`, for each side."""
         spins = self.build.roulette
         if spins:
-            halves = [self.selection_rng.value.word_select(n, SPIN_BITS) for n in range(2)]
-            salted = {f"salted_{side}": stage.slot ^ halves[side] for side in range(2)}
+            draws = [self.selection_rng.value.rotate_right(n * SPIN_TURN) for n in range(2)]
+            salted = {f"salted_{n}": stage.slot ^ each[:SPIN_BITS] for n, each in enumerate(draws)}
             # The draw may have moved on by the time that it is multiplied.
-            held = Stage(m, {}).then(half_0=halves[1] | 1, half_1=halves[0] | 1)
+            held = Stage(m, {}).then(
+                half_0=draws[0][SPIN_BITS:] | 1, half_1=draws[1][SPIN_BITS:] | 1
+            )
             stage = stage.then(**salted)
             stage = stage.then(
                 product_0=stage.salted_0 * held.half_0, product_1=stage.salted_1 * held.half_1

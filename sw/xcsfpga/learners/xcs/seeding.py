@@ -81,7 +81,9 @@ def seeded(empty: LearnerState, rules: RuleSet, samples: Samples) -> LearnerStat
 def _adding_up(rules: RuleSet, samples: Samples, margin: int) -> RuleSet:
     """With a population's points. Rules that had none share a margin, or a payoff, out."""
     if isinstance(rules.aggregation, SumOfPoints):
-        points = [rule.points * rules.aggregation.worth for rule in rules.rules]
+        # A number's points are steps of payoff, whatever made them.
+        worth = 1 if rules.scale else rules.aggregation.worth
+        points = [rule.points * worth for rule in rules.rules]
     else:
         rules = counted(replace(rules, aggregation=MeanPayoff()), samples)
         matching = max(sum(rules.support) / len(samples.labels), 1)
