@@ -197,10 +197,11 @@ def test_a_stream_leaves_out_an_identifier():
         assert x.XCSClassifier().partial_fit(X, X.a > 0.5).used_columns() == [1]
 
 
-def test_a_measure_named_number_is_kept():
-    X = pd.DataFrame({"Reynolds number": np.arange(80) ** 2 * 37 % 9973, "a": GRID[:, 0]})
+@pytest.mark.parametrize("name", ["Reynolds number", "loan", "Sample"])
+def test_a_measure_that_may_be_an_identifier_is_kept(name):
+    X = pd.DataFrame({name: np.arange(80) ** 2 * 37 % 9973, "a": GRID[:, 0]})
     with pytest.warns(x.DataWarning, match="If it is, leave it out"):
-        model = x.CoveringClassifier().fit(X, X["Reynolds number"] > 2300)
+        model = x.CoveringClassifier().fit(X, X[name] > 2300)
     assert 0 in model.used_columns()
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
+from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
 from xcsfpga.bits import Integers
@@ -112,6 +113,7 @@ def search(
     fewest: int,
     spread: bool = True,
     first: Sequence[int] = (),
+    most_trees: int = MOST_TREES,
 ) -> list[int]:
     """So many cuts. Whenever none is useful, spare ones fill the widest gaps between the others.
 
@@ -130,7 +132,7 @@ def search(
     while free := budget - len(chosen.cuts) - int(chosen.owed.sum()):
         earlier = len(chosen.cuts)
         goal = earlier + min(free, max(1, int(earlier * GROWTH)))
-        partitions = list(_partitions(chosen.bits[:, :earlier], labels, random))
+        partitions = list(_partitions(chosen.bits[:, :earlier], labels, random, most_trees))
         gains = candidates.gains(partitions, labels)
         # What a chosen cut still gains shows where the trees fell short, and its twins gain it too.
         for feature in set(map(candidates.feature, chosen.cuts)):
@@ -182,14 +184,14 @@ class _Chosen:
 
 
 def _partitions(
-    bits: NDArray[np.float32], labels: Integers, random: np.random.RandomState
+    bits: NDArray[np.float32], labels: Integers, random: np.random.RandomState, most: int
 ) -> Iterator[Integers]:
     """Each row's leaf in a few trees. The rows that a tree did not see show what it lacks."""
     rows = len(labels)
     if not bits.size:
         yield np.zeros(rows, np.int32)
         return
-    for _ in range(np.clip(ROWS_A_ROUND // rows, FEWEST_TREES, MOST_TREES)):
+    for _ in range(np.clip(ROWS_A_ROUND // rows, FEWEST_TREES, most)):
         drawn = np.bincount(random.randint(rows, size=rows), minlength=rows).astype(float)
         tree = DecisionTreeClassifier(
             criterion="entropy",
@@ -197,7 +199,8 @@ def _partitions(
             max_features=CUTS_TRIED,
             random_state=random,
         )
-        tree.fit(bits, labels, drawn, check_input=False)
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            tree.fit(bits, labels, drawn, check_input=False)
         yield tree.apply(bits, check_input=False).astype(np.int32)
 
 

@@ -11,7 +11,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from xcsfpga.bits import Words, pack_rows, word_count
+from xcsfpga.bits import Words, pack_rows, to_words, word_count
 from xcsfpga.errors import InputError
 from xcsfpga.io.column import Categories, Column, Values, as_written, is_missing, row_count
 
@@ -68,10 +68,13 @@ class Encoder:
 
     def encode(self, table: Sequence[Values]) -> Words:
         situations = np.zeros((row_count(table[0]), word_count(len(self.cuts))), np.uint64)
-        for bit, cut in enumerate(self.cuts):
-            situations[:, bit // 64] |= self.passes(cut, table[cut.column]) * np.uint64(
-                1 << bit % 64
-            )
+        for index, lookup in self.lookups.items():
+            values = table[index]
+            if isinstance(values, np.ndarray) and values.dtype == np.float64 and lookup.ordered:
+                situations |= lookup.answers_of(values)
+                continue
+            for bit, cut in lookup.cuts.items():
+                situations[:, bit // 64] |= self.passes(cut, values) * np.uint64(1 << bit % 64)
         return situations
 
     def passes(self, cut: Cut, values: Values) -> NDArray[np.bool_]:
@@ -90,15 +93,24 @@ class Encoder:
 
 
 class Lookup:
-    """The answers that one plain value gives to its column's cuts, found without NumPy."""
+    """The answers that a value gives to all its column's cuts, found by one search."""
 
     def __init__(self, encoder: Encoder, index: int) -> None:
-        own = [(cut, 1 << bit) for bit, cut in enumerate(encoder.cuts) if cut.column == index]
+        self.cuts = {bit: cut for bit, cut in enumerate(encoder.cuts) if cut.column == index}
+        self.ordered = encoder.columns[index].ordered
+        own = [(cut, 1 << bit) for bit, cut in self.cuts.items()]
         above = sorted((float(cut.value or 0), bit) for cut, bit in own if cut.test == ">")
         self._thresholds = [threshold for threshold, _ in above]
         self._passed = [0, *accumulate(bit for _, bit in above)]
         self._equal = {cut.value: bit for cut, bit in own if cut.test == "="}
         self._missing = sum(bit for cut, bit in own if cut.test == "missing")
+        # NaN sorts last, even after infinity.
+        self._bounds = np.array([*self._thresholds, math.inf])
+        each = *self._passed, self._missing
+        self._words = np.array([to_words(answers, len(encoder.cuts)) for answers in each])
+
+    def answers_of(self, values: NDArray[np.floating]) -> Words:
+        return self._words.take(self._bounds.searchsorted(values), axis=0)
 
     def answers(self, value: float | str) -> int:
         """A category must be one that the column lists."""

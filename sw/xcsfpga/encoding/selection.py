@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga.bits import Integers
-from xcsfpga.encoding.cut_search import Candidates, search
+from xcsfpga.encoding.cut_search import MOST_TREES, Candidates, search
 from xcsfpga.encoding.encoder import Cut, Encoder
 from xcsfpga.encoding.interactions import easily_missed, level_bounds
 from xcsfpga.encoding.sampling import even_sample
@@ -38,7 +38,9 @@ def _cuts_wanted(column: Column) -> int:
     return column.has_gaps + (CUTS_FOR_A_RANGE if column.ordered else len(column.spellings))
 
 
-def choose_cuts(table: Table, labels: Integers, max_bits: int, spread: bool = True) -> Encoder:
+def choose_cuts(
+    table: Table, labels: Integers, max_bits: int, spread: bool = True, most_trees: int = MOST_TREES
+) -> Encoder:
     """The cuts that tell most about the labels. The same rows give the same cuts."""
     columns = table.columns
     fixed = [
@@ -66,7 +68,7 @@ def choose_cuts(table: Table, labels: Integers, max_bits: int, spread: bool = Tr
             first += parting
     fewest = int(SHARED_EVENLY * max(max_bits - NARROW_BITS, 0) / (len(ranged) + len(fixed)))
     cuts = set()
-    for found in search(candidates, labels[rows], max_bits, fewest, spread, first):
+    for found in search(candidates, labels[rows], max_bits, fewest, spread, first, most_trees):
         if (feature := candidates.feature(found)) < len(fixed):
             cuts.add(fixed[feature])
         else:

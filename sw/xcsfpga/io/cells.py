@@ -1,6 +1,7 @@
 """One column as it was given, before anything is made of it. Typed values stay typed."""
 
 import datetime as dt
+import math
 import numbers
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -112,6 +113,9 @@ class Cells:
 
     def plain(self) -> list[Plain]:
         """For JSON. Read again, these give the same values."""
+        numbers = self.typed if self.kind == "number" and not self.has_text else None
+        if numbers is not None and numbers.dtype == np.float64:
+            return [None if math.isnan(value) else value for value in numbers.tolist()]
         cells: list[Plain] = [text or None for text in self.written()]
         if self.typed is not None and self.kind in ("number", "boolean"):
             for row in np.flatnonzero(self.is_typed):

@@ -23,15 +23,18 @@ LEAST_DISTINCT = 0.9
 FEWEST_IN_A_RUN = 50
 YEARS = range(1800, 2100)
 PROBED_ROWS = 2000
-_THINGS = "account|case|client|cust|customer|emp|employee|invoice|item|loan|member|order|passenger"
-_THINGS += "|patient|person|phone|policy|product|record|row|sample|serial|student|subj|subject|user"
+_COUNTED = "case|client|cust|customer|emp|employee|item|member|passenger|patient|person|phone"
+_COUNTED += "|record|row|serial|student|subj|subject|user"
+# A column with only one of these for its name may hold an amount or a reading.
+_MEASURED = "account|invoice|loan|order|policy|product|sample"
+_THINGS = f"{_COUNTED}|{_MEASURED}"
 _NUMBER = "no|nr|num|number|code|index|idx|key|seq"
 _NAME = re.compile(
     rf"(?i)(^|[\W_])(id|uid|uuid|guid|pk|identifier|rownames?|obs)\W*$|^id[\W_]|(?-i:[a-z]I[dD])$"
-    rf"|^({_THINGS}|{_NUMBER}|#|unnamed: 0)\W*$|({_THINGS})[\W_]*({_NUMBER}|id|#)\W*$"
+    rf"|^({_COUNTED}|{_NUMBER}|#|unnamed: 0)\W*$|({_THINGS})[\W_]*({_NUMBER}|id|#)\W*$"
 )
 # A Reynolds number or a heat index is a measure, so these alone settle nothing.
-_HINT = re.compile(rf"(?i)[\W_]({_NUMBER})\W*$")
+_HINT = re.compile(rf"(?i)([\W_]({_NUMBER})|^({_MEASURED}))\W*$")
 
 
 def find_identifiers(table: Table, y: Any, keep: Collection[str], flags: bool) -> dict[int, str]:

@@ -42,7 +42,7 @@ def _plain_numbers(X: Any, columns: Sequence[Column]) -> Any:
     if not isinstance(X, pd.DataFrame) or not 0 < len(X) <= numbers.HEAD_ROWS:
         return None
     plain = [c.name for c in columns if c.kind == "number" and not (c.unit or c.required)]
-    if len(plain) < len(columns) or list(X) != plain or set(X.dtypes) - _WIDE:
+    if len(plain) < len(columns) or X.columns.tolist() != plain or set(X.dtypes) - _WIDE:
         return None
     return values if not np.isinf(values := X.to_numpy(float)).any() else None
 

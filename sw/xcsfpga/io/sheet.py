@@ -15,6 +15,8 @@ from xcsfpga.io.cells import Cells, Mask
 from xcsfpga.io.column import Column, fold_name
 from xcsfpga.io.limits import check_shape
 
+SHORT_FRAME = 1000
+
 
 class AmbiguousValueError(InputError):
     """A column could be read in two ways, and more rows might show which."""
@@ -42,9 +44,13 @@ class Sheet:
     def of(cls, X: Any) -> Self:
         """From a data frame, an array or a list of rows, without copying its numbers."""
         frame = as_frame(X)
-        names = list(map(_name, frame.columns))
-        named = not frame.columns.equals(pd.RangeIndex(len(names)))
-        sheet = cls(names, [series for _, series in frame.items()], range(len(frame)), named=named)
+        # A stream's short frames would spend longer on making series than on being read.
+        if len(frame) <= SHORT_FRAME and set(frame.dtypes) == {np.dtype(float)}:
+            given: list[Any] = [Cells(typed=values) for values in frame.to_numpy().T]
+        else:
+            given = [series for _, series in frame.items()]
+        names = list(map(_name, frame.columns.tolist()))
+        sheet = cls(names, given, range(len(frame)), named=has_names(frame))
         sheet.check_names()
         return sheet
 
@@ -138,7 +144,7 @@ def as_frame(X: Any) -> pd.DataFrame:
         raise InputError(f"X has {rows} rows and {columns} columns; it needs one of each.")
     check_shape("X", rows, columns)
     # scikit-learn refuses a frame of which only some names are text.
-    if len({isinstance(name, str) for name in frame.columns}) > 1:
+    if len({isinstance(name, str) for name in frame.columns.tolist()}) > 1:
         return frame.rename(columns=_name)
     return frame
 
@@ -177,3 +183,8 @@ def some(items: Sequence[object], most: int = 20) -> str:
     """A list for a message."""
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + rest
+
+
+def has_names(frame: pd.DataFrame) -> bool:
+    """A frame that was made of an array has its columns' positions instead."""
+    return frame.columns.tolist() != list(range(frame.shape[1]))

@@ -31,6 +31,9 @@ def check_whole(name: str, value: Any, lowest: int, highest: float = math.inf) -
     return int(value)
 
 
+FEW_COMPARISONS = 4096
+
+
 def check_real(name: str, value: Any, lowest: float, highest: float = math.inf) -> float:
     real = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
     if not real or not lowest <= value <= highest:
@@ -129,9 +132,11 @@ def like_labels(plain: Sequence[Label], labels: NDArray[Any]) -> NDArray[Any]:
 
 
 def number_labels(labels: NDArray[Any], classes: NDArray[Any]) -> Integers:
-    # One row of a stream would spend longer on building an index than on learning.
-    if len(labels) == 1 and labels.dtype == classes.dtype and (found := classes == labels).any():
-        return np.flatnonzero(found).astype(np.int32)
+    # A few rows of a stream would spend longer on building an index than on learning.
+    if len(labels) * len(classes) <= FEW_COMPARISONS and labels.dtype.kind == classes.dtype.kind:
+        found = labels[:, None] == classes
+        if found.any(axis=1).all():
+            return np.asarray(found.argmax(axis=1), np.int32)
     numbered: Integers = pd.Index(classes).get_indexer(pd.Index(labels)).astype(np.int32)
     if (numbered < 0).any():
         unknown = labels[numbered < 0].tolist()[0]

@@ -13,7 +13,7 @@ from xcsfpga.errors import DataWarning
 from xcsfpga.io.column import Column, Values
 from xcsfpga.io.identifiers import find_identifiers
 from xcsfpga.io.reading import no_values, read_table
-from xcsfpga.io.sheet import Sheet, as_frame
+from xcsfpga.io.sheet import Sheet, as_frame, has_names
 from xcsfpga.io.table import Table
 from xcsfpga.learners import checks
 from xcsfpga.learners.model_file import Model
@@ -83,8 +83,7 @@ class Estimator(_FittedColumns, BaseEstimator):  # type: ignore[misc]
             return X
         else:
             X = frame = as_frame(X)
-        unnamed = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
-        if reset or (unnamed and frame.shape[1] != self.n_features_in_):
+        if reset or (frame.shape[1] != self.n_features_in_ and not has_names(frame)):
             validate_data(self, frame, skip_check_array=True, reset=reset)
         return X
 

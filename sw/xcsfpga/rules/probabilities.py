@@ -50,9 +50,10 @@ class Calibration(NamedTuple):
     def for_accuracy(cls, scores: Floats, share_right: float) -> Self:
         """The one that is, on average over these scores, as sure as that share."""
         low, high, odds = LEAST_POWER, MOST_POWER, cls().logits(scores)
+        behind = np.ascontiguousarray((odds - odds.max(axis=1, keepdims=True)).T)
         for _ in range(BISECTIONS):
             power = (low * high) ** 0.5
-            too_sure = np.exp(log_softmax(power * odds).max(axis=1)).mean() > share_right
+            too_sure = (1 / np.exp(power * behind).sum(axis=0)).sum() > share_right * len(odds)
             low, high = (low, power) if too_sure else (power, high)
         return cls(power=low)
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from xcsfpga.encoding.cut_search import MOST_TREES
 from xcsfpga.encoding.encoder import Encoder
 from xcsfpga.encoding.given_cuts import rows_that_show_kinds
 from xcsfpga.encoding.selection import choose_cuts, default_bits
@@ -139,7 +140,9 @@ class XCSClassifier(StreamingEstimator, RuleClassifier):
         return Schema(encoder, self.target_, self._class_labels())
 
     def _choose_stream_cuts(self, table: Table, labels: NDArray[Any], most: int) -> Encoder:
-        return choose_cuts(table, labels, most)
+        # Cuts from fewer rows are soon replaced, so they get a quick search.
+        trees = MOST_TREES if table.rows >= REVIEW_ROWS else 1
+        return choose_cuts(table, labels, most, most_trees=trees)
 
     def _cut_budget(self, columns: tuple[Column, ...]) -> int:
         for_classes = min(CUTS_FOR_A_CLASS * len(self.classes_), STREAM_CUTS)
