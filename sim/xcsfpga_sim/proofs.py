@@ -234,6 +234,10 @@ def update_pass() -> Design:
     for shard, port in enumerate(unit.to_update):
         below = stamping.stamped_below.word_select(shard, len(port.payload.slot))
         safe = (stamping.action[0] == step.action[0]) & (port.payload.slot < below)
+        earlier = Signal.like(below)
+        m.d.sync += earlier.eq(Mux(stamping.done, 0, below))
+        m.d.comb += Assume(below >= earlier)
+        m.d.comb += Assert(~unit.stamped[shard] | (unit.heads[shard].payload.slot < earlier))
         m.d.comb += Assert(~(port.valid & behind) | ~port.payload.end & safe)
         m.d.comb += Assert((port.valid & port.payload.end) == (first.valid & first.payload.end))
     m.d.comb += [

@@ -7,6 +7,7 @@ firmware follows the change, across a power cycle, and must do exactly what `cpu
 import contextlib
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,9 @@ from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
 from xcsfpga_boards.custom import custom_preset
 
-SIZES = {"inputs": 16, "rules": 200, "actions": 4, "table_rows": 0}
+SIZES = {"inputs": 16, "rules": 200, "actions": 4, "table_rows": 256}
 COUNTS_A_UNIT, NO_READING = {"temperature": 10, "vibration": 100}, -1
-NEW_ROWS, WORN_ROWS, POWER_CYCLE = 100, 700, 400
+NEW_ROWS, WORN_ROWS, POWER_CYCLE = 100, 300, 200
 
 
 def measurements(rows: int, limit: float, rng: np.random.Generator) -> pd.DataFrame:
@@ -83,13 +84,15 @@ def on_cpu(state: LearnerState, samples: Samples) -> tuple[list[int], LearnerSta
         sample = samples.take(slice(row, row + 1))
         predictions.append(int(learner.predict(sample.situations).actions[0]))
         learner.learn(sample)
-    return predictions, learner.state()
+    # The flash does not hold the window of recent rows.
+    state = learner.state()
+    return predictions, replace(state, window=state.window.latest(0))
 
 
 def main(folder: Path) -> None:
     rng = np.random.default_rng(0)
     known = measurements(1000, 7, rng)
-    model = XCSClassifier(max_bits=16, population_size=200, n_steps=5000, random_state=0)
+    model = XCSClassifier(max_bits=16, population_size=200, window=256, random_state=0)
     model.fit(in_units(known), known.needs)
     folder.mkdir(parents=True, exist_ok=True)
     bench, flash = build(folder, model), folder / "flash.bin"
@@ -101,16 +104,23 @@ def main(folder: Path) -> None:
     predictions = power_on(bench, flash, rows[:POWER_CYCLE])
     predictions += power_on(bench, flash, rows[POWER_CYCLE:])
 
-    unchanged = model.predict(in_units(stream)) == stream.needs.to_numpy()
-    right = pd.DataFrame({"chip": predictions == labels, "unchanged model": unchanged})
-    accuracy = right.groupby(right.index // 100 * 100 + 100).mean().rename_axis("to row")
+    start, samples = model.board_state(), Samples(model.rules_.encode(in_units(stream)), labels)
+    unrehearsed = start.with_parameters(start.parameters.updated({"rehearsals": 0}))
+    right = pd.DataFrame(
+        {
+            "chip": predictions == labels,
+            "without rehearsal": on_cpu(unrehearsed, samples)[0] == labels,
+            "unchanged model": model.predict(in_units(stream)) == stream.needs.to_numpy(),
+        }
+    )
+    accuracy = right.groupby(right.index // 50 * 50 + 50).mean().rename_axis("to row")
     print(accuracy.to_string(float_format="{:.0%}".format))
 
-    start = model.board_state()
-    expected, state = on_cpu(start, Samples(model.rules_.encode(in_units(stream)), labels))
-    if predictions != expected or saved_state(flash, start) != state:
+    before, state = on_cpu(start, samples.take(slice(POWER_CYCLE)))
+    after, state = on_cpu(state, samples.take(slice(POWER_CYCLE, None)))
+    if predictions != before + after or saved_state(flash, state) != state:
         sys.exit("The chip differs from cpu.")
-    if accuracy["chip"].iloc[-1] < accuracy["unchanged model"].iloc[-1] + 0.1:
+    if right["chip"][-100:].mean() < right["unchanged model"][-100:].mean() + 0.1:
         sys.exit("The chip has not followed the drift.")
     print(f"Every prediction equals cpu's, and so does the population: {state.population_sha256()}")
 

@@ -25,10 +25,10 @@ def readings(limits: list[int], rng: np.random.RandomState) -> list[list[Any]]:
     fluid = rng.choice(["water", "oil"], rows)
     # Oil is thicker, so a pump that moves it overheats sooner.
     hot = temperature > np.where(fluid == "oil", TOO_HOT - 10, TOO_HOT)
-    needs = np.select([hot, vibration > limits], ["stop", "service"], "nothing")
+    advice = np.select([hot, vibration > limits], ["stop", "service"], "run")
     wrong = rng.random_sample(rows) < WRONG_LABELS
-    needs[wrong] = rng.choice(["stop", "service", "nothing"], wrong.sum())
-    return [list(row) for row in zip(temperature, vibration, fluid, needs, strict=True)]
+    advice[wrong] = rng.choice(["stop", "service", "run"], wrong.sum())
+    return [list(row) for row in zip(temperature, vibration, fluid, advice, strict=True)]
 
 
 def example(
@@ -37,7 +37,7 @@ def example(
     """Write the tutorial's three tables, of a made-up pump."""
     rng, texts = np.random.RandomState(0), {}
     for name, limits in FILES.items():
-        rows = [["temperature", "vibration", "fluid", "needs"], *readings(limits, rng)]
+        rows = [["temperature", "vibration", "fluid", "advice"], *readings(limits, rng)]
         columns = 3 if name == "today.csv" else 4
         texts[folder / name] = "".join(",".join(map(str, row[:columns])) + "\n" for row in rows)
     for path, text in texts.items():

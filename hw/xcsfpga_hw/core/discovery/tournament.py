@@ -18,7 +18,7 @@ from xcsfpga.formats import (
 from xcsfpga_hw.core.records import Candidate, Parents
 from xcsfpga_hw.lib.arithmetic import draw, log2, noise, normalise
 from xcsfpga_hw.lib.pipeline import Stage, pipeline
-from xcsfpga_hw.lib.ports import Csr, FlagIn, FlowIn, PerShard, Setting, Unit, wire
+from xcsfpga_hw.lib.ports import Csr, FlagIn, FlowIn, PerShard, Setting, Unit
 
 KEPT = "slot", "fitness", "log_error", "could_subsume", "experienced", "rank"
 
@@ -48,7 +48,7 @@ class Tournament(Unit):
         ending = self.candidates[0].valid & self.candidates[0].payload.end
         draw(m, self.selection_rng, Mux(self.roulette, ending, self.entered))
         shards = [self._ranked(m, pipeline(m, port)) for port in self.candidates]
-        one, other = (self._leader(m, list(side)) for side in zip(*shards, strict=True))
+        one, other = (self._winner(m, list(side)) for side in zip(*shards, strict=True))
         fitness = one["fitness"] + other["fitness"] >> 1 + CHILD_FITNESS_SHIFT
         inherited = Stage(m, {}).then(
             not self.build.pipelined,
@@ -102,24 +102,24 @@ class Tournament(Unit):
         stage = stage.then(spins, **ranks)
         return [stage.then(False, rank=getattr(stage, name)) for name in ranks]
 
-    def _leader(self, m: Module, shards: list[Stage]) -> dict[str, Any]:
-        """The best candidate so far. One shard's come in slot order, so a tie needs no test."""
-        stage, ties = shards[0], len(shards) > 1
-        if ties:
-            even, odd = shards
-            ahead = Cat(~odd.slot, odd.rank) > Cat(~even.slot, even.rank)
-            better = wire(m, odd.valid & (~even.valid | ahead), "better")
-            picked = {name: Mux(better, getattr(odd, name), getattr(even, name)) for name in KEPT}
-            stage = even.then(valid=even.valid | odd.valid, end=even.ending, **picked)
+    def _winner(self, m: Module, shards: list[Stage]) -> dict[str, Any]:
+        """The best of the shards' leaders."""
+        if len(shards) == 1:
+            return self._leader(m, shards[0])
+        even, odd = (self._leader(m, stage) for stage in shards)
+        ahead = Cat(~odd["slot"], odd["rank"]) > Cat(~even["slot"], even["rank"])
+        better = Stage(m, {}).then(better=odd["found"] & (~even["found"] | ahead)).better
+        return {name: Mux(better, odd[name], even[name]) for name in KEPT}
+
+    def _leader(self, m: Module, stage: Stage) -> dict[str, Any]:
+        """A shard's best candidate so far. They come in slot order, so a tie needs no test."""
         leader = {n: Signal(len(getattr(stage, n)), name=n, reset_less=True) for n in KEPT}
-        first, leads = Signal(init=1), stage.rank > leader["rank"]
-        if ties:
-            leads = Cat(~stage.slot, stage.rank) > Cat(~leader["slot"], leader["rank"])
+        first, found = Signal(init=1), Signal()
         with m.If(stage.valid):
-            m.d.sync += first.eq(stage.end)
-        with m.If(stage.member & (first | leads)):
+            m.d.sync += [first.eq(stage.end), found.eq(~(first & stage.end))]
+        with m.If(stage.member & (first | (stage.rank > leader["rank"]))):
             m.d.sync += [field.eq(getattr(stage, name)) for name, field in leader.items()]
-        return leader
+        return leader | {"found": found}
 
 
 def _folded(product: Any) -> Any:

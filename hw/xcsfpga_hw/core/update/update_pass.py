@@ -77,6 +77,9 @@ class UpdatePass(Unit):
         self.started, self.reading, self.done = Signal(), Signal(), Signal()
         self.resting, self.summing = Signal(SPACING - 2), Signal()
         self.unstamped, self.parity = Signal(2), Signal()
+        ports: Any = self.hits
+        self.heads = [each.signature.create() if build.overlapped else each for each in ports]
+        self.stamped = Signal(build.shards)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -97,14 +100,14 @@ class UpdatePass(Unit):
         behind = wire(m, self.unstamped.bit_select(step.action[0], 1), "behind")
         following = self.stamping.action[0] == step.action[0]
         moving = wire(m, reading & self.room & ~self.pause, "moving")
-        at_end = [hits.valid & hits.payload.end for hits in self.hits]
+        heads = [self._head(m, shard) for shard in range(self.build.shards)]
+        at_end = [hits.valid & hits.payload.end for hits in heads]
         ending = wire(m, moving & ~behind & Cat(at_end).all(), "ending")
         serial = wire(m, step.predict & ~self.points, "serial")
         turns, members = self._turns(m, serial, at_end), []
-        for shard, (hits, update) in enumerate(zip(self.hits, self.to_update, strict=True)):
+        for shard, (hits, update) in enumerate(zip(heads, self.to_update, strict=True)):
             hit = hits.payload
-            stamped = hit.slot < self.stamping.stamped_below.word_select(shard, len(hit.slot))
-            allowed = moving & turns[shard] & (~behind | following & stamped)
+            allowed = moving & turns[shard] & (~behind | following & self.stamped[shard])
             members.append(wire(m, hits.valid & ~hit.end & allowed, "member"))
             m.d.comb += [
                 hits.ready.eq(Mux(hit.end, ending, allowed)),
@@ -113,7 +116,7 @@ class UpdatePass(Unit):
                     update, hits, searched_only=searched_only, predict=step.predict & self.points
                 ),
             ]
-        slot = Mux(turns[-1], self.hits[-1].payload.slot, self.hits[0].payload.slot)
+        slot = Mux(turns[-1], heads[-1].payload.slot, heads[0].payload.slot)
         m.d.comb += [
             self.to_predict.valid.eq(Cat(ending, *members).any() & serial),
             *fill(self.to_predict, slot=slot, end=Cat(at_end).all(), last=step.last),
@@ -126,11 +129,24 @@ class UpdatePass(Unit):
             self._remember(m, wire(m, ending & ~searched_only & ~step.predict, "updated"))
         return m
 
+    def _head(self, m: Module, shard: int) -> Any:
+        """The shard's next hit. Whether it is `stamped` is worked out a cycle ahead, for speed."""
+        hits, head = self.hits[shard], self.heads[shard]
+        if not self.build.overlapped:
+            return hits
+        below = self.stamping.stamped_below.word_select(shard, len(hits.payload.slot))
+        m.d.comb += hits.ready.eq(~head.valid | head.ready)
+        with m.If(hits.ready):
+            m.d.sync += [head.valid.eq(hits.valid), head.payload.eq(hits.payload)]
+        stamped = Mux(hits.ready, hits.payload.slot < below, head.payload.slot < below)
+        m.d.sync += self.stamped[shard].eq(stamped & ~self.stamping.done)
+        return head
+
     def _turns(self, m: Module, serial: Any, at_end: list[Any]) -> Any:
         """A bit for each shard that may be read."""
         if self.build.shards == 1:
             return Const(1, 1)
-        turns, (even, odd) = Signal(2), self.hits
+        turns, (even, odd) = Signal(2), self.heads
         odd_first = Cat(odd.payload.slot, at_end[1]) < Cat(even.payload.slot, at_end[0])
         # A comparison stands only if neither hit is taken meanwhile.
         known = even.valid & odd.valid & ~turns.any()
