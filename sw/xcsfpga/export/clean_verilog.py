@@ -33,7 +33,7 @@ _SHIFTS = {"shl", "shr", "sshr", "shift"}
 # Lint accepts a product of narrow factors, and synthesis then finds the smallest multiplier.
 _ARITHMETIC = {"add", "sub", "divfloor", "modfloor", "neg", "not", "and", "or", "xor"}
 _CELL = re.compile(
-    rf"^  cell \$({'|'.join(_COMPARISONS | _SHIFTS | _ARITHMETIC)}) (\S+)\n(.*?)^  end\n",
+    rf"^  cell \$(reduce_and|{'|'.join(_COMPARISONS | _SHIFTS | _ARITHMETIC)}) (\S+)\n(.*?)^  end\n",
     re.MULTILINE | re.DOTALL,
 )
 _CLEARED_MEMORY = re.compile(r"  initial begin\n(?:    (\S+ ?)\[(\d+)\] = (\d+)'h0+;\n)+  end\n")
@@ -112,6 +112,9 @@ def _with_explicit_widths(found: re.Match[str]) -> str:
     cell = _Cell(kind, name, parameters, dict(re.findall(r"connect \\(\w+) (.*)", body)))
     if not cell.width("Y"):
         return ""
+    if kind == "reduce_and":
+        # All of no bits are set, but Yosys would write `& 1'h0`.
+        return found[0] if cell.width("A") else f"connect {cell.ports['Y']} 1'1\n"
     if kind in _ORDERS:
         answers = {_ORDERS[kind](a, b) for a in cell.bounds("A") for b in cell.bounds("B")}
         if len(answers) == 1:

@@ -52,10 +52,10 @@ class Match(Unit):
         queries = [Buffer(build, Query, build.shards - 1) for _ in indexes]
         for shard, (index, query) in enumerate(zip(indexes, queries, strict=True)):
             m.submodules[f"index_{shard}"], m.submodules[f"query_{shard}"] = index, query
-            others = Cat(each.taken.ready for each in queries if each is not query)
+            others = [each.taken.ready for each in queries if each is not query]
             connect(m, query.given, index.query)
             m.d.comb += [
-                query.taken.valid.eq(self.query.valid & others.all()),
+                query.taken.valid.eq(Cat(self.query.valid, *others).all()),
                 *fill(query.taken, self.query),
                 index.edit.valid.eq(self.edit.valid & is_in(build, shard, slot)),
                 *fill(index.edit, self.edit),
