@@ -1,4 +1,5 @@
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -14,6 +15,8 @@ from xcsfpga_sim.verilator import require_verilator
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# A shell's background job starts with Ctrl-C ignored, and hands that on to the programs it runs.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

@@ -156,7 +156,7 @@ def test_a_population_in_a_file_is_not_read_or_saved_again(
 
 
 def test_going_on_with_a_population_needs_no_backup(simulate, backup_folder):
-    model = small_model(device=simulate().port).fit(X, Y)
+    model = small_model(device=simulate().port, rehearsals=0).fit(X, Y)
     for _ in range(2):
         model.partial_fit(X, Y).predict(X)
     assert not any(backup_folder.iterdir())

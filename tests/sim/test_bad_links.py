@@ -108,7 +108,7 @@ def test_a_wrong_baud_rate_is_not_taken_for_a_board(simulate):
 def test_a_bitstream_of_another_protocol_is_to_be_flashed_again(simulate, monkeypatch):
     port = simulate().port
     monkeypatch.setattr("xcsfpga.protocol.VERSION", 1)
-    with pytest.raises(LinkError, match=r"speaks protocol 3.*Flash a bitstream"), open_board(port):
+    with pytest.raises(LinkError, match=r"speaks protocol 4.*Flash a bitstream"), open_board(port):
         pass
 
 

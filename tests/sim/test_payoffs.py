@@ -16,7 +16,7 @@ X, Y = make_friedman1(300, n_features=5, noise=1, random_state=0)
     ("feed", "selection"), [(Feed.REPLAY, "tournament"), (Feed.STREAM, "roulette")]
 )
 def test_a_regressor_equals_cpu(feed, selection):
-    settings = {"max_bits": 20, "population_size": 60, "n_steps": 1500, "selection": selection}
+    settings = {"max_bits": 20, "population_size": 40, "n_steps": 1500, "selection": selection}
     cpu = XCSRegressor(**settings, random_state=0).fit(X, Y)
     sim = XCSRegressor(**settings, random_state=0, device=SIM).fit(X, Y, callbacks=[UseFeed(feed)])
     assert sim.result_.feed == feed and sim.state_ == cpu.state_

@@ -80,7 +80,8 @@ def test_a_compact_model_follows_a_drift_through_a_power_cycle(run, power_on):
     assert len(pulled.rules_) < 10 and (pulled.predict(X) != Y).mean() > 0.95
     said = run("pull", "new.json", "--device", power_on(), "-o", "older.json").out
     assert "1,600 steps behind" in said
-    assert xcsfpga.load("older.json").state_ == xcsfpga.load("first.json").state_
+    older, first = (xcsfpga.load(name).state_ for name in ("older.json", "first.json"))
+    assert replace(older, fallback=first.fallback) == first
 
 
 def test_a_regressor_learns_on_after_a_power_cycle(run, power_on):

@@ -51,7 +51,7 @@ def board(simulate):
     "state",
     [
         start("supervised", imbalance=3),
-        start("reinforcement", window=300, fixed=(1, 0, 2.5)),
+        start("reinforcement", window=300, fixed=(2.5, 0, 1)),
         start("points", actions=5, window=129, imbalance=1),
         start("reinforcement", actions=1, window=1000),
         start("points", actions=1, window=200),

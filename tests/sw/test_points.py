@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_digits, make_friedman1
 from sklearn.ensemble import RandomForestClassifier
 
-from xcsfpga.bits import pack_rows, unpack_rows, to_words
+from xcsfpga.bits import pack_rows, to_words, unpack_rows
 from xcsfpga.devices.cpu import CpuLearner
 from xcsfpga.errors import InputError
 from xcsfpga.formats import MIDDLE_PAYOFF, PAYOFF_MAX, POINTS_MAX
