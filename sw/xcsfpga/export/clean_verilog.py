@@ -32,9 +32,9 @@ _COMPARISONS = {"eq", "ne", *_ORDERS}
 _SHIFTS = {"shl", "shr", "sshr", "shift"}
 # Lint accepts a product of narrow factors, and synthesis then finds the smallest multiplier.
 _ARITHMETIC = {"add", "sub", "divfloor", "modfloor", "neg", "not", "and", "or", "xor"}
+_MENDED = _COMPARISONS | _SHIFTS | _ARITHMETIC | {"reduce_and"}
 _CELL = re.compile(
-    rf"^  cell \$(reduce_and|{'|'.join(_COMPARISONS | _SHIFTS | _ARITHMETIC)}) (\S+)\n(.*?)^  end\n",
-    re.MULTILINE | re.DOTALL,
+    rf"^  cell \$({'|'.join(_MENDED)}) (\S+)\n(.*?)^  end\n", re.MULTILINE | re.DOTALL
 )
 _CLEARED_MEMORY = re.compile(r"  initial begin\n(?:    (\S+ ?)\[(\d+)\] = (\d+)'h0+;\n)+  end\n")
 # Some synthesis tools refuse a longer loop.
