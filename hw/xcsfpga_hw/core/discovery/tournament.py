@@ -107,19 +107,24 @@ class Tournament(Unit):
         if len(shards) == 1:
             return self._leader(m, shards[0])
         even, odd = (self._leader(m, stage) for stage in shards)
+        # Which shards have a leader in this set. It must be known as soon as the last leader is.
+        found, between = Signal(2), Signal(init=1)
+        with m.If(Cat(stage.valid for stage in shards).any()):
+            m.d.sync += found.eq(Cat(stage.member for stage in shards) | Mux(between, 0, found))
+            m.d.sync += between.eq(shards[0].ending)
         ahead = Cat(~odd["slot"], odd["rank"]) > Cat(~even["slot"], even["rank"])
-        better = Stage(m, {}).then(better=odd["found"] & (~even["found"] | ahead)).better
+        better = Stage(m, {}).then(better=found[1] & (~found[0] | ahead)).better
         return {name: Mux(better, odd[name], even[name]) for name in KEPT}
 
     def _leader(self, m: Module, stage: Stage) -> dict[str, Any]:
         """A shard's best candidate so far. They come in slot order, so a tie needs no test."""
         leader = {n: Signal(len(getattr(stage, n)), name=n, reset_less=True) for n in KEPT}
-        first, found = Signal(init=1), Signal()
+        first = Signal(init=1)
         with m.If(stage.valid):
-            m.d.sync += [first.eq(stage.end), found.eq(~(first & stage.end))]
+            m.d.sync += first.eq(stage.end)
         with m.If(stage.member & (first | (stage.rank > leader["rank"]))):
             m.d.sync += [field.eq(getattr(stage, name)) for name, field in leader.items()]
-        return leader | {"found": found}
+        return leader
 
 
 def _folded(product: Any) -> Any:
