@@ -188,7 +188,7 @@ def test_repeats_stay_together_unless_rows_repeat_by_chance():
 def test_train_shows_the_choice_and_a_sweep_starts_from_it(run):
     pd.DataFrame(X[TRAIN]).add_prefix("x").assign(y=NOISY[TRAIN]).to_csv("t.csv", index=False)
     choice = json.loads(run("train", "t.csv", "--json").out)["choice"]
-    printed = run("train", "t.csv", "--verify", "--plot", "curve.png").out
+    printed = run("train", "t.csv", "--verify", "--exact", "--plot", "curve.png").out
     assert f'Chose the settings "{choice["name"]}": learning=' in printed
     assert re.search(rf"chance +{choice['chance']:.4g}", printed)
     said = run("sweep", "t.csv", "--grid", "mu=0.2,0.3", "--seeds", 1, "--jobs", 1, "-o", "out").err

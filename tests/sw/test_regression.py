@@ -204,7 +204,9 @@ def test_a_warm_start_goes_on_and_makes_room_for_new_targets(learning):
 def test_another_regressors_rules_are_a_start():
     first = small(max_rules=12).fit(X, Y)
     seeded = small(initial_rules=first.rules_, n_steps=1).fit(X, Y)
-    assert {rule[:2] for rule in first.rules_.rules} == {rule[:2] for rule in seeded.rules_.rules}
+    given, kept = ({rule[:2] for rule in model.rules_.rules} for model in (first, seeded))
+    # The rule with no tests holds the scorecard's starting value.
+    assert kept == given | {(0, 0)}
     assert seeded.score(NEW_X, NEW_Y) > first.score(NEW_X, NEW_Y) - 0.1
 
 

@@ -162,7 +162,7 @@ def test_the_log_ends_with_the_estimators_population():
 def write_problem(payoffs):
     Path("mine.py").write_text(
         "import numpy as np\nfrom xcsfpga.sources import CustomProblem\n"
-        f"mine = CustomProblem('mine', 3, payoffs=lambda x: {payoffs}, actions=3, steps=1500)\n"
+        f"mine = CustomProblem('mine', 3, payoffs=lambda x: {payoffs}, actions=3, steps=4000)\n"
     )
 
 
