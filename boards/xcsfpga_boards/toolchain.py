@@ -82,6 +82,9 @@ class Toolchain:
         options = ["--freq", str(clock_hz / 1e6), "--seed", str(seed), "--report", "report.json"]
         if self.ice40:
             options += ["--sdf", "routed.sdf", "--write", "routed.json"]
+        elif self.platform.device.endswith("-85F"):
+            # The usual placer crowds the logic of two shards, which then takes hours to route.
+            options += ["--placer", "static"]
         command = [word for word in self._route if word != "--quiet"]
         self._run([*command, *options, "--timing-allow-fail"])
         report = json.loads((self.folder / "report.json").read_text())
