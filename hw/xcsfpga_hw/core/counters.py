@@ -62,7 +62,7 @@ class Counters(Unit):
         events = fields_of(self.events)
         happened = {name: Signal(len(events[name]), name=f"{name}_event") for name in names}
         m.d.sync += [happened[name].eq(events[name]) for name in names]
-        count_up(m, getattr(self, CYCLES.name), happened.pop(CYCLES.name))
+        count_up(m, getattr(self, CYCLES.name), worked := happened.pop(CYCLES.name))
 
         # A one moves through `turn` while the bytes go round.
         wrapped, turn, turning = Signal(len(happened)), Signal(UPPER_BYTES), Signal()
@@ -83,7 +83,7 @@ class Counters(Unit):
             with m.If(turning):
                 m.d.sync += upper.eq(Cat(upper[8:], raised[:8]))
             load_csrs(m, counter)
-        m.d.sync += self.busy.eq(
-            Cat(self.events.cycles, *happened.values(), wrapped, turning).any()
-        )
+        counting = Signal()
+        m.d.sync += counting.eq(Cat(*happened.values(), wrapped, turning).any())
+        m.d.comb += self.busy.eq(worked | counting)
         return m

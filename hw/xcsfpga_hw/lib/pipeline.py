@@ -6,6 +6,9 @@ from amaranth import EnableInserter, Module, Signal, Value
 
 from xcsfpga_hw.lib.ports import fields_of
 
+# Only these values are reset. The others mean nothing without one of them.
+PULSES = "valid", "ended"
+
 
 class Stage:
     """The values that belong to one item at one point. Any earlier value can be named too."""
@@ -28,7 +31,7 @@ class Stage:
         return stage
 
     def _carry(self, name: str, value: Any) -> Any:
-        signal = Signal(Value.cast(value).shape(), name=name, reset_less=name != "valid")
+        signal = Signal(Value.cast(value).shape(), name=name, reset_less=name not in PULSES)
         self._m.d["sync" if self._registered else "comb"] += signal.eq(value)
         return signal
 

@@ -74,7 +74,12 @@ class Match(Unit):
     def _list_hits(self, m: Module, index: MatchIndex, shard: int) -> None:
         hits = self.hits[shard]
         found = index.pages.payload
+        lanes = len(found.lanes)
         entry: Any = Cat(found.lanes, found.page, found.last)
+        # LUT RAM is slow to read, so a page's hits are counted on their way in, if that can be.
+        counted = self.build.pipelined and lanes <= ENCODER_LANES
+        if counted:
+            entry = Cat(entry, _at_least(m, found.lanes, 2))
         kind, depth = (SyncFIFO, 16) if self.build.has_lut_ram else (SyncFIFOBuffered, 33)
         queue: Any = kind(width=len(entry), depth=depth)
         m.submodules[f"queue_{shard}"] = queue
@@ -84,8 +89,7 @@ class Match(Unit):
         ]
         m.d.sync += index.room.eq(queue.level < depth - PAGES_IN_FLIGHT - 1)
 
-        waiting, entry, take = queue.r_rdy, queue.r_data, queue.r_en
-        lanes = len(found.lanes)
+        waiting, entry, take = queue.r_rdy, queue.r_data[: len(entry) - 2 * counted], queue.r_en
         while lanes > ENCODER_LANES:
             waiting, entry, take = _halve(m, waiting, entry, take, lanes)
             lanes //= 2
@@ -105,7 +109,8 @@ class Match(Unit):
         with m.If(~holding | advancing & Mux(last, ~some, ~several)):
             m.d.comb += take.eq(1)
             m.d.sync += [Cat(bits, page, last).eq(entry), holding.eq(waiting)]
-            m.d.sync += Cat(some, several).eq(_at_least(m, entry[:lanes], 2))
+            count = queue.r_data[-2:] if counted else _at_least(m, entry[:lanes], 2)
+            m.d.sync += Cat(some, several).eq(count)
 
 
 def _halve(m: Module, waiting: Any, entry: Any, take: Any, lanes: int) -> tuple[Any, Any, Any]:
