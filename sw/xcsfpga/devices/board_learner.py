@@ -46,9 +46,7 @@ class BoardLearner(Learner):
         self._rehearsing = sampler is None and state.parameters.rehearsing
 
     @property
-    def residence(self) -> Residence | None:
-        if not self._features.persistent:
-            return None
+    def residence(self) -> Residence:
         return Residence(self._tag, self._steps, streaming=self._sampler is None)
 
     def load(self, held: Mapping[str, int] | None = None) -> None:
