@@ -77,6 +77,7 @@ def as_rules(tree: DecisionTreeClassifier, like: XCSClassifier) -> Any:
     schema = replace(like.rules_.schema, encoder=Encoder(like.columns_, tuple(cuts)))
     model = RuleTuningClassifier()
     model.rules_, model.classes_ = RuleSet.of(schema, rules, FirstMatch()), like.classes_
+    model.columns_ = like.columns_
     return model
 
 
