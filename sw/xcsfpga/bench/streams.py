@@ -94,7 +94,7 @@ class Score(NamedTuple):
 
 def prequential(model: Any, X: pd.DataFrame, y: NDArray[Any], numeric: bool = False) -> Score:
     """Accuracy in percent, or the mean absolute error of a number."""
-    predictions, started = [], time.process_time()
+    y, predictions, started = np.asarray(y), [], time.process_time()
     for start in range(0, len(y), BLOCK):
         block = X.iloc[start : start + BLOCK]
         if start:

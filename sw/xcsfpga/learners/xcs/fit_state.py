@@ -4,7 +4,9 @@ It imports neither pandas nor scikit-learn, so that a built-in problem starts fa
 """
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -76,6 +78,20 @@ class _Saved:
     evened: bool = True
 
 
+@dataclass(frozen=True)
+class _Deferred:
+    """A calibration that is worked out only if probabilities are asked for, or it is saved."""
+
+    work_out: Callable[[], Calibration]
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return self.work_out()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copy.copy, (self.calibration,)
+
+
 @dataclass(eq=False)
 class FitState:
     schema: Schema
@@ -84,7 +100,7 @@ class FitState:
     compact_rules: RuleSet | None = None
     # The compact rules of a table that is longer than the window. They stand while they do well.
     table_rules: RuleSet | None = None
-    calibration: Calibration | None = None
+    calibration: Calibration | _Deferred | None = None
     choice: Choice | None = None
     stream: Stream = field(default_factory=Stream)
     raw: Any = None  # the stream's `RawRows`
@@ -152,7 +168,7 @@ class FitState:
         return found
 
     def probabilities(self, found: Predictions) -> NDArray[np.float64]:
-        calibration = self.calibration or Calibration()
+        calibration = self._calibration() or Calibration()
         if self._is_live:
             way = aggregation_of(self.learner.parameters)
             counts = self._class_counts(self.window) if calibration.prior else []
@@ -213,7 +229,8 @@ class FitState:
                 rules = counted(self.table_rules, window)
         fresh = replace(self, compact_rules=rules)
         if not self.schema.scale and len(window.labels):
-            fresh.calibration = fresh._recent_calibration(window)
+            now = replace(fresh, calibration=None, raw=None)
+            fresh.calibration = _Deferred(partial(now._recent_calibration, window))
         return fresh
 
     def board_state(self) -> LearnerState:
@@ -274,6 +291,10 @@ class FitState:
         rules = compact(population_rules(self.schema, state), samples, *limits, weights)
         return counted(rules, samples)
 
+    def _calibration(self) -> Calibration | None:
+        held = self.calibration
+        return held.calibration if isinstance(held, _Deferred) else held
+
     def _recent_calibration(self, window: Samples) -> Calibration:
         """As sure, on average, as the predictions that were made before their rows were learned."""
         situations, labels = window.take(slice(-CALIBRATING_ROWS, None))
@@ -286,7 +307,9 @@ class FitState:
         return Calibration.for_accuracy(way.scores(found.payoffs), float(min(right, unseen)))
 
     def to_plain(self) -> Any:
-        saved = _Saved(self.progress, self.calibration, self.choice, self.stream, self.table_rules)
+        saved = _Saved(
+            self.progress, self._calibration(), self.choice, self.stream, self.table_rules
+        )
         compacting = self.compact_rules is not None
         return documents.to_plain(replace(saved, compacting=compacting, evened=self.evened))
 
