@@ -338,6 +338,7 @@ class RuleToCompare(Care, Hit): ...
 
 
 class Estimates(Slot):
+    action: Number  # unchanged, but it may share their memory
     prediction: Number
     error: Number
     experience: Number

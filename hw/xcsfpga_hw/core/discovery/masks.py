@@ -26,7 +26,8 @@ class Masks(Unit):
 
     When `supervised` it adds nothing, and only advances its RNG for `Variation`.
 
-    Latency: for such a step, 1 cycle and 1 more for each input in use. Others pass at once.
+    Latency: for such a step, 1 cycle, or 2 if spread, and 1 more for each input in use. Others
+    pass at once.
     """
 
     inputs: Setting
@@ -51,7 +52,11 @@ class Masks(Unit):
         wanted = wire(m, (step.due | step.covering) & ~done & ~self.supervised, "wanted")
         pass_on(m, self.steps, self.masked, ~wanted, mask_0=mask_0, mask_1=mask_1, swap=swap)
         starting = wire(m, self.steps.valid & wanted & ~drawing, "starting")
-        draw(m, self.mask_rng, drawing | starting & step.due | self.drawn_elsewhere)
+        deciding = starting & step.due
+        if self.build.spread:
+            soon, starting, deciding = starting, Signal(), Signal()
+            m.d.sync += Cat(starting, deciding).eq(Mux(soon & ~starting, Cat(1, step.due), 0))
+        draw(m, self.mask_rng, drawing | deciding | self.drawn_elsewhere)
         m.d.comb += self.busy.eq(drawing)
 
         with m.If(starting):

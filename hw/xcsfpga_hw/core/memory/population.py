@@ -97,15 +97,14 @@ class Population(Unit):
         self._waits: list[Any] = []
         condition = "care action occupied" if build.lean else "care value action occupied"
         # A supervised update needs each rule's action, since the index then ignores actions.
-        actions = [self._bank(m, "action", [], new.occupied)] if build.supervised else []
-        condition = condition.replace("action ", "") if actions else condition
+        estimates = "prediction error experience" + " action" * build.supervised
+        condition = condition.replace("action ", "") if build.supervised else condition
         counted = self._line(
             m,
             [[self.read_numerosity, update] for update in self.read_update],
             self._bank(m, "numerosity", [self.write_numerosity], new.fresh),
-            self._bank(m, "prediction error experience", self.write_estimates, new.occupied),
+            self._bank(m, estimates, self.write_estimates, new.occupied),
             self._bank(m, "time_stamp", self.write_stamp, new.occupied),
-            *actions,
         )
         summing = [
             pipeline(m, update).then(False, valid=update.valid & self.points)
