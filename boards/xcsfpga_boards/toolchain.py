@@ -3,6 +3,7 @@
 import json
 import shutil
 import sysconfig
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ RELAX_MEMORIES = (
 # Yosys tells ABC that a wire takes 300 ps, and ABC then lets logic grow as slow as a block RAM's
 # read. A routed wire takes about 1,000. This also balances the logic first, for depth.
 ECP5_MAPPING = "&scorr; &sweep; &st; &if -g -K 6; &dch -f; &if -W 1000; &mfs\n"
+# Carries and LUT RAM take their share of its 83,640 LUTs too.
+ROOM_ON_AN_85F = {"DP16KD": 208, "MULT18X18D": 156, "LUT4": 50_000}
 
 
 def find_tool(name: str, system: bool = False) -> str:
@@ -48,7 +51,7 @@ class Toolchain:
 
     def __init__(self, platform: Any, folder: Path, system: bool = False) -> None:
         self.platform, self.folder, self.system = platform, folder, system
-        self.ice40 = is_ice40(platform)
+        self.ice40, self._placer = is_ice40(platform), "heap"
         self.bitstream = folder / f"{NAME}.{'bin' if self.ice40 else 'bit'}"
 
     def prepare(self, design: Any) -> None:
@@ -75,16 +78,20 @@ class Toolchain:
         self._run(["yosys", "-p", "; ".join([*script, f"write_json {NAME}.json", last])])
         if self.platform.device.endswith("-85F"):
             netlist = json.loads((path := self.folder / f"{NAME}.json").read_text())
-            floorplan.place_blocks(netlist["modules"][NAME]["cells"])
+            floorplan.place_blocks(cells := netlist["modules"][NAME]["cells"])
             path.write_text(json.dumps(netlist))
+            # The heap placer crowds two shards, which then take hours to route. But the static
+            # one never gives up on a design that is too large, or whose blocks have fixed places.
+            used = Counter(cell["type"] for cell in cells.values())
+            fits = all(used[kind] <= most for kind, most in ROOM_ON_AN_85F.items())
+            if fits and not any("BEL" in cell["attributes"] for cell in cells.values()):
+                self._placer = "static"
 
     def route(self, clock_hz: int, seed: int) -> Placement:
         options = ["--freq", str(clock_hz / 1e6), "--seed", str(seed), "--report", "report.json"]
         if self.ice40:
             options += ["--sdf", "routed.sdf", "--write", "routed.json"]
-        elif self.platform.device.endswith("-85F"):
-            # The usual placer crowds the logic of two shards, which then takes hours to route.
-            options += ["--placer", "static"]
+        options += ["--placer", self._placer]
         command = [word for word in self._route if word != "--quiet"]
         self._run([*command, *options, "--timing-allow-fail"])
         report = json.loads((self.folder / "report.json").read_text())
