@@ -24,6 +24,7 @@ from xcsfpga_hw.catalogue import UNITS
 from xcsfpga_hw.core.discovery.commit_offspring import ROOMY_POPULATION, CommitOffspring
 from xcsfpga_hw.core.feed.action_selector import ActionSelector
 from xcsfpga_hw.core.feed.agent import Agent
+from xcsfpga_hw.core.feed.feeder import Feeder
 from xcsfpga_hw.core.match.scanner import Scanner
 from xcsfpga_hw.core.memory.population import read_latency
 from xcsfpga_hw.core.update.update_pass import SPACING, UpdatePass
@@ -126,6 +127,12 @@ def selector() -> Design:
     return handshakes(
         unit, steady=[unit.last_action, unit.by_vote, unit.supervised, unit.points, unit.frozen]
     )
+
+
+def feeder() -> Design:
+    """Rehearsal recalls a row only between runs, and so never while a run's sample waits."""
+    unit = Feeder(BUILD)
+    return handshakes(unit, steady=[unit.recall.valid])
 
 
 def serialiser() -> Design:
@@ -293,7 +300,7 @@ def _unit(name: str) -> Design:
     return handshakes(UNITS[name](BUILD))
 
 
-PLAIN_UNITS = "match prediction feeder deserialiser framer command_handler"
+PLAIN_UNITS = "match prediction deserialiser framer command_handler"
 PROOFS: dict[str, Callable[[], Design]] = {
     "credits": credits,
     "register_slice": lambda: handshakes(Buffer(BUILD, RequestOctet, 1)),
@@ -304,6 +311,7 @@ PROOFS: dict[str, Callable[[], Design]] = {
     "commit_in_turn": partial(commit, IN_TURN),
     "update_pass": update_pass,
     "serialiser": serialiser,
+    "feeder": feeder,
     "agent": agent,
     "dispatcher": dispatcher,
     **{name: partial(_unit, name) for name in PLAIN_UNITS.split()},

@@ -187,4 +187,5 @@ def some(items: Sequence[object], most: int = 20) -> str:
 
 def has_names(frame: pd.DataFrame) -> bool:
     """A frame that was made of an array has its columns' positions instead."""
-    return frame.columns.tolist() != list(range(frame.shape[1]))
+    names: list[Any] = frame.columns.tolist()
+    return names != list(range(frame.shape[1]))
