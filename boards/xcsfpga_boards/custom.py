@@ -32,7 +32,8 @@ def custom_preset(name: str, **sizes: Any) -> Preset:
         return preset
     wide = PRESETS.get(f"{preset.name}-wide")
     if wide and changes.get("inputs", 0) > MOST_NARROW_INPUTS:
-        layout = {n: getattr(wide.build, n) for n in ("lanes", "lean", "buffer_bytes", "clock_hz")}
+        sizes_of_layout = "lanes", "shards", "lean", "buffer_bytes", "clock_hz"
+        layout = {name: getattr(wide.build, name) for name in sizes_of_layout}
         preset = replace(preset, build=replace(preset.build, **layout))
     if "clock_mhz" in changes:
         changes["clock_hz"] = round(changes.pop("clock_mhz") * 1e6)

@@ -48,7 +48,7 @@ _LARGE = Build(
     shards=2,
     chunk_bits=3,
     family=Family.ECP5,
-    clock_hz=84_375_000,
+    clock_hz=90_000_000,
     buffer_bytes=8192,
     header_baud=HEADER_BAUD,
 )
@@ -90,14 +90,16 @@ _WIDE = replace(
     capacity=Capacity(inputs=136, rules=4096, actions=32),
     table_rows=4096,
     lanes=64,
+    # With two, its wide buses are doubled, and most placements cannot be routed.
+    shards=1,
     lean=True,
-    clock_hz=84_375_000,
+    clock_hz=81_250_000,
     buffer_bytes=4096,
 )
 _FOR_25F = replace(
     _MEDIUM, capacity=Capacity(inputs=40, rules=2000, actions=8), clock_hz=84_375_000
 )
-_FOR_45F = replace(_WIDE, capacity=Capacity(inputs=64, rules=2032, actions=16), shards=1)
+_FOR_45F = replace(_WIDE, capacity=Capacity(inputs=64, rules=2032, actions=16))
 _ULX3S_85F = "amaranth_boards.ulx3s:ULX3S_85F_Platform"
 _ECPIX5_85F = "amaranth_boards.ecpix5:ECPIX585Platform"
 
@@ -119,12 +121,12 @@ PRESETS = {
         Preset("ulx3s-85f", _ULX3S_85F, "ulx3s", _LARGE),
         Preset("ulx3s-85f-x4", _ULX3S_85F, "ulx3s", _QUAD),
         Preset("ulx3s-85f-x6", _ULX3S_85F, "ulx3s", _SIX),
-        Preset("ulx3s-85f-wide", _ULX3S_85F, "ulx3s", _WIDE, first_seed=2),
+        Preset("ulx3s-85f-wide", _ULX3S_85F, "ulx3s", _WIDE),
         Preset(
             "ecpix5-85f",
             _ECPIX5_85F,
             "ecpix5",
-            replace(_LARGE, clock_hz=120_000_000, baud=FAST_BAUD),
+            replace(_LARGE, clock_hz=132_000_000, baud=FAST_BAUD),
         ),
         Preset(
             "ecpix5-85f-wide",

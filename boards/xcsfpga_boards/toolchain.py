@@ -80,7 +80,7 @@ class Toolchain:
             netlist = json.loads((path := self.folder / f"{NAME}.json").read_text())
             floorplan.place_blocks(cells := netlist["modules"][NAME]["cells"])
             path.write_text(json.dumps(netlist))
-            # The heap placer crowds two shards, which then take hours to route. But the static
+            # The heap placer crowds a large core, which then takes hours to route. But the static
             # one never gives up on a design that is too large, or whose blocks have fixed places.
             used = Counter(cell["type"] for cell in cells.values())
             fits = all(used[kind] <= most for kind, most in ROOM_ON_AN_85F.items())

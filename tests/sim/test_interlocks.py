@@ -25,7 +25,7 @@ BUILD = replace(
     PRESETS["ulx3s-85f-wide"].build,
     capacity=Capacity(20, 496, 2),
     table_rows=64,
-    lanes=64,
+    shards=2,
     ensemble=False,
     multi_step=False,
     roulette=False,
