@@ -60,8 +60,9 @@ def _our_steps(env: Any, seed: int, **changes: Any) -> list[int]:
 def _xcsf_steps(env: Any, seed: int) -> list[int]:
     import xcsf
 
+    inputs, actions = int(env.observation_space.n), int(env.action_space.n)
     learner = xcsf.XCS(
-        **xcsf_settings(Parameters(**TEXTBOOK), env.observation_space.n, env.action_space.n, seed),
+        **xcsf_settings(Parameters(**TEXTBOOK), inputs, actions, seed),
         gamma=GAMMA,
         p_explore=1.0,
     )
