@@ -77,16 +77,10 @@ def test_so_does_the_plot(tmp_path):
     assert "424†" in text and "63,400" in text and "465,000" not in text
 
 
-def test_the_readme_and_the_page_hold_the_same_run_in_the_printed_layout():
+def test_the_readme_quotes_the_pages_own_figures():
     readme, page = ((ROOT / name).read_text() for name in ("README.md", "docs/benchmark.md"))
-    speeds, feeds = (table([CHIP]).splitlines()[0] for table in (report.speeds, report.feeds))
-    assert feeds in page
-    rates = {(row[0], row[1]): row[4] for row in cells(page, speeds)}
-    problems = re.findall(r"mux\d+", re.search(r"\| Learning steps.*", readme)[0])
-    quoted = {
-        (problem, label.split()[0]): rate
-        for label, *row in cells(readme, "| Learning steps")
-        for problem, rate in zip(problems, row, strict=True)
-        if rate != "does not fit"
-    }
-    assert quoted == rates
+    quoted, measured = (cells(text, "| Learning steps") for text in (readme, page))
+    assert quoted and all(row in measured for row in quoted)
+    for _, ours, compact, _ in cells(readme, "| Mean accuracy"):
+        for name, mean in ("XCS", ours), ("Compact XCS", compact):
+            assert re.search(rf"(?m)^\| {name} \|.* {mean} \|", page)

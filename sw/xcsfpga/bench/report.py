@@ -111,7 +111,7 @@ def plot(results: Sequence[Result], path: Path, force: bool = False) -> None:
             row = labels.index(_label(r))
             bar = axes.barh(row, r.headline, color=colour, edgecolor="white", hatch=hatch)
             axes.bar_label(bar, [_figure(r.headline, r.shortened)], padding=2, fontsize=8)
-        axes.set(title=problem, xscale="log", xlim=(30, 9e9), xticks=(1e2, 1e4, 1e6, 1e8))
+        axes.set(title=problem, xscale="log", xlim=(30, 5e10), xticks=(1e2, 1e4, 1e6, 1e8))
     panels[0].set_yticks(range(len(labels)), labels)
     panels[0].invert_yaxis()
     caption = ["Learning steps a second; for a preset, end to end with its best feed."]
