@@ -54,9 +54,9 @@ def build_bitstream(
     tools.prepare(BoardTop(preset.build))
     tools.synthesise()
     clock_mhz, best = preset.build.clock_hz / 1e6, 0.0
-    for tried in range(PLACEMENTS):
-        report(f"Placing and routing, try {tried + 1} of at most {PLACEMENTS}")
-        result = tools.route(preset.build.clock_hz, preset.first_seed + tried)
+    for seed in range(1, PLACEMENTS + 1):
+        report(f"Placing and routing, try {seed} of at most {PLACEMENTS}")
+        result = tools.route(preset.build.clock_hz, seed)
         check_rating(preset, result)
         if not math.isclose(result.clock_mhz, clock_mhz, rel_tol=1e-3):
             raise ToolError(f"The PLL gives {result.clock_mhz:g} MHz, not {clock_mhz:g} MHz.")

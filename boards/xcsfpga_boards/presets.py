@@ -17,7 +17,6 @@ class Preset:
     # What the chip's data sheet promises, where nextpnr offers more.
     rated_luts: int | None = None
     rated_rams: int | None = None
-    first_seed: int = 1  # of the placements; with the locked tools, this one meets timing
 
 
 _SMALL = Build(
