@@ -262,6 +262,13 @@ def test_cuts_follow_the_values_that_are_seen(bounds, draw, middle):
     assert score(agent.act, env, 300) > 0.9 and "IF " in str(agent.rules_)
 
 
+def test_an_agent_with_many_situations_keeps_its_even_cuts():
+    # The cosines start close to 1, and spread only as the agent learns to swing.
+    env = make("Acrobot")
+    first, later = (trained(env, episodes).agent_state.observations for episodes in (1, 5))
+    assert first == later and later.cuts(0)[2] == 0
+
+
 @pytest.mark.parametrize(
     ("part", "cause"),
     [

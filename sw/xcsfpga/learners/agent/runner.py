@@ -135,7 +135,8 @@ class EpisodeRunner:
         quiet = tuning.experience.episodes - tuning.experience.last_new_situation
         explored = quiet > max(agent.episodes - tuning.last_review, QUIET_EPISODES)
         tuning.last_review = agent.episodes
-        if cuts := tuning.survey.new_cuts(agent.observations, agent.episodes):
+        situations = len(tuning.experience.outcomes)
+        if cuts := tuning.survey.new_cuts(agent.observations, agent.episodes, situations):
             tuning.experience = Experience()
             observations = agent.observations.with_cuts(cuts)
             self._situation = lru_cache(REMEMBERED_SITUATIONS)(observations.situation)

@@ -54,7 +54,7 @@ class Spread:
         shuffled = sorted(set(self.sample), key=lambda value: zlib.crc32(repr(value).encode()))
         self.sample = sorted({min(shuffled), max(shuffled), *shuffled[:SAMPLE_SIZE]})
 
-    def new_cuts(self, cuts: list[float], final: bool) -> list[float]:
+    def new_cuts(self, cuts: list[float], final: bool, may_refine: bool) -> list[float]:
         """The same cuts, if they will do."""
         if not self.sample:
             return cuts
@@ -62,9 +62,10 @@ class Spread:
         deviation = sqrt(self.squares / self.count)
         bounds_fit = self.width is not None and self.width < LOOSE_BOUNDS * deviation
         if deviation > OUTGROWN * self.cut_for and (self.cut_for or not bounds_fit):
-            cuts = self._normal_cuts(deviation)
+            self.cut_for = deviation
+            cuts = self._sample_cuts(cuts) if bounds_fit else self._normal_cuts(deviation)
         cells = np.unique(np.searchsorted(cuts, self.sample), return_counts=True)[1]
-        crowded = cells.max() > max(CROWDED_CELL * len(self.sample), 1)
+        crowded = may_refine and cells.max() > max(CROWDED_CELL * len(self.sample), 1)
         if crowded or (final and len(cells) < min(FEWEST_CUTS_IN_USE + 1, len(self.sample))):
             self.cut_for = deviation
             return self._sample_cuts(cuts)
@@ -80,7 +81,6 @@ class Spread:
 
     def _normal_cuts(self, deviation: float) -> list[float]:
         """Even quantiles of a normal distribution."""
-        self.cut_for = deviation
         # A value's sign often matters, so a centre that is near 0 becomes 0.
         centre = 0.0 if abs(self.mean) < deviation else self.mean
         return [shortest(centre + deviation * z, deviation / 50) for z in QUANTILES]
@@ -108,12 +108,19 @@ class Survey:
         for index, spread in self.spreads.items():
             spread.add(values[index])
 
-    def new_cuts(self, encoder: ObservationEncoder, episodes: int) -> dict[int, list[float]]:
-        """For the values that need them."""
+    def new_cuts(
+        self, encoder: ObservationEncoder, episodes: int, situations: int
+    ) -> dict[int, list[float]]:
+        """For the values that need them, after so many episodes and different situations."""
         if self.steps < SURVEY_STEPS:
             return {}
         final = episodes >= LAST_RECUT
-        cuts = {i: spread.new_cuts(encoder.cuts(i), final) for i, spread in self.spreads.items()}
+        # Finer cuts make more situations, which slows an agent that has too many already.
+        may_refine = situations <= episodes
+        cuts = {
+            index: spread.new_cuts(encoder.cuts(index), final, may_refine)
+            for index, spread in self.spreads.items()
+        }
         if final:
             self.spreads = {}
         return {index: each for index, each in cuts.items() if each != encoder.cuts(index)}
