@@ -103,11 +103,6 @@ class Build(Features):
         return self.family == Family.ECP5
 
     @property
-    def spread(self) -> bool:
-        """Whether its conditions span the chip, so that their controls need registers too."""
-        return self.pipelined and self.capacity.inputs > 64
-
-    @property
     def overlapped(self) -> bool:
         """Whether each stage works on a step of its own. If not, they work on one, in turn."""
         return self.family == Family.ECP5

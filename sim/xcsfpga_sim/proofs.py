@@ -21,7 +21,7 @@ from xcsfpga_boards.presets import PRESETS
 from xcsfpga_boards.toolchain import find_tool
 from xcsfpga_hw.build import Build, Family
 from xcsfpga_hw.catalogue import UNITS
-from xcsfpga_hw.core.discovery.commit_offspring import ROOMY_POPULATION, CommitOffspring
+from xcsfpga_hw.core.discovery.commit_offspring import ROOMY_POPULATION, CommitOffspring, span
 from xcsfpga_hw.core.feed.action_selector import ActionSelector
 from xcsfpga_hw.core.feed.agent import Agent
 from xcsfpga_hw.core.feed.feeder import Feeder
@@ -29,7 +29,6 @@ from xcsfpga_hw.core.match.scanner import Scanner
 from xcsfpga_hw.core.memory.population import read_latency
 from xcsfpga_hw.core.update.update_pass import SPACING, UpdatePass
 from xcsfpga_hw.lib.buffer import Buffer
-from xcsfpga_hw.lib.pipeline import Stage
 from xcsfpga_hw.lib.ports import Port, Unit, bits_of, fires, wires
 from xcsfpga_hw.link.deframer import Deframer
 from xcsfpga_hw.link.dispatcher import Dispatcher
@@ -190,27 +189,37 @@ def scanner() -> Design:
 
 
 def commit(build: Build) -> Design:
-    """It reads a numerosity only when it has written back the last child's, and it neither reads
-    nor writes one while it offers a step. With `update_pass`, the two never meet at that bank."""
-    unit = CommitOffspring(build)
-    m, start, read = _well_fed(unit), unit.read_micro.valid, unit.read_numerosity
-    span = build.ram_latency + read_latency(build)
-    answer = Stage(m, {"valid": read.valid, "joining": read.payload.joining})
-    answer = answer.after(read_latency(build))
-    lately = Cat(_past(m, start, cycles) for cycles in range(1, span + 1))
+    """Every write moves a numerosity by one from its latest value. Once it offers a step it reads
+    none, and a cycle later it writes none. With `update_pass`, the two never meet at that bank."""
+    unit = CommitOffspring(replace(build, capacity=Capacity(4, ROOMY_POPULATION, 4)))
+    m, start = _well_fed(unit), unit.children.ready
+    read, write, latency = unit.read_numerosity, unit.write_numerosity, read_latency(build)
+    lately = Cat(_past(m, start, cycles) for cycles in range(1, span(build) + 1))
+
+    # The bank's word at one slot, which may be any.
+    slot, stored = Signal.like(read.payload.slot), Signal.like(write.payload.numerosity)
+    m.d.sync += slot.eq(slot)
+    writing = write.valid & (write.payload.slot == slot)
+    with m.If(writing):
+        m.d.sync += stored.eq(write.payload.numerosity)
+    counted, change = unit.counted.payload, (write.payload.numerosity - stored)[: len(stored)]
     m.d.comb += [
-        Assume(unit.replaced.valid == _past(m, start, build.ram_latency)),
-        Assume(unit.counted.valid == answer.valid),
-        Assume(unit.counted.payload.joining == answer.joining),
-        Assert(~(start & lately.any())),
-        Assert(~(unit.committed.valid & (read.valid | unit.write_numerosity.valid))),
+        Assume(counted.slot == _past(m, read.payload.slot, latency)),
+        Assume((counted.slot != slot) | (counted.numerosity == _past(m, stored, latency))),
+        Assert(~writing | (change == 1) | change.all()),
+        Assert(~(start & lately[: 1 if build.pipelined else None].any())),
+        Assert(~(unit.committed.valid & read.valid)),
+        Assert(~(_past(m, unit.committed.valid) & write.valid)),
         Assert(~start | unit.windows_read | _past(m, unit.population_size >= ROOMY_POPULATION)),
         Cover(fires(unit.committed) & (unit.committed.payload.freed == 2)),
+        Cover(writing & _past(m, writing) & _past(m, writing, 2 if build.pipelined else 3)),
         # These make it inductive.
-        Assert(unit.busy == (start | lately.any())),
-        Assert(unit.steps.valid | ~unit.busy),
-        Assert(~(unit.committed.valid & unit.busy)),
+        Assert(unit.steps.valid | ~lately[:-1].any()),
+        Assert(~unit.done | unit.all_taken & ~lately[:-1].any() & unit.steps.valid),
+        Assert(~(unit.all_taken & unit.read_micro.valid)),
     ]
+    # `UpdatePass` takes no step in the cycle in which it is first offered.
+    m.d.comb += Assume(~unit.committed.ready | _past(m, _stalled(unit.committed)))
     return m, unit
 
 

@@ -316,15 +316,8 @@ class Vote(VoteRead):
 class MicroClassifier(Slot, Index): ...
 
 
-class NumerosityRead(Slot):
-    joining: Flag
-
-
 class Numerosity(Slot):
     numerosity: Number
-
-
-class CountedRule(Numerosity, NumerosityRead): ...
 
 
 class Care(Record):

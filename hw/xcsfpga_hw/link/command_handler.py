@@ -1,6 +1,5 @@
 """The commands of one core."""
 
-from contextlib import nullcontext
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
@@ -142,29 +141,20 @@ class CommandHandler(Unit):
                 with m.If(sparse):
                     m.next = f"{state}_FLAGS"
 
-        def load_row() -> None:
+        # A row may span the chip. So it changes a cycle after it is told to, and the states wait.
+        loading, shifting, late_byte = Signal(), Signal(), Signal(8)
+        m.d.sync += Cat(loading, shifting).eq(0)
+        with m.If(loading):
             m.d.sync += row.eq(bits_of(core.row))
             with m.If(in_table):
                 m.d.sync += row[: build.table_bits].eq(bits_of(core.table_row))
-
-        # A spread build's row changes a cycle after it is told to, and the states wait for that.
-        loading, shifting, late_byte = Signal(), Signal(), Signal(8)
-        if build.spread:
-            m.d.sync += Cat(loading, shifting).eq(0)
-            with m.If(loading):
-                load_row()
-            with m.Elif(shifting):
-                m.d.sync += row.eq(Cat(row[8:], late_byte))
-
-        def row_is_still() -> Any:
-            return m.If(~loading & ~shifting) if build.spread else nullcontext()
+        with m.Elif(shifting):
+            m.d.sync += row.eq(Cat(row[8:], late_byte))
+        row_is_still = ~loading & ~shifting
 
         def shift_row(state: str, moving: Any, byte: Any, last: Any, following: str) -> None:
             with m.If(moving):
-                if build.spread:
-                    m.d.sync += [shifting.eq(1), late_byte.eq(byte)]
-                else:
-                    m.d.sync += row.eq(Cat(row[8:], byte))
+                m.d.sync += [shifting.eq(1), late_byte.eq(byte)]
                 if build.has_sparse_rows:
                     m.d.sync += crossing.eq(Cat(crossing[1:], 1))
                     with m.If(sparse & (index % SPARSE_GROUP == SPARSE_GROUP - 1)):
@@ -227,10 +217,7 @@ class CommandHandler(Unit):
                 after_bytes(reply.ready, register_bytes - 1, "FINISH")
 
             with m.State("SEEK"):
-                if build.spread:
-                    m.d.sync += loading.eq(1)
-                else:
-                    load_row()
+                m.d.sync += loading.eq(1)
                 with m.If(count[: len(count) - build.has_sparse_rows] == 0):
                     m.next = "FINISH"
                 with m.Elif(opcode == Opcode.WRITE_ROWS):
@@ -239,15 +226,15 @@ class CommandHandler(Unit):
                     after_bytes(1, row_latency(build), "GIVE_ROW")
                     with m.If(index == row_latency(build)):
                         begin_row("GIVE_ROW")
-            with m.State("TAKE_ROW"), row_is_still():
+            with m.State("TAKE_ROW"), m.If(row_is_still):
                 m.d.comb += request.ready.eq(arrived & crossing[0])
                 shift_row("TAKE_ROW", arrived | ~crossing[0], incoming, row_bytes - 1, "WRITE_ROW")
                 refuse(ended & crossing[0])
-            with m.State("WRITE_ROW"), row_is_still():
+            with m.State("WRITE_ROW"), m.If(row_is_still):
                 m.d.comb += core.write_row.valid.eq(1)
                 with m.If(core.write_row.ready):
                     m.next = "NEXT_ROW"
-            with m.State("GIVE_ROW"), row_is_still():
+            with m.State("GIVE_ROW"), m.If(row_is_still):
                 m.d.comb += [reply.valid.eq(crossing[0]), reply.payload.byte.eq(row)]
                 last = Mux(in_table, build.table_bytes - 1, row_bytes - 1)
                 shift_row("GIVE_ROW", reply.ready | ~crossing[0], incoming, last, "NEXT_ROW")
@@ -258,7 +245,7 @@ class CommandHandler(Unit):
                     with m.If(arrived):
                         m.next = "TAKE_ROW"
                     refuse(ended)
-                with m.State("GIVE_ROW_FLAGS"), row_is_still():
+                with m.State("GIVE_ROW_FLAGS"), m.If(row_is_still):
                     flags = Cat(row[8 * n : 8 * n + 8].any() for n in range(SPARSE_GROUP))
                     m.d.comb += [reply.valid.eq(1), reply.payload.byte.eq(flags)]
                     m.d.sync += crossing.eq(flags)

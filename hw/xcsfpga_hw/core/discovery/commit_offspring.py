@@ -5,18 +5,18 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal
 
 from xcsfpga.formats import DELETION_WINDOW, PENDING_ENTRIES, PENDING_STEP_BITS
+from xcsfpga_hw.build import Build
+from xcsfpga_hw.core.memory.population import read_latency
 from xcsfpga_hw.core.records import (
     CommittedStep,
-    CountedRule,
     Index,
     MicroClassifier,
     Numerosity,
-    NumerosityRead,
     PendingEntry,
     Slot,
     Step,
 )
-from xcsfpga_hw.lib.pipeline import Stage
+from xcsfpga_hw.lib.pipeline import Stage, pipeline
 from xcsfpga_hw.lib.ports import (
     Csr,
     FlagIn,
@@ -38,15 +38,22 @@ from xcsfpga_hw.lib.ports import (
 ROOMY_POPULATION = PENDING_ENTRIES * DELETION_WINDOW
 
 
+def span(build: Build) -> int:
+    """The cycles from taking a child to its last write."""
+    return build.ram_latency + read_latency(build)
+
+
 class CommitOffspring(Unit):
     """The stage that counts in the pending children whose step this is, and counts out those that
     they replace. For a `directed` step they are the oldest two.
 
     It holds a step until its set has been read, so no numerosity changes under a reader. In a small
     population it also waits until all earlier steps have their deletion `windows_read`.
+    A step is offered in the cycle of the last write, so `full` and `freed` settle a cycle later.
 
     In: `children`; `replaced` and `counted`, the answers to `read_micro` and `read_numerosity`.
-    Latency: 1 cycle and 3 for each child, or if pipelined 6 for each child.
+    Latency: 1 cycle, and 3 for each child, or if pipelined 6. In a pipelined build whose population
+    is large and full, the second child adds only 2.
     """
 
     population_size: Setting
@@ -58,85 +65,108 @@ class CommitOffspring(Unit):
     read_micro: FlowOut[Index]
     replaced: FlowIn[Slot]
     write_micro: FlowOut[MicroClassifier]
-    read_numerosity: FlowOut[NumerosityRead]
-    counted: FlowIn[CountedRule]
+    read_numerosity: FlowOut[Slot]
+    counted: FlowIn[Numerosity]
     write_numerosity: FlowOut[Numerosity]
     committed: Source[CommittedStep]
     busy: FlagOut
 
+    def __init__(self, build: Build) -> None:
+        super().__init__(build)
+        # A proof looks at these.
+        self.all_taken, self.done = Signal(), Signal()
+
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        step, child, rule = self.steps.payload, self.children.payload, self.counted.payload
-        time, size, replaced = self.time.value, self.size.value, self.replaced.payload.slot
-        full, roomy, waiting, done, replacing = (Signal() for _ in range(5))
-        freed = Signal(2)
-        freed_0, freed_1 = (Signal(len(replaced), reset_less=True) for _ in range(2))
-        m.d.sync += [
-            full.eq(size == self.population_size),
-            roomy.eq(self.population_size >= ROOMY_POPULATION),
+        size, full = self.size.value, Signal()
+        m.d.sync += full.eq(size == self.population_size)
+        child = self._take_children(m, full)
+
+        # The child's own rule is read a cycle before the rule that it replaces.
+        joining = child.after(self.build.ram_latency - 1)
+        replaced = joining.then()
+        m.d.comb += [
+            self.read_numerosity.valid.eq(joining.valid | replaced.valid),
+            *fill(
+                self.read_numerosity,
+                slot=Mux(replaced.valid, self.replaced.payload.slot, joining.child_slot),
+            ),
         ]
+        child, rule = joining.after(read_latency(self.build)), self.counted.payload
+        numerosity, replacing = self._up_to_date(m), Signal()
+        accepted = wire(m, child.valid & (child.child_is_new | numerosity.any()), "accepted")
+        m.d.sync += replacing.eq(accepted & full)
+        m.d.comb += [
+            self.write_micro.valid.eq(accepted),
+            *fill(self.write_micro, index=Mux(full, child.replaces, size), slot=rule.slot),
+            self.write_numerosity.valid.eq(accepted | replacing),
+            *fill(
+                self.write_numerosity,
+                self.counted,
+                numerosity=numerosity + Mux(replacing, -1, 1),
+            ),
+        ]
+        count_up(m, self.size, accepted & ~full)
+
+        freed = Signal(2)
+        freed_0, freed_1 = (Signal(len(rule.slot), reset_less=True) for _ in range(2))
+        with m.If(replacing):
+            with m.If(numerosity == 1):
+                m.d.sync += freed.eq(Cat(~freed[0], freed[0]))
+            with m.If(freed == 0):
+                m.d.sync += freed_0.eq(rule.slot)
+            m.d.sync += freed_1.eq(rule.slot)
+        with m.If(fires(self.steps)):
+            m.d.sync += freed.eq(0)
         pass_on(
             m,
             self.steps,
             self.committed,
-            done,
-            time_stamp=time,
+            self.done,
+            time_stamp=self.time.value,
             full=full,
             freed=freed,
             freed_0=freed_0,
             freed_1=freed_1,
         )
-        with m.If(fires(self.steps)):
-            m.d.sync += [done.eq(0), freed.eq(0)]
-        count_up(m, self.time, fires(self.steps) & ~step.predict)
-
-        free = wire(m, self.steps.valid & ~waiting & ~done, "free")
-        taken = Signal(2)
-        with m.If(fires(self.steps)):
-            m.d.sync += taken.eq(0)
-        with m.Elif(self.children.ready):
-            m.d.sync += taken.eq(Cat(1, taken))
-        its_turn = Mux(step.directed, ~taken[1], child.join_time == time[:PENDING_STEP_BITS])
-        due = self.children.valid & its_turn & ~step.predict
-        starting = wire(m, free & due & (roomy | self.windows_read), "starting")
-        with m.If(free):
-            m.d.sync += [waiting.eq(starting), done.eq(~due)]
-        m.d.comb += [
-            self.busy.eq(starting | waiting),
-            self.read_micro.valid.eq(starting),
-            *fill(self.read_micro, index=child.replaces),
-            self.read_numerosity.valid.eq(starting | self.replaced.valid),
-            *fill(
-                self.read_numerosity,
-                slot=Mux(self.replaced.valid, replaced, child.child_slot),
-                joining=~self.replaced.valid,
-            ),
-            *fill(self.write_micro, index=Mux(full, child.replaces, size), slot=rule.slot),
-            *fill(
-                self.write_numerosity,
-                self.counted,
-                numerosity=rule.numerosity + Mux(rule.joining, 1, -1),
-            ),
-        ]
-
-        # The second read starts before the first is written back, so they must not be of one rule.
-        own = Stage(m, {}).then(self.build.pipelined, own=replaced == child.child_slot).own
-        accepted = wire(m, child.child_is_new | rule.numerosity.any(), "accepted")
-        with m.If(self.counted.valid & rule.joining):
-            m.d.comb += [
-                self.children.ready.eq(1),
-                self.write_micro.valid.eq(accepted),
-                self.write_numerosity.valid.eq(accepted & ~(full & own)),
-            ]
-            m.d.sync += replacing.eq(accepted & full & ~own)
-        with m.Elif(self.counted.valid):
-            m.d.comb += self.write_numerosity.valid.eq(replacing)
-            # A pipelined read takes long enough for the next child to be known by now.
-            m.d.sync += [waiting.eq(0), done.eq(~due & self.build.pipelined)]
-            with m.If(replacing & (rule.numerosity == 1)):
-                m.d.sync += freed.eq(freed + 1)
-            with m.If(freed == 0):
-                m.d.sync += freed_0.eq(rule.slot)
-            m.d.sync += freed_1.eq(rule.slot)
-        count_up(m, self.size, self.write_micro.valid & ~full)
+        count_up(m, self.time, fires(self.steps) & ~self.steps.payload.predict)
         return m
+
+    def _take_children(self, m: Module, full: Signal) -> Stage:
+        """Give each child in the cycle in which its micro-classifier is read."""
+        step, child, roomy = self.steps.payload, self.children.payload, Signal()
+        m.d.sync += roomy.eq(self.population_size >= ROOMY_POPULATION)
+        its_turn = step.directed | (child.join_time == self.time.value[:PENDING_STEP_BITS])
+        due = wire(m, self.children.valid & its_turn & ~step.predict, "due")
+        # The table may lie far away, so it is read before it is known whether a child is due.
+        looking, second, all_taken = self.read_micro.valid, Signal(), self.all_taken
+        starting = looking & self.steps.valid & due & (roomy | self.windows_read)
+        m.d.comb += [self.children.ready.eq(starting), *fill(self.read_micro, index=child.replaces)]
+        none_due = wire(m, looking & self.steps.valid & ~due, "none_due")
+        with m.If(self.children.ready):
+            m.d.sync += [second.eq(1), all_taken.eq(second)]
+        with m.Elif(none_due):
+            m.d.sync += all_taken.eq(1)
+
+        taken = pipeline(m, self.children).then(False, valid=self.children.ready)
+        under_way = Cat(taken.after(n).valid for n in range(1, span(self.build) + 1))
+        # Otherwise the second child might replace the micro-classifier that the first is to write.
+        overlapping = full & roomy & self.build.pipelined
+        wanted = self.steps.valid & ~all_taken & ~looking & (overlapping | ~under_way[:-1].any())
+        m.d.sync += looking.eq(wanted | fires(self.steps))
+        m.d.comb += self.busy.eq(self.children.ready | under_way.any())
+        with m.If(fires(self.steps)):
+            m.d.sync += Cat(second, all_taken, self.done).eq(0)
+        with m.Elif((all_taken | none_due) & ~under_way[:-2].any()):
+            m.d.sync += self.done.eq(1)
+        return taken
+
+    def _up_to_date(self, m: Module) -> Any:
+        """The `counted` rule's numerosity, with the writes that came too late for its read."""
+        latency, numerosity = read_latency(self.build), self.counted.payload.numerosity
+        coming = pipeline(m, self.read_numerosity).after(latency - 1).slot
+        for age in reversed(range(latency)):
+            write = pipeline(m, self.write_numerosity).after(age)
+            write = write.then(same=write.slot == coming)
+            numerosity = Mux(write.valid & write.same, write.numerosity, numerosity)
+        return wire(m, numerosity, "numerosity")

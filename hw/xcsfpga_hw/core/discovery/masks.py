@@ -20,13 +20,16 @@ from xcsfpga_hw.lib.ports import (
     wire,
 )
 
+# Wider masks span the chip, so their controls need registers too.
+MOST_NEAR_INPUTS = 64
+
 
 class Masks(Unit):
     """Adds two masks and a crossover pattern to a step that has children.
 
     When `supervised` it adds nothing, and only advances its RNG for `Variation`.
 
-    Latency: for such a step, 1 cycle, or 2 if spread, and 1 more for each input in use. Others
+    Latency: for such a step, 1 cycle, or 2 if very wide, and 1 more for each input in use. Others
     pass at once.
     """
 
@@ -53,7 +56,7 @@ class Masks(Unit):
         pass_on(m, self.steps, self.masked, ~wanted, mask_0=mask_0, mask_1=mask_1, swap=swap)
         starting = wire(m, self.steps.valid & wanted & ~drawing, "starting")
         deciding = starting & step.due
-        if self.build.spread:
+        if self.build.pipelined and len(swap) > MOST_NEAR_INPUTS:
             soon, starting, deciding = starting, Signal(), Signal()
             m.d.sync += Cat(starting, deciding).eq(Mux(soon & ~starting, Cat(1, step.due), 0))
         draw(m, self.mask_rng, drawing | deciding | self.drawn_elsewhere)

@@ -33,7 +33,7 @@ class Match(Unit):
     In: `query`, `edit` and `recall`, as for `MatchIndex`. Out: `hits`, each shard's part of the set
     in slot order, however large. The scan runs ahead into a queue while `hits` is held up. An edit
     holds up only its own shard's scan, so one shard may be a query ahead of the other.
-    Latency: 7 cycles, or 8 if pipelined, or 9 with 2 shards.
+    Latency: 7 cycles, or 9 if pipelined, or 10 with 2 shards.
     Throughput: a page a cycle, and a hit a cycle in each shard.
     """
 

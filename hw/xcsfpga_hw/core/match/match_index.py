@@ -14,8 +14,6 @@ from xcsfpga_hw.lib.ram import Ram
 
 # Pages that may still come out after `room` falls.
 PAGES_IN_FLIGHT = 6
-# An index of more memories than this covers the chip, so each gets a register beside it.
-MOST_NEAR_CHUNKS = 24
 FULL_BLOCK_DEPTHS = (512, 1024, 2048)
 
 
@@ -31,7 +29,7 @@ class MatchIndex(Unit):
     `any_action` is found whatever the query's action. While `recall` is high and there is no edit,
     a lean build reads the `recalled_value` of the rule in the edit's slot, over and over.
     Out: `pages`, each that is in use, paused while there is no `room`.
-    Latency: 3 cycles, or 5 if pipelined, or 6 if very wide.
+    Latency: 3 cycles, or 6 if pipelined.
     Throughput: a page a cycle. An edit takes 2^chunk_bits cycles from the scan, and up to 2 more.
     """
 
@@ -57,14 +55,12 @@ class MatchIndex(Unit):
         # If one page would double the blocks, it is kept apart, with only the lanes that it needs.
         overflows = (pages - 1 << size) in FULL_BLOCK_DEPTHS and build.lean
         tail = build.shard_slots % self._lanes * overflows
-        latency = 1 + (build.pipelined and chunks > MOST_NEAR_CHUNKS)
-        rams = [
-            Ram(build, self._lanes, pages << size, latency, tail_bits=tail) for _ in range(chunks)
-        ]
+        rams = [Ram(build, self._lanes, pages << size, tail_bits=tail) for _ in range(chunks)]
+        latency = build.ram_latency
         m.submodules += rams
 
         # An edit sweeps `row` through every value of a chunk. Just after it the last words
-        # are written back, so a scan must not read that page.
+        # are written back, so a scan waits if either of its next two pages could be that one.
         row, sweeping, swept, editing = Signal(size), Signal(), Signal(), Signal()
         m.d.sync += row.eq(row + sweeping)
         m.d.comb += self.edit.ready.eq(editing & row.all())
@@ -86,9 +82,10 @@ class MatchIndex(Unit):
             self.query.ready.eq(~scanning | reading & last & build.overlapped),
             self.busy.eq(reading | editing),
         ]
-        elsewhere = scanning & (page != self.edit.payload.slot[lane_bits:]) & build.overlapped
-        lately = Stage(m, {}).then(sweeping=sweeping).sweeping
-        m.d.sync += swept.eq(sweeping & ~elsewhere if latency == 1 else sweeping | lately)
+        edited = self.edit.payload.slot[lane_bits:]
+        elsewhere = scanning & ~last & (edited - page)[1:].any() & build.overlapped
+        lately = Stage(m, {}).then(sweeping=sweeping & build.pipelined).sweeping
+        m.d.sync += swept.eq(Mux(sweeping, ~elsewhere, swept & lately))
         with m.If(self.query.ready):
             m.d.sync += [key.eq(Cat(query.situation, query.action)), page.eq(0)]
             m.d.sync += scanning.eq(self.query.valid)
@@ -98,7 +95,7 @@ class MatchIndex(Unit):
         stage = Stage(m, {"last": last, "populated": populated}).then(
             build.pipelined,
             valid=reading,
-            page=Mux(sweeping, self.edit.payload.slot[lane_bits:], page),
+            page=Mux(sweeping, edited, page),
             key=Mux(sweeping, row.replicate(chunks), key),
         )
         for chunk, ram in enumerate(rams):

@@ -18,7 +18,7 @@ class Prediction(Unit):
     In: `rules`, a set for each action in turn, `last` on the last. A set may start only once the
     one before has left. Out: `forecasts`; the `last` has the best `action`, or else says that no
     rule `matched` and has the `fallback`.
-    Latency: 21 cycles from the end of a set. Throughput: a rule a cycle.
+    Latency: 21 cycles from the end of a set, or 22 if pipelined. Throughput: a rule a cycle.
     """
 
     supervised: Setting
@@ -29,7 +29,7 @@ class Prediction(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        stage = pipeline(m, self.rules)
+        stage = pipeline(m, self.rules).then(self.build.pipelined)
         stage = stage.then(weight=stage.fitness * stage.numerosity)
         too_heavy = stage.weight[FITNESS_BITS:].any()
         stage = stage.then(weight=Mux(too_heavy, FITNESS_MAX, stage.weight[:FITNESS_BITS] | 1))
