@@ -108,6 +108,11 @@ class Build(Features):
         return self.family == Family.ECP5
 
     @property
+    def stamps_early(self) -> bool:
+        """Whether it spends block RAM to write time stamps before the second pass."""
+        return self.overlapped and self.step_queues and not self.lean
+
+    @property
     def has_lut_ram(self) -> bool:
         return self.family == Family.ECP5
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import Out
 
+from xcsfpga.formats import TIME_STAMP_BITS
 from xcsfpga_hw.core.core import Core
 from xcsfpga_hw.core.memory.population import read_latency
 from xcsfpga_hw.core.records import Hit
@@ -146,7 +147,8 @@ class MonitoredCore(Core):
         answering = earlier(joining, latency)
         updates = [access(rule, answering, UPDATE, ~rule.payload.searched_only) for rule in rules]
         store = access(new, storing, STORE, new.payload.occupied, latency)
-        stamping = count(ends(self.action_sets.shared[0]))
+        age = self.commit.time.value - self.stamper.stamps.time_stamp
+        stamping = (joining - age[:TIME_STAMP_BITS])[:STEP_BITS]
         sharing, shared = (
             count(ends(self.fitness.rules[0])),
             count(ends(self.fitness.candidates[0])),

@@ -27,6 +27,7 @@ from xcsfpga_hw.core.memory.action_sets import ActionSets
 from xcsfpga_hw.core.memory.micro_table import MicroTable
 from xcsfpga_hw.core.memory.pending import Pending
 from xcsfpga_hw.core.memory.population import Population, read_latency
+from xcsfpga_hw.core.memory.stamp_sets import StampSets
 from xcsfpga_hw.core.predict.ensemble_vote import EnsembleVote
 from xcsfpga_hw.core.predict.prediction import Prediction
 from xcsfpga_hw.core.registers import chain_registers
@@ -34,6 +35,7 @@ from xcsfpga_hw.core.update.accuracy_sum import AccuracySum
 from xcsfpga_hw.core.update.fitness_pass import FitnessPass
 from xcsfpga_hw.core.update.ga_trigger import GaTrigger
 from xcsfpga_hw.core.update.scorer import Scorer
+from xcsfpga_hw.core.update.stamper import Stamper
 from xcsfpga_hw.core.update.update_fitness import UpdateFitness
 from xcsfpga_hw.core.update.update_pass import SetSummary, UpdatePass
 from xcsfpga_hw.core.update.update_set import UpdateSet
@@ -134,6 +136,7 @@ class Core(Unit):
         self.accuracy = AccuracySum(build)
         self.totals = Buffer(build, records.Totals, 4 * overlap)
         self.fitness = UpdateFitness(build)
+        self.stamper = Stamper(build)
         self.tournament = Tournament(build)
         self.deletion = DeletionSelector(build)
         self.prediction = Prediction(build)
@@ -141,6 +144,7 @@ class Core(Unit):
         self.population = Population(build)
         self.micro_table = MicroTable(build)
         self.action_sets = ActionSets(build)
+        self.stamp_sets = StampSets(build) if build.stamps_early else None
         self.pending = Pending(build)
         self.counters = Counters(build)
         self.variation = Variation(build) if build.supervised else None
@@ -237,7 +241,7 @@ class Core(Unit):
             self.scanner.retired.eq(fires(self.insertion.steps)),
             self.commit.windows_read.eq(~before_windows.any()),
             self.update_pass.stamps_are_due.eq(self.trigger.falling_due),
-            copy(self.fitness_pass.stamping, self.update_pass.stamping),
+            copy(self.stamper.stamping, self.update_pass.stamping),
             self.update_pass.drained.eq(~Cat(before_windows, after_windows).any()),
             self.update_pass.room.eq(self.action_sets.room),
             self.action_sets.oldest.eq(self.breeder.oldest),
@@ -282,11 +286,36 @@ class Core(Unit):
         feed(m, self.accuracy.totals, self.totals.taken)
         connect(m, self.totals.given, self.fitness.totals)
         connect(m, self.fitness_pass.span, action_sets.to_share)
-        feed_shards(m, action_sets.shared, self.fitness.members, self.fitness_pass.members)
-        feed_shards(m, self.fitness_pass.stamp, population.write_stamp)
+        feed_shards(m, action_sets.shared, self.fitness.members)
         feed_shards(m, self.fitness.read, population.read_fitness)
         feed_shards(m, population.for_fitness, self.fitness.rules)
         feed_shards(m, self.fitness.updated, population.write_share)
+        self._wire_stamps(m, step.then())
+
+    def _wire_stamps(self, m: Module, updated: Stage) -> None:
+        stamper, classic = self.stamper, ~self._registers.get("points", Const(0))
+        feed_shards(m, stamper.stamp, self.population.write_stamp)
+        if sets := self.stamp_sets:
+            feed_shards(m, self.population.for_update, sets.rules)
+            feed_shards(m, sets.members, stamper.members)
+            m.d.comb += [
+                sets.action.eq(updated.action),
+                sets.time_stamp.eq(updated.time_stamp),
+                sets.due.eq(self.trigger.verdict.due & classic),
+                sets.pause.eq(self.insertion.pause),
+                copy(sets.stamps, stamper.stamps),
+                stamper.played.eq(sets.played),
+                stamper.due.eq(1),
+            ]
+        else:
+            step = self.fitness_pass.steps.payload
+            feed_shards(m, self.action_sets.shared, stamper.members)
+            m.d.comb += [
+                stamper.stamps.action.eq(step.action),
+                stamper.stamps.time_stamp.eq(step.time_stamp),
+                stamper.played.eq(fires(self.fitness_pass.span)),
+                stamper.due.eq(step.due & classic),
+            ]
 
     def _wire_discovery(self, m: Module) -> None:
         population, breeder, insertion = self.population, self.breeder, self.insertion

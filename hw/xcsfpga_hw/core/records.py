@@ -150,8 +150,16 @@ class Summary(Verdict, Span):
 class UpdatedStep(Summary, CommittedStep): ...
 
 
+class Stamps(Record):
+    action: Number
+    time_stamp: Number
+
+
+class SetToStamp(Stamps, Span): ...
+
+
 class Stamping(Record):
-    """How far the second pass has come with a set's time stamps."""
+    """How far a set's time stamps have been written."""
 
     action: Number
     stamped_below: Number  # 0 between sets
@@ -253,10 +261,13 @@ class Accuracy(Record):
     log_numerosity: Number
 
 
-class Member(Hit):
+class Listed(Hit):
+    wrong: Number
+
+
+class Member(Listed):
     """What the first pass over a set leaves for the second."""
 
-    wrong: Number
     log_error: Number  # with points, its action
     enters: Number  # a bit for each tournament; for roulette, lg numerosity
     could_subsume: Flag

@@ -3,12 +3,12 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
-from amaranth.lib import data, stream
+from amaranth.lib import stream
 
 from xcsfpga.formats import PENDING_ENTRIES
-from xcsfpga_hw.build import Build
+from xcsfpga_hw.core.memory.rings import count_members, play, positions, record
 from xcsfpga_hw.core.records import Hit, Member, Span, UpdatedMember
-from xcsfpga_hw.lib.pipeline import Stage
+from xcsfpga_hw.lib.pipeline import Stage, pipeline
 from xcsfpga_hw.lib.ports import (
     FlagIn,
     FlagOut,
@@ -24,8 +24,7 @@ from xcsfpga_hw.lib.ports import (
     merge,
     wire,
 )
-from xcsfpga_hw.lib.ram import Ram
-from xcsfpga_hw.lib.shards import place_of, slot_at
+from xcsfpga_hw.lib.shards import slot_at
 
 # The entries of which a lean build keeps a second copy: in LUTs, or for the far larger sets of
 # supervised learning in one block.
@@ -34,7 +33,7 @@ RECENT_IN_LUTS, RECENT_IN_A_BLOCK = 256, 1024
 
 class ActionSets(Unit):
     """A ring for each shard, which records sets and plays them back to two readers. It holds a
-    whole population. A span has a position in each ring.
+    whole population.
 
     In: `members`; `oldest`, the first entries that are still needed; and a span `to_share` or
     `to_search`, which is taken when its end is read. Nothing is read during a `pause`.
@@ -59,8 +58,10 @@ class ActionSets(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         build, depth = self.build, 1 << self.build.ring_bits
-        stops, share_at, search_at = (_positions(build, n) for n in ("stop", "share", "search"))
-        self._record(m, stops)
+        sets = [pipeline(m, port) for port in self.members]
+        stops = count_members(m, build, sets)
+        share_at, search_at = positions(build, "share"), positions(build, "search")
+        self._find_span(m, stops)
         used = [(stop - self.oldest.word_select(n, len(stop)))[:-1] for n, stop in enumerate(stops)]
         if build.overlapped:
             m.d.sync += self.room.eq(Cat(each <= depth - PENDING_ENTRIES for each in used).all())
@@ -69,27 +70,27 @@ class ActionSets(Unit):
 
         unstored = ("end", "penalty") if build.has_spare_multipliers else ("end",)
         stored = [str(name) for name, _ in layout(build, Member) if name not in unstored]
-        rings = self._rings(m, "members", stored, stops, depth)
+        rings = record(m, build, sets, stops, stored, depth)
         m.d.comb += [ring.address.eq(at) for ring, at in zip(rings, share_at, strict=True)]
         if not build.overlapped:
             # The readers take turns, so one player serves both.
             span: Any = stream.Signature(layout(build, Span)).create()
             merge(m, [self.to_share, self.to_search], span)
-            [played], entry = self._play(m, span, share_at, Const(0)), rings[0].data
+            [played], entry = play(m, build, span, share_at, Const(0)), rings[0].data
             search = Stage(m, {}).then(wanted=self.to_search.valid).wanted
             played.drive(self.shared[0], **fields_of(entry), valid=played.valid & ~search)
             played.drive(self.searched[0], slot=entry.slot, valid=played.valid & search)
             return m
 
-        for shard, played in enumerate(self._play(m, self.to_share, share_at, self.pause)):
+        for shard, played in enumerate(play(m, build, self.to_share, share_at, self.pause)):
             entry = fields_of(rings[shard].data)
             entry["slot"] = slot_at(build, shard, entry["slot"])
             played.drive(self.shared[shard], **entry, penalty=0)
 
         kept = min(RECENT_IN_A_BLOCK if build.supervised else RECENT_IN_LUTS, depth // 2)
         in_luts = build.lean and not build.supervised
-        copies = self._rings(
-            m, "slots", ["slot", "wrong"], stops, kept if build.lean else depth, in_luts
+        copies = record(
+            m, build, sets, stops, ["slot", "wrong"], kept if build.lean else depth, in_luts
         )
         m.d.comb += [copy.address.eq(at) for copy, at in zip(copies, search_at, strict=True)]
         recent, in_use = [Const(1)] * build.shards, Signal()
@@ -100,7 +101,7 @@ class ActionSets(Unit):
             for ring, sharing, searching in zip(rings, share_at, search_at, strict=True):
                 m.d.comb += ring.address.eq(Mux(in_use, sharing, searching))
         stalled = self.pause | in_use & ~Cat(recent).all()
-        for shard, found in enumerate(self._play(m, self.to_search, search_at, stalled)):
+        for shard, found in enumerate(play(m, build, self.to_search, search_at, stalled)):
             slot, wrong = copies[shard].data.slot, copies[shard].data.wrong
             if build.lean:
                 copied = Stage(m, {"recent": recent[shard]}).after(build.ram_latency).recent
@@ -110,11 +111,8 @@ class ActionSets(Unit):
             found.drive(self.searched[shard], slot=slot_at(build, shard, slot), valid=valid)
         return m
 
-    def _record(self, m: Module, stops: list[Signal]) -> None:
+    def _find_span(self, m: Module, stops: list[Signal]) -> None:
         first, between_sets = Signal.like(self.oldest), Signal(init=1)
-        for stop, members in zip(stops, self.members, strict=True):
-            with m.If(members.valid & ~members.payload.end):
-                m.d.sync += stop.eq(stop + 1)
         ending = self.members[0].valid & self.members[0].payload.end
         with m.If(Cat(members.valid for members in self.members).any()):
             m.d.sync += between_sets.eq(ending)
@@ -126,53 +124,3 @@ class ActionSets(Unit):
             self.recorded.valid.eq(ending & ~self.members[0].payload.searched_only),
             *fill(self.recorded, first=start, stop=Cat(stops)),
         ]
-
-    def _rings(
-        self,
-        m: Module,
-        name: str,
-        fields: list[str],
-        stops: list[Signal],
-        depth: int,
-        in_luts: bool = False,
-    ) -> list[Ram]:
-        """For each shard, a memory of these fields of its members."""
-        rings = []
-        for shard, members in enumerate(self.members):
-            given = fields_of(members.payload)
-            given["slot"] = place_of(self.build, given["slot"])
-            shape = data.StructLayout({field: len(given[field]) for field in fields})
-            ring = Ram(self.build, shape, depth, lut_bits=shape.size * in_luts)
-            m.submodules[f"{name}_{shard}"] = ring
-            m.d.comb += [
-                ring.write.eq(members.valid & ~members.payload.end),
-                ring.write_address.eq(stops[shard]),
-                *(ring.write_data[field].eq(given[field]) for field in fields),
-            ]
-            rings.append(ring)
-        return rings
-
-    def _play(
-        self, m: Module, span: Sink[Span], addresses: list[Signal], stalled: Any
-    ) -> list[Stage]:
-        """Step the addresses through a span. Give the stages at which its entries come out."""
-        playing, stop = Signal(), span.payload.stop
-        reading = wire(m, playing & ~stalled, "reading")
-        more = [
-            wire(m, at != stop.word_select(n, len(at)), "more") for n, at in enumerate(addresses)
-        ]
-        end = wire(m, ~Cat(more).any(), "end")
-        m.d.comb += span.ready.eq(reading & end)
-        with m.If(~playing):
-            m.d.sync += [playing.eq(span.valid), Cat(addresses).eq(span.payload.first)]
-        with m.Elif(reading):
-            m.d.sync += playing.eq(~end)
-            for address, moving in zip(addresses, more, strict=True):
-                with m.If(moving):
-                    m.d.sync += address.eq(address + 1)
-        stages = (Stage(m, {"valid": reading & (each | end), "end": end}) for each in more)
-        return [stage.after(self.build.ram_latency) for stage in stages]
-
-
-def _positions(build: Build, name: str) -> list[Signal]:
-    return [Signal(build.ring_bits, name=f"{name}_{shard}") for shard in range(build.shards)]
