@@ -28,13 +28,14 @@ class PowerOnReset(Elaboratable):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        locked, waited = Signal(), Signal(range(self.cycles + 1))
+        # It counts down to -1, so that no comparison limits the clock.
+        locked, left = Signal(), Signal(range(-1, self.cycles), init=self.cycles - 1)
         m.submodules.synchroniser = FFSynchronizer(self.locked, locked, o_domain="boot")
         with m.If(~locked):
-            m.d.boot += waited.eq(0)
-        with m.Elif(waited != self.cycles):
-            m.d.boot += waited.eq(waited + 1)
-        m.d.boot += self.reset.eq(waited != self.cycles)
+            m.d.boot += left.eq(left.init)
+        with m.Elif(~left[-1]):
+            m.d.boot += left.eq(left - 1)
+        m.d.boot += self.reset.eq(~left[-1])
         return m
 
 

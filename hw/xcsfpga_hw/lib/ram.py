@@ -111,7 +111,8 @@ class Ram(Elaboratable):
         in_blocks = step = width - lut_bits
         # Yosys would stack shallow blocks behind a multiplexer, and they may lie far apart.
         if depth >= DEEPEST_STACK and (self._lean or self._depth > DEEPEST_STACK):
-            step = WIDE_BITS if self._lean else BLOCK_BITS >> (depth - 1).bit_length()
+            stacked = self._lean and depth == DEEPEST_STACK
+            step = WIDE_BITS if stacked else BLOCK_BITS >> (depth - 1).bit_length()
         spram = self._single_port and getattr(platform, "device", "") == "iCE40UP5K"
         style, step = "huge" if spram else "block", max(step, 1)
         slices = [(low, min(low + step, in_blocks), style) for low in range(0, in_blocks, step)]

@@ -45,28 +45,28 @@ class Deserialiser(Unit):
         with m.If(self.samples.valid):
             m.d.sync += [self.samples.valid.eq(~self.samples.ready), started.eq(0)]
         with m.Elif(~self.enabled):
-            m.d.sync += [started.eq(0), bits_held.eq(0)]
+            m.d.sync += [started.eq(0), bits_held.eq(0), wanted.eq(0)]
         with m.Elif(~started):
             m.d.sync += [
-                started.eq(1),
+                Cat(started, wanted).eq(-1),
                 inputs_left.eq(self.inputs),
                 label_left.eq(
                     Mux(self.labelled, self.last_action | regressing.replicate(len(label)), 0)
                 ),
                 label.eq(0),
             ]
-        with m.Elif(inputs_left != 0):
-            m.d.comb += wanted.eq(1)
-            with m.If(taking):
-                m.d.sync += sample.situation.eq(Cat(byte[-1], sample.situation))
-                m.d.sync += inputs_left.eq(inputs_left - 1)
-        with m.Elif(label_left.any()):
-            m.d.comb += wanted.eq(1)
-            with m.If(taking):
-                m.d.sync += [
-                    label.eq(Cat(byte[-1], label)),
-                    label_left.eq(label_left >> 1),
-                ]
-        with m.Else():
+        with m.Elif(~wanted):
             m.d.sync += self.samples.valid.eq(1)
+        with m.Elif(taking & (inputs_left != 0)):
+            m.d.sync += [
+                sample.situation.eq(Cat(byte[-1], sample.situation)),
+                inputs_left.eq(inputs_left - 1),
+                wanted.eq(Cat(inputs_left[1:], label_left).any()),
+            ]
+        with m.Elif(taking):
+            m.d.sync += [
+                label.eq(Cat(byte[-1], label)),
+                label_left.eq(label_left >> 1),
+                wanted.eq(label_left[1:].any()),
+            ]
         return m

@@ -8,6 +8,7 @@ from amaranth.lib.fifo import SyncFIFO, SyncFIFOBuffered
 from xcsfpga_hw.core.match.match_index import PAGES_IN_FLIGHT, MatchIndex
 from xcsfpga_hw.core.records import Edit, Hit, Query
 from xcsfpga_hw.lib.buffer import Buffer
+from xcsfpga_hw.lib.pipeline import Stage
 from xcsfpga_hw.lib.ports import (
     FlagIn,
     FlagOut,
@@ -33,7 +34,7 @@ class Match(Unit):
     In: `query`, `edit` and `recall`, as for `MatchIndex`. Out: `hits`, each shard's part of the set
     in slot order, however large. The scan runs ahead into a queue while `hits` is held up. An edit
     holds up only its own shard's scan, so one shard may be a query ahead of the other.
-    Latency: 7 cycles, or 9 if pipelined, or 10 with 2 shards.
+    Latency: 7 cycles, or 10 if pipelined, or 11 with 2 shards.
     Throughput: a page a cycle, and a hit a cycle in each shard.
     """
 
@@ -83,11 +84,10 @@ class Match(Unit):
         kind, depth = (SyncFIFO, 16) if self.build.has_lut_ram else (SyncFIFOBuffered, 33)
         queue: Any = kind(width=len(entry), depth=depth)
         m.submodules[f"queue_{shard}"] = queue
-        m.d.comb += [
-            queue.w_data.eq(entry),
-            queue.w_en.eq(index.pages.valid & (found.lanes.any() | found.last)),
-        ]
-        m.d.sync += index.room.eq(queue.level < depth - PAGES_IN_FLIGHT - 1)
+        wanted = index.pages.valid & (found.lanes.any() | found.last)
+        queued = Stage(m, {}).then(self.build.pipelined, valid=wanted, entry=entry)
+        m.d.comb += [queue.w_data.eq(queued.entry), queue.w_en.eq(queued.valid)]
+        m.d.sync += index.room.eq(queue.level < depth - PAGES_IN_FLIGHT - 2)
 
         waiting, entry, take = queue.r_rdy, queue.r_data[: len(entry) - 2 * counted], queue.r_en
         while lanes > ENCODER_LANES:
