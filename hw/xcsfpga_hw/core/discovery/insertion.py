@@ -24,8 +24,9 @@ from xcsfpga_hw.lib.ports import (
 
 class Insertion(Unit):
     """The last stage. It stores each new rule in a free slot, with no numerosity, and queues the
-    step's children to join later. The slots that the step freed and did not use again leave the
-    match index, and go on the free stack, which is linked through their `care` fields.
+    step's children to join later. The slots that the step freed and did not use again go on the
+    free stack, which is linked through their `care` fields. The top one is often used next, so it
+    leaves the match index only when another goes on top of it.
 
     In: `link`, the answer to `read_link`. Out: `write` and `edit`; `children`; `pause`, a pulse
     that asks the other stages to leave a gap in their use of the population's memories.
@@ -52,16 +53,18 @@ class Insertion(Unit):
         used, free_count, top = self.slots_used.value, self.free_count.value, self.free_top.value
         second, new, fresh, occupied, linked = (Signal() for _ in range(5))
         # How many of the freed slots are left to use or to stack, and whether one has been stacked.
-        left, stacked = Signal(2), Signal()
+        left, stacked, top_indexed = Signal(2), Signal(), Signal()
 
         care = wire(m, Mux(second, step.care_1, step.care_0), "care")
-        rule = {"slot": slot, "value": care & step.situation, "occupied": occupied, "fresh": fresh}
+        rule = {"value": care & step.situation, "occupied": occupied, "fresh": fresh}
+        edited = Mux(occupied, slot, top)
         m.d.comb += [
-            *fill(self.edit, self.steps, **rule, care=care, any_action=self.supervised),
+            *fill(self.edit, self.steps, **rule, slot=edited, care=care, any_action=self.supervised),
             *fill(
                 self.write,
                 self.steps,
                 **rule,
+                slot=slot,
                 care=Mux(occupied, care, top),
                 prediction=Mux(self.supervised, BIRTH_PREDICTION, step.reward.as_signed()),
                 experience=Mux(self.supervised, BIRTH_EXPERIENCE, 0),
@@ -126,7 +129,8 @@ class Insertion(Unit):
                 m.d.sync += [fresh.eq(0), occupied.eq(0)]
                 m.d.sync += slot.eq(Mux(stacked, step.freed_1, step.freed_0))
                 with m.If(left.any()):
-                    m.d.sync += [self.write.valid.eq(1), self.edit.valid.eq(1)]
+                    m.d.sync += self.write.valid.eq(1)
+                    m.d.sync += self.edit.valid.eq(top_indexed & free_count.any())
                     m.next = "LINK"
                 with m.Else():
                     m.d.comb += self.steps.ready.eq(1)
@@ -140,5 +144,6 @@ class Insertion(Unit):
         count_up(m, self.slots_used, self.children.valid & fresh)
         with m.If(linked):
             m.d.sync += free_count.eq(free_count + Mux(occupied, -1, 1))
+            m.d.sync += top_indexed.eq(~occupied)
         load_csrs(m, self.free_count, self.free_top)
         return m
