@@ -47,7 +47,7 @@ _LARGE = Build(
     shards=2,
     chunk_bits=3,
     family=Family.ECP5,
-    clock_hz=90_000_000,
+    clock_hz=100_000_000,
     buffer_bytes=8192,
     header_baud=HEADER_BAUD,
 )
@@ -57,7 +57,7 @@ _MEDIUM = replace(
     table_rows=1024,
     lanes=32,
     shards=1,
-    clock_hz=90_000_000,
+    clock_hz=96_875_000,
     buffer_bytes=4096,
 )
 _QUAD = replace(
@@ -67,7 +67,7 @@ _QUAD = replace(
     lanes=64,
     shards=1,
     cores=4,
-    clock_hz=90_000_000,
+    clock_hz=95_000_000,
     ensemble=False,
     multi_step=False,
     supervised=False,
@@ -81,7 +81,7 @@ _SIX = replace(
     stage_counters=False,
     cores=6,
     lean=True,
-    clock_hz=84_375_000,
+    clock_hz=100_000_000,
     buffer_bytes=4096,
 )
 _WIDE = replace(
@@ -92,13 +92,11 @@ _WIDE = replace(
     # With two, its wide buses are doubled, and most placements cannot be routed.
     shards=1,
     lean=True,
-    clock_hz=81_250_000,
+    clock_hz=96_875_000,
     buffer_bytes=4096,
 )
-_FOR_25F = replace(
-    _MEDIUM, capacity=Capacity(inputs=40, rules=2000, actions=8), clock_hz=84_375_000
-)
-_FOR_45F = replace(_WIDE, capacity=Capacity(inputs=64, rules=2032, actions=16))
+_FOR_25F = replace(_MEDIUM, capacity=Capacity(inputs=40, rules=2000, actions=8))
+_FOR_45F = replace(_WIDE, capacity=Capacity(inputs=64, rules=2032, actions=16), clock_hz=90_000_000)
 _ULX3S_85F = "amaranth_boards.ulx3s:ULX3S_85F_Platform"
 _ECPIX5_85F = "amaranth_boards.ecpix5:ECPIX585Platform"
 
@@ -125,13 +123,13 @@ PRESETS = {
             "ecpix5-85f",
             _ECPIX5_85F,
             "ecpix5",
-            replace(_LARGE, clock_hz=132_000_000, baud=FAST_BAUD),
+            replace(_LARGE, clock_hz=144_000_000, baud=FAST_BAUD),
         ),
         Preset(
             "ecpix5-85f-wide",
             _ECPIX5_85F,
             "ecpix5",
-            replace(_WIDE, clock_hz=96_000_000, baud=FAST_BAUD),
+            replace(_WIDE, clock_hz=132_000_000, baud=FAST_BAUD),
         ),
         Preset("ulx3s-25f", "amaranth_boards.ulx3s:ULX3S_25F_Platform", "ulx3s", _FOR_25F),
         Preset("ulx3s-45f", "amaranth_boards.ulx3s:ULX3S_45F_Platform", "ulx3s", _FOR_45F),

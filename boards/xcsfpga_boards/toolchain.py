@@ -23,8 +23,11 @@ RELAX_MEMORIES = (
 # Yosys tells ABC that a wire takes 300 ps, and ABC then lets logic grow as slow as a block RAM's
 # read. A routed wire takes about 1,000. This also balances the logic first, for depth.
 ECP5_MAPPING = "&scorr; &sweep; &st; &if -g -K 6; &dch -f; &if -W 1000; &mfs\n"
-# Carries and LUT RAM take their share of its 83,640 LUTs too.
-ROOM_ON_AN_85F = {"DP16KD": 208, "MULT18X18D": 156, "LUT4": 50_000}
+# Carries and LUT RAM take their share of a chip's LUTs too.
+ROOM_ON_LARGE_CHIPS = {
+    "-45F": {"DP16KD": 108, "MULT18X18D": 72, "LUT4": 26_000},
+    "-85F": {"DP16KD": 208, "MULT18X18D": 156, "LUT4": 50_000},
+}
 
 
 def find_tool(name: str, system: bool = False) -> str:
@@ -76,14 +79,16 @@ class Toolchain:
             synth = f"scratchpad -copy abc9.script.flow3 abc9.script; {synth}"
         script = [f"read_rtlil {NAME}.il", first, *RELAX_MEMORIES, f"{synth} -top {NAME}"]
         self._run(["yosys", "-p", "; ".join([*script, f"write_json {NAME}.json", last])])
-        if self.platform.device.endswith("-85F"):
+        if room := ROOM_ON_LARGE_CHIPS.get(size := self.platform.device[-4:]):
             netlist = json.loads((path := self.folder / f"{NAME}.json").read_text())
-            floorplan.place_blocks(cells := netlist["modules"][NAME]["cells"])
-            path.write_text(json.dumps(netlist))
+            cells = netlist["modules"][NAME]["cells"]
+            if size == "-85F":
+                floorplan.place_blocks(cells)
+                path.write_text(json.dumps(netlist))
             # The heap placer crowds a large core, which then takes hours to route. But the static
             # one never gives up on a design that is too large, or whose blocks have fixed places.
             used = Counter(cell["type"] for cell in cells.values())
-            fits = all(used[kind] <= most for kind, most in ROOM_ON_AN_85F.items())
+            fits = all(used[kind] <= most for kind, most in room.items())
             if fits and not any("BEL" in cell["attributes"] for cell in cells.values()):
                 self._placer = "static"
 

@@ -1,5 +1,7 @@
 """Inputs and conditions packed in 64-bit words: input i is bit i % 64 of word i // 64."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -26,6 +28,20 @@ def unpack_rows(words: Words, inputs: int) -> NDArray[np.uint8]:
 
 def to_words(value: int, inputs: int) -> Words:
     return np.frombuffer(value.to_bytes(8 * word_count(inputs), "little"), np.uint64).copy()
+
+
+def to_rows(values: Iterable[int], inputs: int) -> Words:
+    """Many at once, as [value, word]."""
+    size = 8 * word_count(inputs)
+    packed = bytearray().join([value.to_bytes(size, "little") for value in values])
+    return np.frombuffer(packed, np.uint64).reshape(-1, size // 8)
+
+
+def from_rows(rows: Words) -> list[int]:
+    values = rows[:, 0].astype(object)
+    for word in range(1, rows.shape[1]):
+        values |= rows[:, word].astype(object) << 64 * word
+    return list(values)
 
 
 def from_words(words: Words) -> int:

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 from xcsfpga import formats, protocol
@@ -130,7 +131,9 @@ class LearnerState:
         if self.guide and not (in_range and any(self.guide) and len(self.guide) == self.inputs):
             raise InputError("The guide's counts are out of range.")
         self._check_pending()
-        self._check_rules()
+        if rules := self.rules | self.pending_rules:
+            self._check_rules(rules)
+        self._check_slots()
         self.window.check(self.inputs, self.actions)
 
     def _check_pending(self) -> None:
@@ -145,20 +148,31 @@ class LearnerState:
         ):
             raise InputError("A pending child is out of range or out of order.")
 
-    def _check_rules(self) -> None:
-        fields = formats.rule_fields(self.needs)
-        for slot, rule in (self.rules | self.pending_rules).items():
-            for field, value in zip(fields, rule, strict=True):
-                if not 0 <= value < 1 << field.bits:
-                    raise InputError(f"The {field.name} of rule {slot} is out of range.")
-            if rule.action >= self.actions or rule.value & ~rule.care:
-                raise InputError(f"Rule {slot} has an impossible action or condition.")
-            if self.parameters.points and self.actions > 1 and rule.points < 0:
-                raise InputError(f"Rule {slot} has negative points, which no class's rule can.")
-            if self.parameters.points and rule.set_size >> formats.POINTS_FRACTION:
-                raise InputError(f"The fraction of rule {slot}'s points is out of range.")
-            if self.voting == Voting.NEAREST and rule.care.bit_count() < self.inputs:
-                raise InputError(f"Rule {slot} votes by distance, but does not test every input.")
+    def _check_rules(self, rules: dict[int, Rule]) -> None:
+        """Field by field, since a state is checked again at each change and may have many rules."""
+        columns = {name: [*map(attrgetter(name), rules.values())] for name in Rule._fields}
+
+        def check(values: Sequence[int], lowest: int, limit: int, fault: str) -> None:
+            for value in min(values), max(values):
+                if not lowest <= value < limit:
+                    raise InputError(fault.format(list(rules)[values.index(value)]))
+
+        for name, bits, _ in formats.rule_fields(self.needs):
+            check(columns[name], 0, 1 << bits, f"The {name} of rule {{}} is out of range.")
+        impossible = "Rule {} has an impossible action or condition."
+        check(columns["action"], 0, self.actions, impossible)
+        check([rule.value & ~rule.care for rule in rules.values()], 0, 1, impossible)
+        if self.parameters.points:
+            if self.actions > 1:
+                negative = "Rule {} has negative points, which no class's rule can."
+                check(columns["fitness"], 0, formats.POINTS_MAX + 1, negative)
+            fraction = "The fraction of rule {}'s points is out of range."
+            check(columns["set_size"], 0, 1 << formats.POINTS_FRACTION, fraction)
+        if self.voting == Voting.NEAREST:
+            partial = "Rule {} votes by distance, but does not test every input."
+            check(columns["care"], (1 << self.inputs) - 1, 1 << self.inputs, partial)
+
+    def _check_slots(self) -> None:
         numerosities = {slot: rule.numerosity for slot, rule in self.rules.items()}
         if dict(Counter(self.micro_slots)) != numerosities:
             raise InputError("The numerosities disagree with the micro-classifier table.")

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -58,7 +59,9 @@ def test_reset_waits_for_the_lock_and_comes_back_without_it():
 @pytest.mark.parametrize("name", ["ulx3s-85f", "ecpix5-85f"])
 def test_wide_sizes_get_the_layout_that_fits(name):
     wide = custom_preset(name, inputs=136, rules=4096, actions=32, table_rows=4096)
-    assert wide.build == PRESETS[f"{name}-wide"].build
+    twin = PRESETS[f"{name}-wide"].build
+    assert wide.build == replace(twin, clock_hz=wide.build.clock_hz)
+    assert wide.build.clock_hz == (120e6 if "ecpix5" in name else 90e6) < twin.clock_hz
     assert custom_preset(name, inputs=64).build.lanes == PRESETS[name].build.lanes
     assert custom_preset(name, inputs=136, clock_mhz=75).build.clock_hz == 75_000_000
 

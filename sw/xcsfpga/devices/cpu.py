@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from xcsfpga.bits import Words, from_words, word_count
+from xcsfpga.bits import Words, from_rows, word_count
 from xcsfpga.devices.base import Device, Learner, OnSteps, Policy, Predictions, Sampler
 from xcsfpga.formats import Phase, Voting
 from xcsfpga.parameters import Parameters
@@ -120,9 +120,7 @@ class CpuLearner(Learner):
 
     def conditions(self) -> set[tuple[int, int, int]]:
         living = np.flatnonzero(self.memory.rules["numerosity"])
-        cares, values = (
-            map(from_words, each[living]) for each in (self.memory.care, self.memory.value)
-        )
+        cares, values = (from_rows(each[living]) for each in (self.memory.care, self.memory.value))
         return set(zip(cares, values, self.memory.rules["action"][living].tolist(), strict=True))
 
     def rule_count(self) -> int:

@@ -11,7 +11,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from xcsfpga.bits import Words, pack_rows, to_words, word_count
+from xcsfpga.bits import Words, pack_rows, to_rows, word_count
 from xcsfpga.errors import InputError
 from xcsfpga.io.column import Categories, Column, Values, as_written, is_missing, row_count
 
@@ -107,7 +107,7 @@ class Lookup:
         # NaN sorts last, even after infinity.
         self._bounds = np.array([*self._thresholds, math.inf])
         each = *self._passed, self._missing
-        self._words = np.array([to_words(answers, len(encoder.cuts)) for answers in each])
+        self._words = to_rows(each, len(encoder.cuts))
 
     def answers_of(self, values: NDArray[np.floating]) -> Words:
         return self._words.take(self._bounds.searchsorted(values), axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xcsfpga import formats
-from xcsfpga.bits import Integers, Words, from_words, to_words, word_count
+from xcsfpga.bits import Integers, Words, from_rows, to_rows, word_count
 from xcsfpga.state import RNGS, LearnerState, Rule, guide_of, pending_children
 from xcsfpga.window import Window
 
@@ -86,10 +86,11 @@ def from_state(state: LearnerState) -> Memory:
     )
     registers = state.registers()
     memory.registers[0] = tuple(registers[name] for name in REGISTERS.names or ())
-    for slot, (care, value, *numbers) in (state.rules | state.pending_rules).items():
-        memory.care[slot] = to_words(care, state.inputs)
-        memory.value[slot] = to_words(value, state.inputs)
-        memory.rules[slot] = tuple(numbers)
+    stored = state.rules | state.pending_rules
+    used, rules = list(stored), stored.values()
+    memory.care[used] = to_rows([rule.care for rule in rules], state.inputs)
+    memory.value[used] = to_rows([rule.value for rule in rules], state.inputs)
+    memory.rules[used] = np.array([rule[2:] for rule in rules], RULE)
     memory.micro_slots[: len(state.micro_slots)] = state.micro_slots
     memory.free[: len(state.free)] = state.free
     for number, entry in enumerate(state.pending_ring()):
@@ -97,9 +98,14 @@ def from_state(state: LearnerState) -> Memory:
     return memory
 
 
+def rules_at(memory: Memory, slots: list[int]) -> dict[int, Rule]:
+    numbers = (memory.rules[name][slots].tolist() for name in RULE.names or ())
+    rules = map(Rule, from_rows(memory.care[slots]), from_rows(memory.value[slots]), *numbers)
+    return dict(zip(slots, rules, strict=True))
+
+
 def rule_at(memory: Memory, slot: int) -> Rule:
-    care, value = from_words(memory.care[slot]), from_words(memory.value[slot])
-    return Rule(care, value, *memory.rules[slot].item())
+    return rules_at(memory, [slot])[slot]
 
 
 def to_state(memory: Memory, origin: LearnerState, window: Window) -> LearnerState:
@@ -112,7 +118,7 @@ def to_state(memory: Memory, origin: LearnerState, window: Window) -> LearnerSta
         steps=origin.steps + registers["time"] - origin.learning_registers()["time"],
         cursor=registers["cursor"],
         rngs={name: registers[name] for name in RNGS},
-        rules={slot: rule_at(memory, slot) for slot in living},
+        rules=rules_at(memory, living),
         micro_slots=tuple(memory.micro_slots[: registers["size"]].tolist()),
         free=tuple(memory.free[: registers["free_count"]].tolist()),
         guide=guide_of(memory.guide.tolist()),

@@ -4,9 +4,7 @@ import enum
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-import numpy as np
-
-from xcsfpga.bits import Words, word_count
+from xcsfpga.bits import Words, to_rows
 from xcsfpga.formats import EARLY_EXIT_SCORE, FITNESS_MAX, PAYOFF_MAX
 from xcsfpga.state import Rule
 
@@ -56,7 +54,5 @@ class Clause(NamedTuple):
 
 def condition_words(rules: Sequence[Clause], inputs: int) -> tuple[Words, Words]:
     """Every `care` and every `value`, as [rule, word]."""
-    words = word_count(inputs)
-    packed = b"".join(part.to_bytes(8 * words, "little") for rule in rules for part in rule[:2])
-    both = np.frombuffer(packed, np.uint64).reshape(len(rules), 2, words)
-    return both[:, 0].copy(), both[:, 1].copy()
+    cares, values = (to_rows([rule[part] for rule in rules], inputs) for part in range(2))
+    return cares, values

@@ -59,7 +59,9 @@ class Insertion(Unit):
         rule = {"value": care & step.situation, "occupied": occupied, "fresh": fresh}
         edited = Mux(occupied, slot, top)
         m.d.comb += [
-            *fill(self.edit, self.steps, **rule, slot=edited, care=care, any_action=self.supervised),
+            *fill(
+                self.edit, self.steps, **rule, slot=edited, care=care, any_action=self.supervised
+            ),
             *fill(
                 self.write,
                 self.steps,

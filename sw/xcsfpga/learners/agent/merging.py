@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from xcsfpga.bits import to_words
+from xcsfpga.bits import to_rows
 from xcsfpga.devices.base import Learner
 from xcsfpga.formats import FITNESS_MAX, PAYOFF_MAX, SET_SIZE_FRACTION
 from xcsfpga.learners.agent.experience import Experience
@@ -61,7 +61,7 @@ def still_holds(table: PayoffTable, latest: PayoffTable | None) -> bool:
 
 def has_learned(learner: Learner, table: PayoffTable, inputs: int) -> bool:
     """Whether it already takes a best action in every situation."""
-    greedy = learner.predict(np.array([to_words(situation, inputs) for situation in table])).actions
+    greedy = learner.predict(to_rows(table, inputs)).actions
     return all(row[action] == max(row) for row, action in zip(table.values(), greedy, strict=True))
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from xcsfpga.bits import Words, from_words, unpack_rows
+from xcsfpga.bits import Words, from_rows, unpack_rows
 from xcsfpga.devices.base import Predictions
 from xcsfpga.encoding.encoder import Cut, Encoder
 from xcsfpga.encoding.sampling import fair_sample
@@ -191,7 +191,7 @@ def _guarded(encoder: Encoder, cuts: list[Cut]) -> Encoder:
 
 def _equivalence_classes(situations: Words) -> tuple[list[int], NDArray[np.intp]]:
     distinct, group = np.unique(situations, axis=0, return_inverse=True)
-    return list(map(from_words, distinct)), group.ravel()
+    return from_rows(distinct), group.ravel()
 
 
 def _probabilities(counts: NDArray[np.int_]) -> NDArray[np.float64]:
