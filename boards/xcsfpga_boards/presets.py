@@ -111,7 +111,7 @@ PRESETS = {
             "ulx3s-12f",
             "amaranth_boards.ulx3s:ULX3S_12F_Platform",
             "ulx3s",
-            replace(_MEDIUM, stage_counters=False, step_queues=False),
+            replace(_MEDIUM, stage_counters=False, step_queues=False, clock_hz=95_000_000),
             rated_luts=12_000,
             rated_rams=32,
         ),

@@ -130,7 +130,7 @@ class Core(Unit):
 
         # What they send rules through.
         self.match = Match(build)
-        self.hits = [Buffer(build, records.Hit, 64 * overlap) for _ in range(build.shards)]
+        self.hits = [Buffer(build, records.Hit, 16 * queue) for _ in range(build.shards)]
         self.update = UpdateSet(build)
         self.trigger = GaTrigger(build)
         self.accuracy = AccuracySum(build)
