@@ -23,12 +23,14 @@ from xcsfpga_hw.core.memory.action_sets import ActionSets
 from xcsfpga_hw.core.memory.micro_table import MicroTable
 from xcsfpga_hw.core.memory.pending import Pending
 from xcsfpga_hw.core.memory.population import Population
+from xcsfpga_hw.core.memory.stamp_sets import StampSets
 from xcsfpga_hw.core.predict.ensemble_vote import EnsembleVote
 from xcsfpga_hw.core.predict.prediction import Prediction
 from xcsfpga_hw.core.update.accuracy_sum import AccuracySum
 from xcsfpga_hw.core.update.fitness_pass import FitnessPass
 from xcsfpga_hw.core.update.ga_trigger import GaTrigger
 from xcsfpga_hw.core.update.scorer import Scorer
+from xcsfpga_hw.core.update.stamper import Stamper
 from xcsfpga_hw.core.update.update_fitness import UpdateFitness
 from xcsfpga_hw.core.update.update_pass import SetSummary, UpdatePass
 from xcsfpga_hw.core.update.update_set import UpdateSet
@@ -56,6 +58,8 @@ UNITS: dict[str, Callable[[Build], Unit]] = {
     "accuracy": AccuracySum,
     "action_sets": ActionSets,
     "fitness_reader": FitnessPass,
+    "stamp_sets": StampSets,
+    "stamper": Stamper,
     "fitness": UpdateFitness,
     "tournament": Tournament,
     "window_reader": DeletionPass,

@@ -36,7 +36,8 @@ UNITS = catalogue.UNITS | {"core": MonitoredCore}
 # These depend on their neighbours' timing, so they are tested within the core or the board.
 NOT_ALONE = (
     "scanner join set_reader summary fitness_reader window_reader breeder variation insertion "
-    "pending micro_table population command_handler dispatcher storage rehearsal line_switch"
+    "pending micro_table population command_handler dispatcher storage rehearsal line_switch "
+    "stamp_sets stamper"
 )
 
 

@@ -68,6 +68,8 @@ class StampSets(Unit):
             slot = slot_at(build, shard, rings[shard].data.slot)
             played.drive(self.members[shard], slot=slot, wrong=0)
         # The last members come out a cycle after their set has left the queue.
-        m.d.sync += [getattr(self.stamps, name).eq(queue.given.payload[name]) for name in step]
+        playing = queue.given.payload
+        m.d.sync += self.stamps.action.eq(playing.action)
+        m.d.sync += self.stamps.time_stamp.eq(playing.time_stamp)
         m.d.comb += self.played.eq(fires(queue.given))
         return m
