@@ -27,8 +27,9 @@ def test_pll_and_baud_are_within_the_data_sheets(preset):
     assert 10e6 <= detector <= 133e6
     assert vco_mhz[0] <= detector * dividers.feedback / 1e6 <= vco_mhz[1]
     assert detector * dividers.feedback / dividers.output == pytest.approx(build.clock_hz, abs=1e-3)
+    # About half of the error that a build allows, and at which the link is tested.
     assert build.clock_hz / build.bit_cycles == pytest.approx(
-        12e6 if "ecpix5" in preset.name else 3e6, rel=0.006
+        12e6 if "ecpix5" in preset.name else 3e6, rel=0.011
     )
 
 
