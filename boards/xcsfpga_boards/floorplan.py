@@ -19,10 +19,12 @@ COLUMNS = [
 
 def regions(cores: int) -> list[list[str]]:
     """The blocks of each core: part of two rows, in the upper or the lower half of the chip."""
-    width = len(COLUMNS) // -(-cores // len(ROWS))
+    width, spare = divmod(len(COLUMNS), -(-cores // len(ROWS)))
+    # The spare blocks serve the link, whose logic lies between the left edge and the middle.
+    columns = COLUMNS[:width] + COLUMNS[width + spare :]
     return [
-        [f"X{x}/Y{y}/EBR{block}" for y in rows for x, block in COLUMNS[left : left + width]]
-        for left in range(0, len(COLUMNS) - width + 1, width)
+        [f"X{x}/Y{y}/EBR{block}" for y in rows for x, block in columns[left : left + width]]
+        for left in range(0, len(columns), width)
         for rows in ROWS
     ][:cores]
 

@@ -140,6 +140,8 @@ class Core(Unit):
         self.tournament = Tournament(build)
         self.deletion = DeletionSelector(build)
         self.prediction = Prediction(build)
+        # Several predictors lie far apart, and must not wait for the link's answer.
+        self.answers = Buffer(build, records.Forecast, 2 * (build.ensemble and build.pipelined))
 
         self.population = Population(build)
         self.micro_table = MicroTable(build)
@@ -386,14 +388,15 @@ class Core(Unit):
         if scorer := self.scorer:
             predictors.append(scorer.forecasts)
             answered |= fires(scorer.forecasts) & scorer.forecasts.payload.last
-        m.d.comb += self.update_pass.answered.eq(answered)
-        merge(m, predictors, self.forecasts)
+        m.d["sync" if self.build.pipelined else "comb"] += self.update_pass.answered.eq(answered)
+        merge(m, predictors, forecasts := self.answers.taken)
+        merge(m, [self.answers.given], self.forecasts)
         offered = Cat(each.valid for each in predictors).any()
-        heard = pipeline(m, self.forecasts).then(valid=offered)
+        heard = pipeline(m, forecasts).then(valid=offered)
         for asker in (unit for unit in (self.agent, self.rehearsal) if unit):
             heard.drive(asker.forecasts)
             with m.If(asker.predicting):
-                m.d.comb += [self.forecasts.valid.eq(0), *(p.ready.eq(1) for p in predictors)]
+                m.d.comb += [forecasts.valid.eq(0), *(p.ready.eq(1) for p in predictors)]
 
     def _wire_host(self, m: Module) -> None:
         population, micro_table, pending = self.population, self.micro_table, self.pending

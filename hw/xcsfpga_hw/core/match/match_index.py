@@ -84,8 +84,8 @@ class MatchIndex(Unit):
         ]
         edited = self.edit.payload.slot[lane_bits:]
         elsewhere = scanning & ~last & (edited - page)[1:].any() & build.overlapped
-        lately = Stage(m, {}).then(sweeping=sweeping & build.pipelined).sweeping
-        m.d.sync += swept.eq(Mux(sweeping, ~elsewhere, swept & lately))
+        before = Stage(m, {}).then(sweeping=sweeping & build.pipelined, elsewhere=elsewhere)
+        m.d.sync += swept.eq(Mux(sweeping, ~before.elsewhere, swept & before.sweeping))
         with m.If(self.query.ready):
             m.d.sync += [key.eq(Cat(query.situation, query.action)), page.eq(0)]
             m.d.sync += scanning.eq(self.query.valid)
