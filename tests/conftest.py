@@ -1,3 +1,5 @@
+import gc
+import os
 import shutil
 import signal
 import subprocess
@@ -8,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 from xcsfpga import cli
+from xcsfpga.devices.serial.discovery import find_baud
 from xcsfpga_boards.presets import PRESETS
 from xcsfpga_sim.board import SimulatedBoard
 from xcsfpga_sim.simulator import simulator
@@ -21,6 +24,23 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_addoption(parser):
     parser.addoption("--no-simulator", action="store_true", help="Skip the tests that need one.")
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, as many tests wait for a board."""
+    return os.cpu_count() + 1
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from searching the libraries again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture(autouse=True)
+def forget_baud_rates():
+    """The next test's board may get the same pseudo-terminal."""
+    find_baud.cache_clear()
 
 
 @pytest.fixture(autouse=True)

@@ -118,6 +118,7 @@ def test_a_bad_build_names_its_cause(run, arguments, cause):
     assert cause in run("build", *arguments, status=1).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fmax", "luts", "cause"), [(74.9, 9000, "misses timing"), (80, 12_001, "rated for 12000")]
 )

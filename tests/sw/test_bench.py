@@ -46,6 +46,7 @@ def test_a_preset_is_compared_with_cpu_end_to_end(run):
     assert preset["seconds_to_solve"] == pytest.approx(steps_to_solve / rate)
 
 
+@pytest.mark.slow
 def test_several_cores_stand_beside_cpu_on_all_the_hosts(run, monkeypatch):
     def measure_preset(preset, problem, steps_to_solve):
         return replace(CHIP, problem=problem.name, learner=preset.name, cores=preset.build.cores)

@@ -122,6 +122,7 @@ def test_doctor_names_a_fix_for_each_missing_tool(run, monkeypatch, tmp_path):
     assert "xcsfpga setup" in run("train", "mux6", "--device", "sim", status=1).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "line"),
     [
@@ -137,6 +138,7 @@ def test_examples(script, line):
     assert line in result.stdout, result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["--version", "--help", "rules xcs.json", "predict xcs.json rows.csv"]
 )

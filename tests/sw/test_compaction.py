@@ -32,6 +32,7 @@ def digits(**settings):
     return model.fit(X[TRAIN], Y[TRAIN])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most", [1, 12, 30])
 def test_max_rules_is_kept_and_beats_a_tree_of_that_size(most, tmp_path):
     model = digits(max_rules=most)

@@ -60,6 +60,7 @@ def saved(model, path):
     return path.read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "settings"),
     [
@@ -80,6 +81,7 @@ def test_nothing_depends_on_how_rows_are_split(rows, settings, tmp_path):
     assert ("burn" in whole.classes_) == (rows > 700)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compact", [False, True])
 def test_a_steady_stream_does_not_depend_on_saving(compact, tmp_path):
     X, y = stream(1250)

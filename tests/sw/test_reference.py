@@ -120,6 +120,7 @@ def test_a_rule_counts_only_after_the_lag():
     assert learner.state().rules.keys() == {0} and learner.predict(situations).matched.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("population_size", [16, 19, 100])
 def test_saving_after_every_step_changes_nothing(population_size):
     job = Job.new(Multiplexer(2), Parameters(population_size=population_size, theta_ga=2), 300)

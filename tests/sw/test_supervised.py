@@ -74,6 +74,7 @@ def test_forty_classes_along_one_column_are_all_learned():
     assert XCSClassifier(random_state=0).fit(X, y).score(X, y) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learning", [None, "reinforcement"])
 def test_the_defaults_fit_the_presets(learning):
     large = make_classification(7000, 60, n_informative=10, n_classes=32, random_state=0)

@@ -32,6 +32,7 @@ def results(folder):
     return pd.read_csv(Path(folder, "results.csv")).drop(columns="seconds")
 
 
+@pytest.mark.slow
 def test_results_are_the_same_wherever_they_ran(run):
     with LocalCluster(
         n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
@@ -100,6 +101,7 @@ def test_a_bad_grid_is_refused_before_any_run(run, grid, cause):
     assert not Path("out").exists()
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_has_gone(run):
     with LocalCluster(
         n_workers=0, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None

@@ -565,6 +565,7 @@ def test_labels_come_back_as_written_and_formulas_stay_text(run):
     assert "the table itself" in run("train", "t.csv", "-o", "t.csv", status=1).err
 
 
+@pytest.mark.slow
 def test_output_is_utf8_in_any_locale(spawn, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     (tmp_path / "t.csv").write_text("größe,kind\n" + "1,ä\n2,ö\n" * 10, encoding="utf-8")

@@ -207,6 +207,7 @@ def test_labels_that_a_spreadsheet_would_run_can_be_had_verbatim(run):
     assert predicted(run, "new.csv", "--verbatim") == ["+ve", "-ve", "'=x", "plain"]
 
 
+@pytest.mark.slow
 def test_control_characters_are_quoted_in_files_and_never_reach_a_terminal(run):
     labels = ["a\rb", "\x1b[31mred"]
     printed = train_on_labels(run, labels)

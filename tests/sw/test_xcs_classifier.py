@@ -27,6 +27,7 @@ def test_check_estimator(check_estimator):
     check_estimator(XCSClassifier(n_steps=10_000))
 
 
+@pytest.mark.slow
 def test_defaults_learn_iris():
     assert cross_val_score(XCSClassifier(random_state=0), X, Y).mean() > 0.92
 
@@ -108,6 +109,7 @@ def test_a_value_on_a_cut_falls_as_the_rule_reads():
     assert model.predict([[2.5], [np.nextafter(2.5, 3)]]).tolist() == ["low", "high"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compact", [False, True])
 def test_a_rare_class_is_found(compact):
     points = np.random.RandomState(0).rand(22_000, 5)
