@@ -222,6 +222,8 @@ async def points_equal_the_reference(core: UnitDriver) -> None:
     close = replace(top, rules={n: Rule.with_points(1, n, n, eager.margin - n) for n in range(2)})
     for state in tied, top, ends, close:
         await _walk(core, seen, state, 1, burst=12)
+    # So many forecasts that a slow reader lets them fill the queue after the scorer.
+    await _walk(core, seen, _scorecard(eager, ROOM.actions, (1, 5), (6, 9)), 12, burst=3)
     # The largest sums, of sets that outrun the queue of hits and fill a lean build's ring.
     crowded = eager.updated({"population_size": 240})
     for actions, points in (1, POINTS_MAX), (1, ~POINTS_MAX), (2, POINTS_MAX):
