@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from xcsfpga import protocol
@@ -60,12 +61,12 @@ class Request:
         expanding = self.sparse_row_bytes and self.reply_bytes
         return sparse.expand(reply, self.sparse_row_bytes) if expanding else reply
 
-    @property
+    @cached_property
     def cost(self) -> int:
         """Its room in the device's buffer. A long reply counts too, so that noise slows reads."""
         return HEADER_BYTES + max(len(self.payload), self.reply_bytes) + CRC_BYTES
 
-    @property
+    @cached_property
     def reply_cost(self) -> int:
         """Its reply's room in the host's buffer, with the sequence, the status and the boundary."""
         size = self.reply_bytes

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -164,7 +165,7 @@ def parse_state(
     features: Features, origin: LearnerState, steps: int, registers: dict[str, int], data: bytes
 ) -> LearnerState:
     """The state that a core started from `origin` has reached."""
-    rows = parse_rows(features, data)
+    rows, fields_of_a_rule = parse_rows(features, data), itemgetter(*Rule._fields)
 
     def row(slot: int) -> dict[str, int]:
         if slot >= len(rows):
@@ -172,7 +173,7 @@ def parse_state(
         return rows[slot]
 
     def rule_at(slot: int) -> Rule:
-        rule = Rule(*(row(slot)[name] for name in Rule._fields))
+        rule = Rule(*fields_of_a_rule(row(slot)))
         if origin.voting == Voting.NEAREST:
             return rule._replace(care=(1 << origin.inputs) - 1, value=rule.care)
         return rule
