@@ -47,7 +47,7 @@ _LARGE = Build(
     shards=2,
     chunk_bits=3,
     family=Family.ECP5,
-    clock_hz=100_000_000,
+    clock_hz=95_000_000,
     buffer_bytes=8192,
     header_baud=HEADER_BAUD,
 )
