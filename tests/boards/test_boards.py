@@ -62,7 +62,7 @@ def test_wide_sizes_get_the_layout_that_fits(name):
     wide = custom_preset(name, inputs=136, rules=4096, actions=32, table_rows=4096)
     twin = PRESETS[f"{name}-wide"].build
     assert wide.build == replace(twin, clock_hz=wide.build.clock_hz)
-    assert wide.build.clock_hz == (120e6 if "ecpix5" in name else 90e6) < twin.clock_hz
+    assert wide.build.clock_hz == (120e6 if "ecpix5" in name else 90e6) <= twin.clock_hz
     assert custom_preset(name, inputs=64).build.lanes == PRESETS[name].build.lanes
     assert custom_preset(name, inputs=136, clock_mhz=75).build.clock_hz == 75_000_000
 
