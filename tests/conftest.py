@@ -26,6 +26,7 @@ def pytest_addoption(parser):
     parser.addoption("--no-simulator", action="store_true", help="Skip the tests that need one.")
 
 
+@pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """One more than the cores, as many tests wait for a board."""
     return os.cpu_count() + 1

@@ -1,6 +1,7 @@
 """A model stays on the board between calls, and long tables pass through a window."""
 
 import logging
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +10,15 @@ import pytest
 
 import xcsfpga
 from xcsfpga.devices import open_board
+from xcsfpga.devices.backups import Backup
 from xcsfpga.devices.base import Feed
 from xcsfpga.devices.cpu import Cpu
 from xcsfpga.devices.serial import link
 from xcsfpga.sources import Multiplexer, TableSource
 from xcsfpga.training import Job, train
 from xcsfpga_boards.presets import PRESETS
+from xcsfpga_sim.board import SimulatedBoard
+from xcsfpga_sim.simulator import simulator
 
 BUILD = PRESETS["ulx3s-12f"].build
 X = pd.DataFrame(np.random.RandomState(0).rand(400, 3), columns=["a", "b", "c"])
@@ -48,9 +52,12 @@ def test_a_row_after_fit_moves_no_rules(simulate, traffic, learning):
         xcsfpga.XCSClassifier(**SMALL, learning=learning, device=device).fit(X[:300], Y[:300])
         for device in (port, "cpu")
     )
-    assert traffic() > 3000
+    fitting = traffic()
     assert model.predict_proba(X[:1]).tolist() == twin.predict_proba(X[:1]).tolist()
     assert traffic() < 300
+    # The rules cross when they are first asked for, and only then.
+    assert model.rules_ == twin.rules_ and traffic() > max(fitting, 2000)
+    assert model.result_.progress == twin.result_.progress and not traffic()
     for row in range(300, 305):
         for each in model, twin:
             each.partial_fit(X[row : row + 1], Y[row : row + 1])
@@ -70,6 +77,32 @@ def test_nothing_is_lost_when_another_job_takes_the_board(simulate):
         for each in model, twin:
             each.partial_fit(X[start : start + 10], Y[start : start + 10])
     assert held(port, twin) == model.state_ == twin.state_
+
+
+@pytest.mark.parametrize("ask", ["save", "pickle", "partial_fit"])
+def test_nothing_is_lost_when_the_board_is_unplugged_after_fit(tmp_path, caplog, ask):
+    with SimulatedBoard(simulator(BUILD), BUILD, piped=True) as board:
+        model, twin = (
+            xcsfpga.XCSClassifier(**SMALL, device=device).fit(X, Y)
+            for device in (board.port, "cpu")
+        )
+    model.set_params(device="cpu")
+    if ask == "save":
+        model.save(tmp_path / "model.json")
+        model = xcsfpga.load(tmp_path / "model.json")
+    elif ask == "pickle":
+        model = pickle.loads(pickle.dumps(model))
+    else:
+        model.partial_fit(X[:5], Y[:5]), twin.partial_fit(X[:5], Y[:5])
+    assert (model.state_, model.rules_) == (twin.state_, twin.rules_)
+    assert caplog.text.count("cpu is learning it again") == 1
+
+
+def test_a_series_of_fits_leaves_one_backup(simulate, backup_folder):
+    port = simulate(BUILD).port
+    models = [xcsfpga.XCSClassifier(**SMALL, device=port).fit(X[n:], Y[n:]) for n in range(3)]
+    (path,) = backup_folder.iterdir()
+    assert path.name.startswith("unsaved-") and Backup.read(path).rules == models[1].state_.rules
 
 
 def test_a_long_table_crosses_once_for_many_steps_and_equals_cpu(simulate, traffic):

@@ -70,7 +70,7 @@ def fit_problem(problem: Problem, request: Request, callbacks: Sequence[Callback
         {"window": parameters.window} if parameters.window else {}
     )
     learned.settings = Settings(compacting or bool(max_rules), max_rules, given=stream)
-    learned = learned.fitted(result.progress, problem.training_samples(request.seed))
+    learned = learned.fitted(lambda: result.progress, problem.training_samples(request.seed))
     chosen = {"n_steps": job.last_step, "compact": compacting, "random_state": request.seed}
     chosen |= {"max_rules": max_rules} if max_rules else {}
     rules, settings = learned.rules, parameters.in_use() | chosen | stream

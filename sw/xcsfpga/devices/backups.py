@@ -22,7 +22,7 @@ from xcsfpga.state import RNGS, Child, LearnerState, Rule, canonical
 from xcsfpga.storage import documents, receipts
 from xcsfpga.storage.files import PathLike, keep_newest
 
-# The most backups kept of populations that a program read but did not save. Other backups all stay.
+# The most backups kept of populations that a program had but did not save. Other backups all stay.
 UNSAVED_KEPT = 20
 
 log = logging.getLogger(__name__)
@@ -123,7 +123,8 @@ def keep(features: Features, backup: Backup) -> None:
     registers = _learning_registers(features, backup.registers)
     receipt, population = receipts.find(registers), backup.state().population_sha256()
     level = logging.WARNING
-    if receipt and receipt.population_sha256 == population:
+    tag = backup.registers.get("load_tag", 0)
+    if receipt and (receipt.population_sha256 == population or receipt.load_tag == tag):
         # One name for each program, so that a search's hundred fits leave one file and one warning.
         port = re.sub(r"\W", "", Path(backup.device).name)
         path = backup_folder() / f"unsaved-{receipt.reader}-{port}-{backup.core}.json"

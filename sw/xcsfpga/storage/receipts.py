@@ -28,6 +28,7 @@ class Receipt:
     reader: str  # the `THIS_PROGRAM` of the process that read it
     file: str = ""
     file_stamp: str = ""
+    load_tag: int | None = None  # in place of the hash, if the population has not been read
 
     @property
     def in_a_file(self) -> bool:
@@ -52,6 +53,11 @@ def note_read(state: LearnerState) -> None:
         _write(registers, replace(earlier, reader=THIS_PROGRAM))
     else:
         _write(registers, Receipt(population, THIS_PROGRAM))
+
+
+def note_left(registers: Mapping[str, int]) -> None:
+    """This program has not read the core's population, but can make it again."""
+    _write(registers, Receipt("", THIS_PROGRAM, load_tag=registers["load_tag"]))
 
 
 def note_saved(plain_state: Any, path: PathLike) -> None:

@@ -11,6 +11,7 @@ from xcsfpga.parameters import Parameters
 from xcsfpga.protocol import Needs
 from xcsfpga.sources import Source
 from xcsfpga.state import LearnerState, seed_rng
+from xcsfpga.training.deferred import Deferred, resolved
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Job:
 class Result:
     """A finished job. `seconds` and `counters` cover learning alone, since it was last resumed."""
 
-    progress: Progress
+    _progress: Progress | Deferred[Progress]
     device: str
     steps_taken: int
     seconds: float
@@ -74,3 +75,7 @@ class Result:
     clock_hz: int | None
     counters: Mapping[str, int]
     residence: Residence | None = None
+
+    @property
+    def progress(self) -> Progress:
+        return resolved(self._progress)

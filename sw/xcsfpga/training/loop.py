@@ -11,6 +11,7 @@ import numpy as np
 from xcsfpga.devices import open_device
 from xcsfpga.devices.base import Device, Learner
 from xcsfpga.sources import Samples
+from xcsfpga.training.deferred import Deferred
 from xcsfpga.training.graded import GradedTeacher
 from xcsfpga.training.job import Job, Progress, Result
 
@@ -46,8 +47,11 @@ class Run:
 
     @cached_property
     def result(self) -> Result:
+        return self.result_with(self.progress())
+
+    def result_with(self, progress: Progress | Deferred[Progress]) -> Result:
         return Result(
-            self.progress(),
+            progress,
             self.device.name,
             self.steps_taken,
             self.seconds,

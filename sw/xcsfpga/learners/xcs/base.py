@@ -41,6 +41,7 @@ from xcsfpga.learners.xcs.candidates import (
 from xcsfpga.learners.xcs.choice import Choice
 from xcsfpga.learners.xcs.choosing import choose
 from xcsfpga.learners.xcs.fit_state import FitState, Settings
+from xcsfpga.learners.xcs.online import OnlineLearner
 from xcsfpga.learners.xcs.trials import Start, Trial, Trials
 from xcsfpga.learners.xcs.weighting import AUTO, ClassWeights
 from xcsfpga.parameters import Learning, Parameters
@@ -52,6 +53,7 @@ from xcsfpga.sources import Samples, TableSource
 from xcsfpga.sources.table import WIDE_RULES
 from xcsfpga.state import LearnerState
 from xcsfpga.training import Callback, Job, Progress
+from xcsfpga.training.leaving import run_and_leave
 
 _STREAM_PARAMETERS = ("rehearsals", "window")
 _PARAMETERS = tuple(name for name in Parameters.model_fields if name not in _STREAM_PARAMETERS)
@@ -178,9 +180,11 @@ class XCSEstimator(_Fitted, RuleEstimator):
         """The `callbacks` follow the run: see `xcsfpga.training.Callback`."""
         state, rows, job = self._plan(X, y, sample_weight, trying=True)
         with self._advising_on_size(0 if self.population_size else WIDE_RULES):
-            self.result_ = training.run(job, self.device, callbacks)
+            # A callback may need the result, and must hear if reading it fails.
+            run = partial(training.run, callbacks=callbacks) if callbacks else run_and_leave
+            self.result_ = result = run(job, self.device)
         samples = Samples(rows.situations, state.schema.labels(rows.labels))
-        self.fit_state_ = state.fitted(self.result_.progress, samples, self.result_.residence)
+        self.fit_state_ = state.fitted(lambda: result.progress, samples, result.residence)
         return self
 
     def plan(self, X: Any, y: Any) -> tuple[Job, Schema]:
@@ -303,7 +307,7 @@ class XCSEstimator(_Fitted, RuleEstimator):
         if trials and (doubles or steps >= trials.most_steps):
             same = Candidate("the same", state.parameters, job.last_step, general=not fit.evened)
             fit = replace(fit, calibration=trials.calibration(same))
-        return fit, job
+        return replace(fit, learner=OnlineLearner(job.progress)), job
 
     def _in_training_order(self, rows: Samples) -> Samples:
         return rows

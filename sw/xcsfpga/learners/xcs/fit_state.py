@@ -4,9 +4,9 @@ It imports neither pandas nor scikit-learn, so that a built-in problem starts fa
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -32,6 +32,7 @@ from xcsfpga.sources.streams import for_a_stream
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import documents
 from xcsfpga.training import Progress
+from xcsfpga.training.deferred import Deferred, resolved
 
 # A stream's probabilities are calibrated on so many of its latest rows.
 CALIBRATING_ROWS = 256
@@ -78,20 +79,6 @@ class _Saved:
     evened: bool = True
 
 
-@dataclass(frozen=True)
-class _Deferred:
-    """A calibration that is worked out only if probabilities are asked for, or it is saved."""
-
-    work_out: Callable[[], Calibration]
-
-    @cached_property
-    def calibration(self) -> Calibration:
-        return self.work_out()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return copy.copy, (self.calibration,)
-
-
 @dataclass(eq=False)
 class FitState:
     schema: Schema
@@ -100,12 +87,13 @@ class FitState:
     compact_rules: RuleSet | None = None
     # The compact rules of a table that is longer than the window. They stand while they do well.
     table_rules: RuleSet | None = None
-    calibration: Calibration | _Deferred | None = None
+    calibration: Calibration | Deferred[Calibration] | None = None
     choice: Choice | None = None
     stream: Stream = field(default_factory=Stream)
     raw: Any = None  # the stream's `RawRows`
     evened: bool = True  # False if `fit` chose settings under which "auto" weights do nothing
-    _whole_rules: RuleSet | None = field(default=None, init=False)
+    _whole_rules: RuleSet | Deferred[RuleSet] | None = field(default=None, init=False)
+    _training_counts: Sequence[int] = field(default=(), init=False)  # of the classes, after `fit`
 
     @classmethod
     def empty(cls, schema: Schema, progress: Progress) -> Self:
@@ -127,7 +115,7 @@ class FitState:
 
     @property
     def rules(self) -> RuleSet:
-        """A whole population's are worked out only when asked for, which spares a stream."""
+        """A whole population's are worked out only when asked for."""
         if self.compact_rules is not None:
             return self.compact_rules
         if self._whole_rules is None:
@@ -135,17 +123,17 @@ class FitState:
             if not rules.scale:
                 rules = replace(rules, fallback=int(np.argmax(self._class_counts(window))))
             self._whole_rules = rules
-        return self._whole_rules
+        return resolved(self._whole_rules)
 
     @property
     def _is_live(self) -> bool:
-        """Whether the population predicts straight from the learner's memory."""
+        """Whether the window stands in for the training rows of a whole population."""
         return self.compact_rules is None and self.stream.rows > 0
 
     def predict(self, situations: Words) -> Predictions:
         """What `rules` give on `cpu`."""
-        if not self._is_live:
-            return predict(self.rules, situations)
+        if self.compact_rules is not None:
+            return predict(self.compact_rules, situations)
         return self._with_fallback(self.learner.predict(situations), situations)
 
     def predict_on(self, device: str, situations: Words, with_payoffs: bool) -> Predictions:
@@ -158,7 +146,7 @@ class FitState:
 
     def _with_fallback(self, found: Predictions, situations: Words) -> Predictions:
         """From the population's predictions."""
-        if found.matched.all() or (self.schema.scale and self.learner.parameters.points):
+        if found.matched.all() or (self.schema.scale and self.learner.shape.parameters.points):
             return found
         if self.schema.scale:
             return predict(self.rules, situations)
@@ -167,14 +155,19 @@ class FitState:
         found.actions[~found.matched] = fallback or 0
         return found
 
+    def scores(self, found: Predictions) -> NDArray[np.float64]:
+        if self.compact_rules is not None:
+            return self.compact_rules.aggregation.scores(found.payoffs)
+        return aggregation_of(self.learner.shape.parameters).scores(found.payoffs)
+
     def probabilities(self, found: Predictions) -> NDArray[np.float64]:
-        calibration = self._calibration() or Calibration()
+        calibration = resolved(self.calibration) or Calibration()
+        counts: Sequence[int]
         if self._is_live:
-            way = aggregation_of(self.learner.parameters)
             counts = self._class_counts(self.window) if calibration.prior else []
         else:
-            way, counts = self.rules.aggregation, list(self.rules.class_counts)
-        shares = calibration.probabilities(way.scores(found.payoffs), counts)
+            counts = self._training_counts or self.rules.class_counts
+        shares = calibration.probabilities(self.scores(found), counts)
         if not found.matched.all() and self._is_live:
             shares[~found.matched] = class_shares(self._class_counts(self.window))
         elif not found.matched.all():
@@ -187,17 +180,22 @@ class FitState:
         return importances.by_support(self.rules)
 
     def fitted(
-        self, progress: Progress, samples: Samples, residence: Residence | None = None
+        self, progress: Callable[[], Progress], samples: Samples, residence: Residence | None = None
     ) -> Self:
         """After a run on these rows. The rules are counted on them all."""
-        fitted = replace(self, learner=OnlineLearner(progress, residence=residence), raw=None)
-        fitted.stream = Stream(waiting=self.stream.waiting)
-        rules = fitted._compacted(samples) if self.settings.compacting else None
-        fitted.compact_rules = fitted.table_rules = rules
-        fitted._whole_rules = None if rules is not None else fitted._population(samples)
-        fitted._fill_window(samples)
-        if len(samples.labels) <= fitted.learner.parameters.window:
-            fitted.table_rules = None
+        window = for_a_stream(self.learner.parameters, self.settings.given).window
+        origin = Deferred(lambda: self._with_window(progress(), samples))
+        learner = OnlineLearner(origin, residence=residence, shape=self.learner.shape)
+        stream = Stream(waiting=self.stream.waiting)
+        whole = replace(
+            self, learner=learner, stream=stream, raw=None, compact_rules=None, table_rules=None
+        )
+        if self.settings.compacting:
+            rules, long = whole._compacted(samples), len(samples.labels) > window
+            return replace(whole, compact_rules=rules, table_rules=rules if long else None)
+        fitted = replace(whole)
+        fitted._whole_rules = Deferred(partial(whole._population, samples))
+        fitted._training_counts = self._class_counts(samples)
         return fitted
 
     def with_stream(self, **changes: Any) -> Self:
@@ -230,7 +228,7 @@ class FitState:
         fresh = replace(self, compact_rules=rules)
         if not self.schema.scale and len(window.labels):
             now = replace(fresh, calibration=None, raw=None)
-            fresh.calibration = _Deferred(partial(now._recent_calibration, window))
+            fresh.calibration = Deferred(partial(now._recent_calibration, window))
         return fresh
 
     def board_state(self) -> LearnerState:
@@ -260,15 +258,14 @@ class FitState:
             Samples(situations, payoffs[:, 0] if self.schema.scale else actions)
         )
 
-    def _fill_window(self, samples: Samples) -> None:
-        state, weights = self.progress.state, self.weights
+    def _with_window(self, progress: Progress, samples: Samples) -> Progress:
+        state, weights = progress.state, self.weights
         state = replace(state, parameters=for_a_stream(state.parameters, self.settings.given))
         rows = np.random.RandomState(0).permutation(len(samples.labels))
         state = state.with_window_rows(*samples.take(rows[: state.parameters.window]))
         counts = self._class_counts(samples)
-        self.learner = self.learner.with_state(
-            state.with_class_weights(weights.fixed, weights.imbalance, counts)
-        )
+        state = state.with_class_weights(weights.fixed, weights.imbalance, counts)
+        return replace(progress, state=state)
 
     def _class_counts(self, samples: Samples) -> list[int]:
         classes = self.schema.class_of(samples.labels)
@@ -291,24 +288,18 @@ class FitState:
         rules = compact(population_rules(self.schema, state), samples, *limits, weights)
         return counted(rules, samples)
 
-    def _calibration(self) -> Calibration | None:
-        held = self.calibration
-        return held.calibration if isinstance(held, _Deferred) else held
-
     def _recent_calibration(self, window: Samples) -> Calibration:
         """As sure, on average, as the predictions that were made before their rows were learned."""
         situations, labels = window.take(slice(-CALIBRATING_ROWS, None))
-        if (rules := self.compact_rules) is None:
-            way, found = aggregation_of(self.learner.parameters), self.learner.predict(situations)
-        else:
-            way, found = rules.aggregation, predict(rules, situations)
+        rules = self.compact_rules
+        found = self.learner.predict(situations) if rules is None else predict(rules, situations)
         right = (np.count_nonzero(found.actions == labels) + 1) / (len(labels) + 2)
         unseen = 1 - (self.learner.cpu.loss or 0)
-        return Calibration.for_accuracy(way.scores(found.payoffs), float(min(right, unseen)))
+        return Calibration.for_accuracy(self.scores(found), float(min(right, unseen)))
 
     def to_plain(self) -> Any:
         saved = _Saved(
-            self.progress, self._calibration(), self.choice, self.stream, self.table_rules
+            self.progress, resolved(self.calibration), self.choice, self.stream, self.table_rules
         )
         compacting = self.compact_rules is not None
         return documents.to_plain(replace(saved, compacting=compacting, evened=self.evened))
@@ -340,7 +331,7 @@ class FitState:
         """Older formats had no window and no calibration, but format 2 kept rows that give both."""
         bits = np.array(kept["bits"], np.uint64).reshape(-1, word_count(rules.inputs))
         samples = Samples(bits, np.array(kept["labels"], np.int32))
-        self._fill_window(samples)
+        self.learner = OnlineLearner(self._with_window(self.progress, samples))
         self.table_rules = self.compact_rules
         if len(samples.labels) and not rules.scale and not self.calibration:
             self.calibration = Calibration.on(rules, samples)

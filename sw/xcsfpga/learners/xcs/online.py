@@ -11,10 +11,12 @@ from xcsfpga.devices.base import Predictions, Residence
 from xcsfpga.devices.board import Board
 from xcsfpga.devices.board_learner import BoardLearner
 from xcsfpga.devices.cpu import CpuLearner
+from xcsfpga.parameters import Parameters
 from xcsfpga.sources import Samples
 from xcsfpga.state import LearnerState
 from xcsfpga.storage import receipts
 from xcsfpga.training import Progress
+from xcsfpga.training.deferred import Deferred, resolved
 
 # Ctrl-C is heard only between batches.
 BATCH = 1024
@@ -30,15 +32,25 @@ class OnlineLearner:
 
     def __init__(
         self,
-        origin: Progress,
+        origin: Progress | Deferred[Progress],
         learner: CpuLearner | None = None,
         residence: Residence | None = None,
+        shape: LearnerState | None = None,
     ) -> None:
-        self._origin, self._moved_on, self.residence = origin, learner is not None, residence
+        """With any state of the same `shape` and learning, a board predicts without `origin`."""
+        self._held, self._moved_on, self.residence = origin, learner is not None, residence
         self._scratch_in_use = threading.Lock()
-        self.parameters = origin.state.parameters
+        self.shape = shape or self._origin.state
         if learner:
             self.cpu = learner
+
+    @property
+    def _origin(self) -> Progress:
+        return resolved(self._held)
+
+    @property
+    def parameters(self) -> Parameters:
+        return self._origin.state.parameters
 
     @cached_property
     def cpu(self) -> CpuLearner:
@@ -99,7 +111,7 @@ class OnlineLearner:
         with open_device(device) as board:
             if not (isinstance(board, Board) and board.holding(self.residence)):
                 return None
-            learner = BoardLearner(board, 0, self._origin.state, residence=self.residence)
+            learner = BoardLearner(board, 0, self.shape, residence=self.residence)
             return learner.predict(situations, with_payoffs)
 
     def __reduce__(self) -> tuple[Any, ...]:

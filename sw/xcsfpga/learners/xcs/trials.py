@@ -5,7 +5,7 @@ They always run on `cpu`, so the choice is the same on every device.
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,8 +44,8 @@ Start = Callable[[Candidate, Schema, Samples], tuple[FitState, Job]]
 
 
 class _Run(NamedTuple):
-    start: FitState
     learner: Learner
+    start: FitState
     training: Samples
     held_out: Words
 
@@ -117,11 +117,13 @@ class Trials:
         if self.schema.scale:
             return None
         parts = []
-        for start, learner, training, held_out in trial.runs if trial else self._runs(candidate):
-            state = start.fitted(Progress(learner.state(), 0), training)
-            actions, matched, payoffs = state.predict(held_out)
-            fallback = np.tile(fallback_shares(state.rules), (len(held_out), 1))
-            parts.append((state.rules.aggregation.scores(payoffs), actions, matched, fallback))
+        for learner, start, training, held_out in trial.runs if trial else self._runs(candidate):
+            state = start.fitted(partial(_progress_of, learner), training)
+            found = learner.predict(held_out, with_payoffs=True)
+            fallback = np.zeros(found.payoffs.shape)
+            if start.settings.compacting or not found.matched.all():
+                found, fallback[:] = state.predict(held_out), fallback_shares(state.rules)
+            parts.append((state.scores(found), found.actions, found.matched, fallback))
         said = map(np.concatenate, zip(*parts, strict=True))
         return calibrate(Answers(self._labels, self._stands_for, *said), self.class_counts)[0]
 
@@ -162,14 +164,16 @@ class Trials:
 
     def _runs(self, candidate: Candidate) -> list[_Run]:
         steps = candidate.steps if candidate.slow else min(candidate.steps, self.most_steps)
-        own, runs = candidate.encoder and self._encoded(candidate.encoder), []
+        own, jobs, parts = candidate.encoder and self._encoded(candidate.encoder), [], []
         for fold, encoded in zip(self.folds, self._encoded_folds, strict=True):
             schema, rows = own or encoded
             training = rows.take(fold.training)
             start, job = self._start(replace(candidate, steps=steps), schema, training)
-            learner = next(train([job], Cpu())).learner
-            runs.append(_Run(start, learner, training, rows.situations[fold.held_out]))
-        return runs
+            jobs.append(job)
+            parts.append((start, training, rows.situations[fold.held_out]))
+        # The folds learn side by side, on as many cores as there are.
+        learners = {each.index: each.learner for each in train(jobs, Cpu())}
+        return [_Run(learners[index], *part) for index, part in enumerate(parts)]
 
     def _encoded(self, encoder: Encoder) -> tuple[Schema, Samples]:
         rows = Samples(encoder.encode(self.table.values), self.targets)
@@ -206,3 +210,7 @@ class Trials:
     @cached_property
     def _weights(self) -> Floats:
         return np.asarray(self._stands_for * self.class_weights[self.schema.class_of(self._labels)])
+
+
+def _progress_of(learner: Learner) -> Progress:
+    return Progress(learner.state(), 0)
