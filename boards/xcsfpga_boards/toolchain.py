@@ -23,10 +23,10 @@ RELAX_MEMORIES = (
 # Yosys tells ABC that a wire takes 300 ps, and ABC then lets logic grow as slow as a block RAM's
 # read. A routed wire takes about 1,000. This also balances the logic first, for depth.
 ECP5_MAPPING = "&scorr; &sweep; &st; &if -g -K 6; &dch -f; &if -W 1000; &mfs\n"
-# Carries and LUT RAM take their share of a chip's LUTs too.
+# What the static placer can spread. It fills only about two thirds of the LUTs' places.
 ROOM_ON_LARGE_CHIPS = {
-    "-45F": {"DP16KD": 108, "MULT18X18D": 72, "LUT4": 26_000},
-    "-85F": {"DP16KD": 208, "MULT18X18D": 156, "LUT4": 50_000},
+    "-45F": {"DP16KD": 108, "MULT18X18D": 72, "LUT4": 29_000},
+    "-85F": {"DP16KD": 208, "MULT18X18D": 156, "LUT4": 56_000},
 }
 
 
@@ -86,10 +86,10 @@ class Toolchain:
                 floorplan.place_blocks(cells)
                 path.write_text(json.dumps(netlist))
             # The heap placer crowds a large core, which then takes hours to route. But the static
-            # one never gives up on a design that is too large, or whose blocks have fixed places.
+            # one never gives up on a design that is too large.
             used = Counter(cell["type"] for cell in cells.values())
-            fits = all(used[kind] <= most for kind, most in room.items())
-            if fits and not any("BEL" in cell["attributes"] for cell in cells.values()):
+            used["LUT4"] += 2 * used["CCU2C"] + 6 * used["TRELLIS_DPR16X4"]
+            if all(used[kind] <= most for kind, most in room.items()):
                 self._placer = "static"
 
     def route(self, clock_hz: int, seed: int) -> Placement:
