@@ -14,6 +14,11 @@ SAFE_CLOCK_HZ = 90_000_000
 SAFE_CLOCK_OF_BOARD = {"ecpix5": 120_000_000}
 
 
+def _safe_clock(preset: Preset) -> int:
+    safe = SAFE_CLOCK_OF_BOARD.get(preset.loader_board or "", SAFE_CLOCK_HZ)
+    return min(preset.build.clock_hz, safe)
+
+
 def custom_preset(name: str, **sizes: Any) -> Preset:
     """A preset, or a platform given as module:Class, with the sizes that are not None changed.
 
@@ -26,8 +31,7 @@ def custom_preset(name: str, **sizes: Any) -> Preset:
 
         like = PRESETS["icebreaker" if is_ice40(open_platform(name)) else "ulx3s-12f"]
         # Nothing is known of its flash, or of what is wired to its headers.
-        safe = min(like.build.clock_hz, SAFE_CLOCK_HZ)
-        plain = replace(like.build, persistent=False, header_baud=0, clock_hz=safe)
+        plain = replace(like.build, persistent=False, header_baud=0, clock_hz=_safe_clock(like))
         preset = Preset(name.rpartition(":")[2], name, None, plain)
     else:
         preset = find_preset(name)
@@ -36,11 +40,10 @@ def custom_preset(name: str, **sizes: Any) -> Preset:
         return preset
     wide = PRESETS.get(f"{preset.name}-wide")
     if wide and changes.get("inputs", 0) > MOST_NARROW_INPUTS:
-        sizes_of_layout = "lanes", "shards", "lean", "buffer_bytes"
+        sizes_of_layout = "lanes", "lean", "buffer_bytes"
         layout = {name: getattr(wide.build, name) for name in sizes_of_layout}
         preset = replace(preset, build=replace(preset.build, **layout))
-    safe = SAFE_CLOCK_OF_BOARD.get(preset.loader_board or "", SAFE_CLOCK_HZ)
-    changes["clock_hz"] = min(preset.build.clock_hz, safe)
+    changes["clock_hz"] = _safe_clock(preset)
     if "clock_mhz" in changes:
         changes["clock_hz"] = round(changes.pop("clock_mhz") * 1e6)
     if not makes_baud(changes["clock_hz"], preset.build.baud):

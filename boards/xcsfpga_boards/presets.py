@@ -89,14 +89,12 @@ _WIDE = replace(
     capacity=Capacity(inputs=136, rules=4096, actions=32),
     table_rows=4096,
     lanes=64,
-    # With two, its wide buses are doubled, and most placements cannot be routed.
-    shards=1,
     lean=True,
     clock_hz=90_000_000,
     buffer_bytes=4096,
 )
 _FOR_25F = replace(_MEDIUM, capacity=Capacity(inputs=40, rules=2000, actions=8))
-_FOR_45F = replace(_WIDE, capacity=Capacity(inputs=64, rules=2032, actions=16))
+_FOR_45F = replace(_WIDE, capacity=Capacity(inputs=64, rules=2032, actions=16), shards=1)
 _ULX3S_85F = "amaranth_boards.ulx3s:ULX3S_85F_Platform"
 _ECPIX5_85F = "amaranth_boards.ecpix5:ECPIX585Platform"
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from amaranth import Signal
+from amaranth import Mux, Signal
 
 from xcsfpga.devices import open_board
 from xcsfpga.devices.cpu import Cpu
@@ -15,6 +15,7 @@ from xcsfpga.sources import Multiplexer, TableSource
 from xcsfpga.training import Job, train
 from xcsfpga_boards.presets import PRESETS
 from xcsfpga_hw.core.core import Core
+from xcsfpga_hw.core.discovery.commit_offspring import CommitOffspring
 from xcsfpga_hw.core.update.update_pass import UpdatePass
 from xcsfpga_hw.lib.ports import fires
 from xcsfpga_sim.board import SimulatedBoard
@@ -25,7 +26,6 @@ BUILD = replace(
     PRESETS["ulx3s-85f-wide"].build,
     capacity=Capacity(20, 496, 2),
     table_rows=64,
-    shards=2,
     ensemble=False,
     multi_step=False,
     roulette=False,
@@ -51,6 +51,7 @@ BUGS = {
     "room": (lambda core: core.update_pass.room.eq(1), HUGE_SETS, ONE_ROW),
     "windows": (lambda core: core.fitness_pass.windows_read.eq(1), BUSY, MUX20),
     "making way": (lambda core: core.deletion_pass.making_way.eq(1), BUSY, MUX20),
+    "forwarding": (lambda core: core.commit.stale.eq(1), BACKLOG, ONE_ROW),
     "correction": (lambda core: core.update_pass.judged.eq(1), POINTS, MUX20),
     "prediction": (lambda core: core.update_pass.drained.eq(1), BUSY, MUX20),
 }
@@ -61,10 +62,11 @@ MARGINS = {name: number for number, name in enumerate(BUGS, NO_BUG + 1)}
 
 def write_with_bugs(folder):
     wire, remember = Core._wire_counters, UpdatePass._remember
+    up_to_date = CommitOffspring._up_to_date
 
     def wire_with_bugs(core, m):
         wire(core, m)
-        core.update_pass.hasty = Signal()
+        core.update_pass.hasty, core.commit.stale = Signal(), Signal()
         for name, (bug, *_) in BUGS.items():
             with m.If(core._registers["margin"] == MARGINS[name]):
                 m.d.comb += bug(core)
@@ -77,7 +79,11 @@ def write_with_bugs(folder):
         with m.If(unit.hasty):
             m.d.sync += unit.resting.eq(0)
 
+    def up_to_date_with_bug(unit, m):
+        return Mux(unit.stale, unit.counted.payload.numerosity, up_to_date(unit, m))
+
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(CommitOffspring, "_up_to_date", up_to_date_with_bug)
         patch.setattr(Core, "_wire_counters", wire_with_bugs)
         patch.setattr(UpdatePass, "_remember", remember_with_bug)
         (folder / "top.v").write_text(to_verilog(PipedTop(BUILD), "top"))

@@ -295,7 +295,7 @@ class Core(Unit):
         self._wire_stamps(m, step.then())
 
     def _wire_stamps(self, m: Module, updated: Stage) -> None:
-        stamper, classic = self.stamper, ~self._registers.get("points", Const(0))
+        stamper, without_points = self.stamper, ~self._registers.get("points", Const(0))
         feed_shards(m, stamper.stamp, self.population.write_stamp)
         if sets := self.stamp_sets:
             feed_shards(m, self.population.for_update, sets.rules)
@@ -303,7 +303,7 @@ class Core(Unit):
             m.d.comb += [
                 sets.action.eq(updated.action),
                 sets.time_stamp.eq(updated.time_stamp),
-                sets.due.eq(self.trigger.verdict.due & classic),
+                sets.due.eq(self.trigger.verdict.due & without_points),
                 sets.pause.eq(self.insertion.pause),
                 copy(sets.stamps, stamper.stamps),
                 stamper.played.eq(sets.played),
@@ -316,7 +316,7 @@ class Core(Unit):
                 stamper.stamps.action.eq(step.action),
                 stamper.stamps.time_stamp.eq(step.time_stamp),
                 stamper.played.eq(fires(self.fitness_pass.span)),
-                stamper.due.eq(step.due & classic),
+                stamper.due.eq(step.due & without_points),
             ]
 
     def _wire_discovery(self, m: Module) -> None:

@@ -28,7 +28,6 @@ FLAVOURS = {
         capacity=Capacity(20, 240, 8),
         table_rows=64,
         lanes=8,
-        shards=2,
         poison_collisions=True,
     ),
 }

@@ -24,9 +24,10 @@ from xcsfpga_hw.lib.shards import slot_at
 
 
 class StampSets(Unit):
-    """Plays back each set whose GA is `due`, as `GaTrigger` says 3 cycles after its end.
+    """Records each set, and plays it back if its GA is `due`. `GaTrigger` gives that flag 3 cycles
+    after the end of the set.
 
-    It keeps ahead of the second pass, so its rings have room whenever those of `ActionSets` have.
+    A set is played back before its second pass, so these rings cannot fill before `ActionSets` do.
     `UpdatePass` lets at most two sets wait for their stamps.
 
     In: `rules`, the action set; at its end, the step's `action` and `time_stamp`; `pause`.
