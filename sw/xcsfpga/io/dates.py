@@ -53,8 +53,8 @@ def temporal_kind(cells: Cells) -> Kind | None:
     dotted = len(months) >= FEWEST_MEASURES or any(re.match(r"0\d", each) for each in months)
     is_date = matches(text, r"\d\d") & (dotted | ~matches(text, r"^\W*\d+([.,]\d+\D*)?$"))
     if is_date.any():
-        varied = len(text.unique()) > 12
-        is_date &= _readings(text)[0].notna().any(axis=1) | matches(text, LIKE_A_DATE) & varied
+        alike = len(text.unique()) > 12 and matches(text, LIKE_A_DATE)
+        is_date &= _readings(text)[0].notna().any(axis=1) | alike
     found: dict[Kind, Mask] = {"time": matches(text, TIME), "date": is_date}
     for kind, fits in found.items():
         count = typed * (kind == typed_kind) + words * fits.sum() / max(len(text), 1)

@@ -19,9 +19,9 @@ Floats = NDArray[np.floating]
 SPACES = " '\u2019"
 _UNIT = r" ?[\p{Sc}%‰°\pL][\pL/]{0,7}[23]?"
 # What may stand around a number: brackets or a sign for minus, and a currency or a unit.
+_BEFORE_DIGITS = r"^(?P<open>\(?)(?P<sign>[-+]?)(?P<currency>\p{Sc}?) ?(?P<inner>[-+]?)"
 WITH_UNIT = (
-    r"^(?P<open>\(?)(?P<sign>[-+]?)(?P<currency>\p{Sc}?) ?(?P<inner>[-+]?)"
-    rf"(?P<digits>[.,]?\d(?:[\d.,{SPACES}]*\d)?\.?(?:[eE][-+]?\d+)?)"
+    rf"{_BEFORE_DIGITS}(?P<digits>[.,]?\d(?:[\d.,{SPACES}]*\d)?\.?(?:[eE][-+]?\d+)?)"
     rf"(?P<trailing>-?)(?P<unit>(?:{_UNIT})?)(?P<close>\)?)$"
 )
 BOUND = r"^([<>≤≥~]|[<>]=) ?[-+]?[.,]?\d"
@@ -65,6 +65,9 @@ class Numerals:
 
     def strip_units(self) -> None:
         text = pc.replace_substring(pc.utf8_normalize(self.texts, "NFKC"), "\u2212", "-")
+        # The whole pattern takes longer to compile than a column of words takes to read.
+        if not matches(text, rf"{_BEFORE_DIGITS}[.,]?\d").any():
+            return
         found = pc.extract_regex(text, WITH_UNIT)
         part = {each.name: pc.struct_field(found, each.name).fill_null("") for each in found.type}
         signs = _joined(*(part[name] for name in ("open", "sign", "inner", "trailing", "close")))
