@@ -53,13 +53,14 @@ IN_TURN = replace(
     BUILD, family=Family.ICE40, shards=1, supervised=False, roulette=False, persistent=False
 )
 # The covers show that the assumptions leave room for what each proof is about.
+INDUCTION_DEPTH = 10
 SCRIPT = """
 [tasks]
 prove
 cover
 [options]
 prove: mode prove
-prove: depth 10
+prove: depth {depth}
 cover: mode cover
 cover: depth 40
 [engines]
@@ -327,12 +328,13 @@ PROOFS: dict[str, Callable[[], Design]] = {
 }
 
 
-def prove(design: Design, folder: Path) -> None:
+def prove(design: Design, folder: Path, depth: int = INDUCTION_DEPTH) -> None:
+    """A proof holds for all time at any `depth`. Too small a one only fails to find it."""
     m, unit = design
     folder.mkdir(parents=True, exist_ok=True)
     free = [wire for _, flow, wire in wires(unit) if flow == wiring.In]
     (folder / "design.il").write_text(rtlil.convert(m, ports=free))
-    (folder / "proof.sby").write_text(SCRIPT)
+    (folder / "proof.sby").write_text(SCRIPT.format(depth=depth))
     tools = [
         "--yosys",
         find_tool("yosys"),

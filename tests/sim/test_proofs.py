@@ -8,9 +8,9 @@ from xcsfpga_sim.proofs import BUILD, PROOFS, Assume, credits, handshakes, prove
 
 
 def test_the_credit_rule_holds_and_one_byte_more_would_not(tmp_path):
-    prove(credits(), tmp_path)
+    prove(credits(), tmp_path, depth=3)
     with pytest.raises(ToolError, match="induction"):
-        prove(credits(slack=1), tmp_path)
+        prove(credits(slack=1), tmp_path, depth=3)
 
 
 def test_a_unit_that_ignores_a_stall_is_not_proved(tmp_path):

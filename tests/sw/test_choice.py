@@ -32,7 +32,9 @@ def trial_steps(monkeypatch):
     """The steps of each trial that is run."""
     steps, train = [], trials.train
     monkeypatch.setattr(
-        trials, "train", lambda jobs, cpu: steps.append(jobs[0].last_step) or train(jobs, cpu)
+        trials,
+        "train",
+        lambda jobs, cpu: steps.extend(j.last_step for j in jobs) or train(jobs, cpu),
     )
     return steps
 

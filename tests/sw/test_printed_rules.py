@@ -70,7 +70,7 @@ class Reader:
     """Evaluates printed words on one row."""
 
     def __init__(self):
-        self.strings, self.missing = [], ""
+        self.strings, self.missing, self.held = [], "", {}
 
     def stand_in(self, name, relation, operand):
         """What the legend says that a missing value counts as, if anything."""
@@ -99,6 +99,12 @@ class Reader:
         return self.strings[int(word[1:])] if word.startswith("@") else word
 
     def holds(self, test, row):
+        """Many rules share a test, so each is worked out once for a row."""
+        if (key := (test, id(row))) not in self.held:
+            self.held[key] = self.work_out(test, row), row
+        return self.held[key][0]
+
+    def work_out(self, test, row):
         if test in ("anything", "nothing"):
             return test == "anything"
         if found := re.fullmatch(r"(.+) is (missing|known)", test):

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """A fitted model as Verilog, with its testbench."""
 
 import random
