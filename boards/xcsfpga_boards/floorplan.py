@@ -1,100 +1,45 @@
-"""Places for the block RAMs of an ECP5-85.
+"""Places for the block RAMs of several cores on an ECP5-85.
 
-When nearly all blocks are in use, nextpnr scatters them, as it gives each the nearest place that is
-still free. With blocks that work together side by side, the wiring is about a third shorter.
+Given a region of blocks for each core, nextpnr puts the core's logic beside them. With six cores
+that shortens the wiring by about a quarter.
 """
 
+import re
+from collections import defaultdict
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import laplacian
-from scipy.sparse.linalg import splu
-from scipy.spatial.distance import cdist
-
-from xcsfpga.reference.compiled import allocating
-
 # Each row of blocks has 13 groups of 4. The chip's clock spine lies between the 7th and the 8th.
-PLACES = [
-    (4 + 9 * group + 2 * (group > 6) + 2 * block, y, block)
-    for y in (22, 46, 70, 82)
+ROWS = (22, 46), (70, 82)
+COLUMNS = [
+    (4 + 9 * group + 2 * (group > 6) + 2 * block, block)
     for group in range(13)
     for block in range(4)
 ]
-# A net with more pins, such as the clock, reaches every part of the chip anyway.
-MOST_PINS = 300
-# One long wire harms the clock more than two of half its length.
-LENGTH_POWER = 1.5
-# Costs are whole numbers, so that the last digits of a machine's arithmetic seldom matter.
-MEAN_PULL, MEAN_LENGTH = 1000, 1000
-SWAPS, HOTTEST, COLDEST = 30_000_000, 0.2, 0.001
-
-Matrix = NDArray[np.int64]
 
 
-def place_blocks(cells: dict[str, Any], swaps: int = SWAPS) -> None:
-    """Fix the places of a netlist's block RAMs. If they do not fit, nextpnr will say so."""
-    blocks = sorted(name for name, cell in cells.items() if cell["type"] == "DP16KD")
-    if not 1 < len(blocks) <= len(PLACES):
+def regions(cores: int) -> list[list[str]]:
+    """The blocks of each core: part of two rows, in the upper or the lower half of the chip."""
+    width, spare = divmod(len(COLUMNS), -(-cores // len(ROWS)))
+    # The spare blocks serve the link, whose logic lies between the left edge and the middle.
+    columns = COLUMNS[:width] + COLUMNS[width + spare :]
+    return [
+        [f"X{x}/Y{y}/EBR{block}" for y in rows for x, block in columns[left : left + width]]
+        for left in range(0, len(columns), width)
+        for rows in ROWS
+    ][:cores]
+
+
+def place_blocks(cells: dict[str, Any]) -> None:
+    """Fix the places of a netlist's block RAMs, if it has several cores and each fits a region."""
+    blocks = defaultdict[int, list[str]](list)
+    # In order of name, so that the blocks of one memory are neighbours.
+    for name in sorted(cells):
+        if cells[name]["type"] == "DP16KD" and (core := re.search(r"handler_(\d+)\.", name)):
+            blocks[int(core[1])].append(name)
+    if len(blocks) < 2:
         return
-    names = [*blocks, *sorted(cells.keys() - set(blocks))]
-    pulls = np.pad(
-        _pulls([cells[name] for name in names], len(blocks)), (0, len(PLACES) - len(blocks))
-    )
-    points = np.array(PLACES)[:, :2]
-    lengths = cdist(points, points, "cityblock") ** LENGTH_POWER
-    places = _anneal(
-        np.rint(pulls * MEAN_PULL * len(blocks) / (pulls.sum() or 1)).astype(np.int64),
-        np.rint(lengths * MEAN_LENGTH / lengths.mean()).astype(np.int64),
-        swaps,
-    )
-    for name, place in zip(blocks, places, strict=False):
-        cells[name]["attributes"]["BEL"] = "X{}/Y{}/EBR{}".format(*PLACES[place])
-
-
-def _pulls(cells: list[Any], blocks: int) -> NDArray[np.float64]:
-    """How hard each two of the first cells pull together, if nets are springs and the rest is free.
-
-    That is the Schur complement of the netlist's Laplacian.
-    """
-    pins = {
-        (number, net)
-        for number, cell in enumerate(cells)
-        for port in cell["connections"].values()
-        for net in port
-        if isinstance(net, int)
-    }
-    rows, columns = np.array(sorted(pins)).T
-    nets = sparse.csc_array((np.ones(len(pins)), (rows, columns)))
-    sizes = nets.sum(axis=0)
-    kept = (sizes > 1) & (sizes < MOST_PINS)
-    springs = nets[:, kept] @ sparse.diags_array(sizes[kept] ** -0.5)
-    whole = laplacian(sparse.block_array([[None, springs], [springs.T, None]])).tocsc()
-    # A weak anchor holds the logic that no block is connected to.
-    free = whole[blocks:, blocks:] + 1e-6 * sparse.eye_array(whole.shape[0] - blocks)
-    solver = splu(free.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-    ties = whole[blocks:, :blocks]
-    pulls: NDArray[np.float64] = ties.T @ solver.solve(ties.toarray())
-    np.fill_diagonal(pulls, 0)
-    return pulls
-
-
-@allocating
-def _anneal(pulls: Matrix, lengths: Matrix, swaps: int) -> Matrix:
-    """Each block's place, for a low sum of pull × length. SciPy's solvers end a fifth higher."""
-    np.random.seed(0)
-    count = len(pulls)
-    places, apart = np.arange(count), lengths.copy()
-    for swap in range(swaps):
-        heat = MEAN_PULL * MEAN_LENGTH * HOTTEST * (COLDEST / HOTTEST) ** (swap / swaps)
-        a, b = np.random.randint(count), np.random.randint(count)
-        rise = 2 * pulls[a, b] * apart[a, b]
-        for other in range(count):
-            rise += (pulls[a, other] - pulls[b, other]) * (apart[b, other] - apart[a, other])
-        if rise < -heat * np.log(np.random.random()):
-            places[a], places[b] = places[b], places[a]
-            for other in range(count):
-                apart[a, other] = apart[other, a] = lengths[places[a], places[other]]
-                apart[b, other] = apart[other, b] = lengths[places[b], places[other]]
-    return places
+    pairs = list(zip(blocks.values(), regions(len(blocks)), strict=True))
+    if all(len(names) <= len(places) for names, places in pairs):
+        for names, places in pairs:
+            for name, place in zip(names, places, strict=False):
+                cells[name]["attributes"]["BEL"] = place

@@ -11,6 +11,7 @@ from typing import Any
 from xcsfpga.errors import ToolError
 from xcsfpga.storage.tools import run_tool
 from xcsfpga_boards import dsp_timing, floorplan
+from xcsfpga_boards.block_placer import place_crowded_blocks
 from xcsfpga_boards.platforms import is_ice40
 
 NAME = "top"
@@ -82,14 +83,17 @@ class Toolchain:
         if room := ROOM_ON_LARGE_CHIPS.get(size := self.platform.device[-4:]):
             netlist = json.loads((path := self.folder / f"{NAME}.json").read_text())
             cells = netlist["modules"][NAME]["cells"]
+            in_regions = False
             if size == "-85F":
                 floorplan.place_blocks(cells)
+                if not (in_regions := any("BEL" in each["attributes"] for each in cells.values())):
+                    place_crowded_blocks(cells)
                 path.write_text(json.dumps(netlist))
             # The heap placer crowds a large core, which then takes hours to route. But the static
-            # one never gives up on a design that is too large.
+            # one never gives up on a design that is too large, and gives several cores a slower clock.
             used = Counter(cell["type"] for cell in cells.values())
             used["LUT4"] += 2 * used["CCU2C"] + 6 * used["TRELLIS_DPR16X4"]
-            if all(used[kind] <= most for kind, most in room.items()):
+            if not in_regions and all(used[kind] <= most for kind, most in room.items()):
                 self._placer = "static"
 
     def route(self, clock_hz: int, seed: int) -> Placement:

@@ -20,6 +20,7 @@ from xcsfpga import devices
 from xcsfpga.bench.report import SIMULATED, markdown
 from xcsfpga.devices import SIMULATION_TIMEOUT_SECONDS
 from xcsfpga.devices.serial import link
+from xcsfpga.devices.serial.port import Port
 from xcsfpga.io.reading import to_frame
 from xcsfpga.io.training_file import read_training_file
 from xcsfpga.learners.xcs.classifier import XCSClassifier
@@ -31,6 +32,8 @@ from xcsfpga_sim.simulator import simulator
 # They differ only in their clocks and baud rates, so one simulation serves both.
 BOARDS = "ulx3s-85f-wide", "ecpix5-85f-wide"
 LATENCY, BITS_A_BYTE, ONE_ROW_CALLS, BLOCK = 0.001, 10, 20, 100
+# The simulator takes longer than this over a millisecond.
+READ_PAUSE = 0.05
 RIVALS = {"Random forest": RandomForestClassifier, "Boosting": HistGradientBoostingClassifier}
 # A call, and how often it is made.
 Jobs = dict[str, tuple[Callable[[int], object], int]]
@@ -82,6 +85,12 @@ def _time(call: Callable[[int], object], calls: int) -> float:
     return (time.process_time() - started) / calls
 
 
+def _read_as_seldom_as_from_usb(port: Port, read: Callable[[Port], bytes] = Port.read) -> bytes:
+    """A bridge hands over its bytes once a millisecond, but a simulation lets them trickle."""
+    time.sleep(READ_PAUSE)
+    return read(port)
+
+
 def _on_boards(X: pd.DataFrame, y: Any) -> Iterator[list[str]]:
     build = PRESETS[BOARDS[0]].build
     with (
@@ -89,6 +98,7 @@ def _on_boards(X: pd.DataFrame, y: Any) -> Iterator[list[str]]:
         # A simulation is slow, so the driver must neither give up on it nor pause it more often.
         mock.patch.object(loop, "STRETCH_SECONDS", SIMULATION_TIMEOUT_SECONDS),
         mock.patch.object(devices, "TIMEOUT_SECONDS", SIMULATION_TIMEOUT_SECONDS),
+        mock.patch.object(Port, "read", _read_as_seldom_as_from_usb),
     ):
         link.log.addHandler(meter := Meter(simulated))
         model = XCSClassifier(device=f"{simulated.port}@{build.baud}", random_state=0)
