@@ -90,7 +90,7 @@ class Toolchain:
                     place_crowded_blocks(cells)
                 path.write_text(json.dumps(netlist))
             # The heap placer crowds a large core, which then takes hours to route. But the static
-            # one never gives up on a design that is too large, and gives several cores a slower clock.
+            # one never gives up on a design that is too large, and is worse for several cores.
             used = Counter(cell["type"] for cell in cells.values())
             used["LUT4"] += 2 * used["CCU2C"] + 6 * used["TRELLIS_DPR16X4"]
             if not in_regions and all(used[kind] <= most for kind, most in room.items()):
