@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """A fitted model as pipelined logic, which takes a row in every cycle."""
 
 from collections.abc import Callable, Sequence

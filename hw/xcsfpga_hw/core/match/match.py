@@ -1,8 +1,5 @@
 """GENERATE ACTION SET."""
 
-from dataclasses import replace
-from functools import reduce
-from operator import and_
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
@@ -35,9 +32,8 @@ class Match(Unit):
     """Lists the rules that match a situation and propose an action.
 
     In: `query`, `edit` and `recall`, as for `MatchIndex`. Out: `hits`, each shard's part of the set
-    in slot order, however large. The scan runs ahead into a queue while `hits` is held up.
-    Each shard has its own index, so an edit holds up only that shard's scan, and one shard may be a
-    query ahead of the other. In a lean build they share one, so that no wide bus is doubled there.
+    in slot order, however large. The scan runs ahead into a queue while `hits` is held up. An edit
+    holds up only its own shard's scan, so one shard may be a query ahead of the other.
     Latency: 7 cycles, or 10 if pipelined, or 11 with 2 shards.
     Throughput: a page a cycle, and a hit a cycle in each shard.
     """
@@ -52,8 +48,7 @@ class Match(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        build = replace(self.build, shards=1) if self.build.lean else self.build
-        slot = self.edit.payload.slot
+        build, slot = self.build, self.edit.payload.slot
         indexes = [MatchIndex(build, shard) for shard in range(build.shards)]
         queries = [Buffer(build, Query, build.shards - 1) for _ in indexes]
         for shard, (index, query) in enumerate(zip(indexes, queries, strict=True)):
@@ -68,9 +63,7 @@ class Match(Unit):
                 index.slots_used.eq(self.slots_used),
                 index.recall.eq(self.recall),
             ]
-            rooms = list[Any]()
-            for served in range(shard, self.build.shards, build.shards):
-                self._list_hits(m, index, served, rooms)
+            self._list_hits(m, index, shard)
         m.d.comb += [
             self.query.ready.eq(Cat(each.taken.ready for each in queries).all()),
             self.edit.ready.eq(Cat(each.edit.ready for each in indexes).any()),
@@ -79,24 +72,22 @@ class Match(Unit):
         ]
         return m
 
-    def _list_hits(self, m: Module, index: MatchIndex, shard: int, rooms: list[Any]) -> None:
-        """`rooms` gathers, for each queue that this index fills, whether it can take more pages."""
-        hits, found = self.hits[shard], index.pages.payload
-        own = found.lanes[shard :: self.build.shards] if self.build.lean else found.lanes
-        lanes = len(own)
-        entry: Any = Cat(own, found.page, found.last)
+    def _list_hits(self, m: Module, index: MatchIndex, shard: int) -> None:
+        hits = self.hits[shard]
+        found = index.pages.payload
+        lanes = len(found.lanes)
+        entry: Any = Cat(found.lanes, found.page, found.last)
         # LUT RAM is slow to read, so a page's hits are counted on their way in, if that can be.
         counted = self.build.pipelined and lanes <= ENCODER_LANES
         if counted:
-            entry = Cat(entry, _at_least(m, own, 2))
+            entry = Cat(entry, _at_least(m, found.lanes, 2))
         kind, depth = (SyncFIFO, 16) if self.build.has_lut_ram else (SyncFIFOBuffered, 33)
         queue: Any = kind(width=len(entry), depth=depth)
         m.submodules[f"queue_{shard}"] = queue
-        wanted = index.pages.valid & (own.any() | found.last)
+        wanted = index.pages.valid & (found.lanes.any() | found.last)
         queued = Stage(m, {}).then(self.build.pipelined, valid=wanted, entry=entry)
         m.d.comb += [queue.w_data.eq(queued.entry), queue.w_en.eq(queued.valid)]
-        rooms.append(queue.level < depth - PAGES_IN_FLIGHT - 2)
-        m.d.sync += index.room.eq(reduce(and_, rooms))
+        m.d.sync += index.room.eq(queue.level < depth - PAGES_IN_FLIGHT - 2)
 
         waiting, entry, take = queue.r_rdy, queue.r_data[: len(entry) - 2 * counted], queue.r_en
         while lanes > ENCODER_LANES:
