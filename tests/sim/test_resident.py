@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -12,10 +13,13 @@ import xcsfpga
 from xcsfpga.devices import open_board
 from xcsfpga.devices.backups import Backup
 from xcsfpga.devices.base import Feed
+from xcsfpga.devices.board_learner import BoardLearner
 from xcsfpga.devices.cpu import Cpu
 from xcsfpga.devices.serial import link
+from xcsfpga.learners.xcs import base, choosing
 from xcsfpga.sources import Multiplexer, TableSource
 from xcsfpga.training import Job, train
+from xcsfpga.training.head_start import HeadStart
 from xcsfpga_boards.presets import PRESETS
 from xcsfpga_sim.board import SimulatedBoard
 from xcsfpga_sim.simulator import simulator
@@ -115,3 +119,48 @@ def test_a_long_table_crosses_once_for_many_steps_and_equals_cpu(simulate, traff
         run = next(train([job.resumed(halfway)], board))
         assert traffic() < 4096 * 21 / 8 + 7000
         assert (run.learner.feed, run.progress()) == (Feed.REPLAY, expected)
+
+
+@pytest.mark.parametrize("favourite", [0, 1])
+def test_a_board_learns_during_the_trials(simulate, monkeypatch, backup_folder, favourite):
+    """It starts on the first candidate, whichever of them wins."""
+    monkeypatch.setattr(base, "FEWEST_STEPS_TO_CHOOSE", 0)
+    monkeypatch.setattr(choosing, "_best", lambda _, tried: tried[favourite])
+    settings = SMALL | {"n_steps": 3000}
+    twin = xcsfpga.XCSClassifier(**settings).fit(X, Y)
+    loaded, learning, load = [], threading.Event(), BoardLearner.load
+
+    def watched_load(learner):
+        load(learner)
+        loaded.append(learner._origin.parameters.learning)
+        learning.set()
+
+    def choose_once_it_learns(*arguments):
+        assert learning.wait(300)
+        return choosing.choose(*arguments)
+
+    monkeypatch.setattr(BoardLearner, "load", watched_load)
+    monkeypatch.setattr(base, "choose", choose_once_it_learns)
+    model = xcsfpga.XCSClassifier(**settings, device=simulate(BUILD).port).fit(X, Y)
+    assert loaded == ["points", "supervised"][: 1 + favourite]
+    assert (model.state_, model.choice_) == (twin.state_, twin.choice_)
+    assert not list(backup_folder.iterdir())
+
+
+def test_a_wrong_guess_is_dropped_however_long_or_large(simulate):
+    port, source = simulate(BUILD).port, Multiplexer(2)
+    right = Job.new(source, steps=500)
+    for wrong in Job.new(source, steps=10**9), Job.new(Multiplexer(5)):
+        with HeadStart(port) as device:
+            device.guess(wrong)
+            result = device.run(right)
+        assert result.progress == next(train([right], Cpu())).progress()
+
+
+def test_ctrl_c_in_the_trials_stops_the_board_and_frees_its_port(simulate):
+    port = simulate(BUILD).port
+    with pytest.raises(KeyboardInterrupt), HeadStart(port) as device:
+        device.guess(Job.new(Multiplexer(2), steps=10**9))
+        raise KeyboardInterrupt
+    with open_board(port, timeout=300) as board:
+        assert 0 < board.registers()["time"] == board.registers()["time"]

@@ -2,9 +2,11 @@
 
 The estimator talks to a simulated wide board through the real driver. Each exchange of requests
 then costs a round trip, and the longest of its bytes each way and its simulated cycles.
+These add to the host's CPU time, except while another of the host's threads has work to do.
 """
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,7 +21,7 @@ from sklearn.model_selection import train_test_split
 from xcsfpga import devices
 from xcsfpga.bench.report import SIMULATED, markdown
 from xcsfpga.devices import SIMULATION_TIMEOUT_SECONDS
-from xcsfpga.devices.serial import link
+from xcsfpga.devices.serial import link, port
 from xcsfpga.devices.serial.port import Port
 from xcsfpga.io.reading import to_frame
 from xcsfpga.io.training_file import read_training_file
@@ -33,7 +35,7 @@ from xcsfpga_sim.simulator import simulator
 BOARDS = "ulx3s-85f-wide", "ecpix5-85f-wide"
 LATENCY, BITS_A_BYTE, ONE_ROW_CALLS, BLOCK = 0.001, 10, 20, 100
 # The simulator takes longer than this over a millisecond.
-READ_PAUSE = 0.05
+READ_PAUSE = 0.25
 RIVALS = {"Random forest": RandomForestClassifier, "Boosting": HistGradientBoostingClassifier}
 # A call, and how often it is made.
 Jobs = dict[str, tuple[Callable[[int], object], int]]
@@ -45,14 +47,29 @@ class Meter(logging.Handler):
     def __init__(self, simulated: SimulatedBoard) -> None:
         super().__init__()
         self._simulated, self._cycles = simulated, 0
+        self.reset()
+
+    def reset(self) -> None:
         self.seconds = dict.fromkeys(BOARDS, 0.0)
+        self._head_start = dict.fromkeys(BOARDS, 0.0)
+        # At each exchange of a head start: the CPU time of the threads beside the driver's.
+        self._beside: list[float] = []
+
+    def waited(self, name: str) -> float:
+        """The seconds in which the host had nothing to do."""
+        worked = self._beside[-1] - self._beside[0] if self._beside else 0
+        return self.seconds[name] - min(self._head_start[name], worked)
 
     def emit(self, record: Any) -> None:
+        if head_start := threading.current_thread() is not threading.main_thread():
+            self._beside.append(time.process_time() - time.thread_time())
         before, self._cycles = self._cycles, self._simulated.cycles()
         for name in BOARDS:
             build = PRESETS[name].build
             line = BITS_A_BYTE * max(record.args) / build.baud
-            self.seconds[name] += LATENCY + max(line, (self._cycles - before) / build.clock_hz)
+            seconds = LATENCY + max(line, (self._cycles - before) / build.clock_hz)
+            self.seconds[name] += seconds
+            self._head_start[name] += seconds * head_start
 
 
 def _jobs(model: Any, X: pd.DataFrame, y: Any) -> Jobs:
@@ -85,28 +102,32 @@ def _time(call: Callable[[int], object], calls: int) -> float:
     return (time.process_time() - started) / calls
 
 
-def _read_as_seldom_as_from_usb(port: Port, read: Callable[[Port], bytes] = Port.read) -> bytes:
+def _read_as_seldom_as_from_usb(self: Port, read: Callable[[Port], bytes] = Port.read) -> bytes:
     """A bridge hands over its bytes once a millisecond, but a simulation lets them trickle."""
     time.sleep(READ_PAUSE)
-    return read(port)
+    return read(self)
 
 
 def _on_boards(X: pd.DataFrame, y: Any) -> Iterator[list[str]]:
     build = PRESETS[BOARDS[0]].build
     with (
         SimulatedBoard(simulator(build), build, piped=True) as simulated,
-        # A simulation is slow, so the driver must neither give up on it nor pause it more often.
+        # A simulation is slow, so the driver must neither give up on it nor look at it more often.
         mock.patch.object(loop, "STRETCH_SECONDS", SIMULATION_TIMEOUT_SECONDS),
         mock.patch.object(devices, "TIMEOUT_SECONDS", SIMULATION_TIMEOUT_SECONDS),
+        mock.patch.object(port, "POLL_SECONDS", SIMULATION_TIMEOUT_SECONDS / link.PROBES),
         mock.patch.object(Port, "read", _read_as_seldom_as_from_usb),
     ):
         link.log.addHandler(meter := Meter(simulated))
         model = XCSClassifier(device=f"{simulated.port}@{build.baud}", random_state=0)
         for call, calls in _jobs(model, X, y).values():
-            meter.seconds = dict.fromkeys(BOARDS, 0.0)
+            meter.reset()
             host = _time(call, calls)
-            boards = [seconds / calls for seconds in meter.seconds.values()]
-            yield [_show(host), *(f"{_show(host + each)} ({_show(each)})" for each in boards)]
+            boards = (
+                f"{_show(host + meter.waited(name) / calls)} ({_show(seconds / calls)})"
+                for name, seconds in meter.seconds.items()
+            )
+            yield [_show(host), *boards]
         link.log.removeHandler(meter)
 
 

@@ -9,7 +9,7 @@ import typer
 
 from xcsfpga.cli import console
 from xcsfpga.cli.models import ModelPath
-from xcsfpga.devices import open_device
+from xcsfpga.devices import is_port, open_device
 from xcsfpga.devices.board import Board
 from xcsfpga.errors import InputError
 from xcsfpga.formats import MAX_REHEARSALS, MAX_WINDOW
@@ -47,7 +47,7 @@ WindowRows = Annotated[
 
 @contextmanager
 def _open_board(device: str) -> Iterator[Board]:
-    if device.lower().partition(":")[0] in ("cpu", "sim"):
+    if not is_port(device):
         raise InputError(
             f"{device} keeps nothing once this command ends. Choose auto or a serial port, such as "
             "the one that `xcsfpga emulate ulx3s-85f --flash FILE` prints."

@@ -20,6 +20,11 @@ SIMULATION_TIMEOUT_SECONDS = 300
 log = logging.getLogger(__name__)
 
 
+def is_port(name: str) -> bool:
+    """Whether it means a board that outlives this program, and does its own computing."""
+    return str(name).lower().partition(":")[0] not in ("cpu", "sim")
+
+
 @contextmanager
 def open_device(name: str, needs: Needs | None = None) -> Iterator[Device]:
     """Open a device. `sim` is the smallest preset that holds `needs`. PORT@BAUD sets the rate."""

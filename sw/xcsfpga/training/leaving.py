@@ -12,23 +12,21 @@ from xcsfpga.state import canonical
 from xcsfpga.storage import receipts
 from xcsfpga.training.deferred import Deferred
 from xcsfpga.training.job import Job, Progress, Result
-from xcsfpga.training.loop import run, train
+from xcsfpga.training.loop import Run, run
 
 log = logging.getLogger(__name__)
 
 
-def run_and_leave(job: Job, device: str) -> Result:
-    """As `run`, but a board that can keep the result is read only when `progress` is needed."""
-    with open_device(device, job.needs) as board:
-        done = next(train([job], board))
-        residence = done.learner.residence
-        if not (isinstance(board, Board) and board.keeps_backups and residence):
-            return done.result
-        if not (registers := board.holding(residence)):
-            return done.result
-        receipts.note_left(canonical(registers))
-        fetch = partial(_fetch, job, device, residence, done.learner.rng_state())
-        return done.result_with(Deferred(fetch))
+def left_on_board(done: Run, device: str) -> Result:
+    """A board that can keep the result is read only when its `progress` is needed."""
+    board, residence = done.device, done.learner.residence
+    if not (isinstance(board, Board) and board.keeps_backups and residence):
+        return done.result
+    if not (registers := board.holding(residence)):
+        return done.result
+    receipts.note_left(canonical(registers))
+    fetch = partial(_fetch, done.job, device, residence, done.learner.rng_state())
+    return done.result_with(Deferred(fetch))
 
 
 def _fetch(job: Job, device: str, residence: Residence, sample_rng: int) -> Progress:

@@ -7,8 +7,7 @@ import struct
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from xcsfpga import protocol
@@ -46,6 +45,17 @@ class Request:
     reply_bytes: int = 0
     reply: bytes = b""
     sparse_row_bytes: int = 0  # if its rows cross without their zeros: the length of a whole one
+    # Its room in the device's buffer. A long reply counts too, so that noise slows reads.
+    cost: int = field(init=False)
+    # Its reply's room in the host's buffer, with the sequence, the status and the boundary.
+    reply_cost: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        size = self.reply_bytes
+        self.cost = HEADER_BYTES + max(len(self.payload), size) + CRC_BYTES
+        if size and self.sparse_row_bytes:
+            size = sparse.longest(self.count, self.sparse_row_bytes)
+        self.reply_cost = size + CRC_BYTES + 3
 
     @property
     def sent_count(self) -> int:
@@ -60,19 +70,6 @@ class Request:
     def whole(self, reply: bytes) -> bytes:
         expanding = self.sparse_row_bytes and self.reply_bytes
         return sparse.expand(reply, self.sparse_row_bytes) if expanding else reply
-
-    @cached_property
-    def cost(self) -> int:
-        """Its room in the device's buffer. A long reply counts too, so that noise slows reads."""
-        return HEADER_BYTES + max(len(self.payload), self.reply_bytes) + CRC_BYTES
-
-    @cached_property
-    def reply_cost(self) -> int:
-        """Its reply's room in the host's buffer, with the sequence, the status and the boundary."""
-        size = self.reply_bytes
-        if size and self.sparse_row_bytes:
-            size = sparse.longest(self.count, self.sparse_row_bytes)
-        return size + CRC_BYTES + 3
 
 
 class TakenError(LinkError):
@@ -129,7 +126,9 @@ class Link:
         waiting, fruitless = iter(requests), 0
         self._heard = time.monotonic()
         while True:
-            self._send(waiting)
+            # Replies come in bunches, and one write can fill the room that a bunch has left.
+            if not (self._replies and self._in_flight):
+                self._send(waiting)
             if not self._in_flight:
                 self._log_traffic()
                 return

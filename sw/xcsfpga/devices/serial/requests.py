@@ -48,15 +48,14 @@ def sample_requests(
     """Samples packed bit to bit: the inputs and then the label, each from its highest bit."""
     label_bits = 0 if labels is None else (shape.actions - 1).bit_length() or formats.PAYOFF_BITS
     most = min(most, 8 * PAYLOAD_BYTES // max(shape.inputs + label_bits, 8 * reply_bytes_each))
+    bits = np.empty((len(situations), shape.inputs + label_bits), np.uint8)
+    bits[:, : shape.inputs] = unpack_rows(situations, shape.inputs)[:, ::-1]
+    if labels is not None:
+        bits[:, shape.inputs :] = labels[:, None] >> np.arange(label_bits)[::-1] & 1
     for start, count in spans(len(situations), most):
-        bits = unpack_rows(situations[start : start + count], shape.inputs)[:, ::-1]
-        if labels is not None:
-            label_columns = labels[start : start + count, None] >> np.arange(label_bits)[::-1] & 1
-            bits = np.hstack([bits, label_columns.astype(np.uint8)])
         first = first_row + start if opcode == Opcode.WRITE_TABLE else 0
-        yield Request(
-            opcode, core, first, count, np.packbits(bits).tobytes(), count * reply_bytes_each
-        )
+        payload = np.packbits(bits[start : start + count]).tobytes()
+        yield Request(opcode, core, first, count, payload, count * reply_bytes_each)
 
 
 def pack_state_rows(features: Features, state: LearnerState) -> bytes:

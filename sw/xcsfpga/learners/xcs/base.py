@@ -53,10 +53,13 @@ from xcsfpga.sources import Samples, TableSource
 from xcsfpga.sources.table import WIDE_RULES
 from xcsfpga.state import LearnerState
 from xcsfpga.training import Callback, Job, Progress
-from xcsfpga.training.leaving import run_and_leave
+from xcsfpga.training.head_start import HeadStart
 
 _STREAM_PARAMETERS = ("rehearsals", "window")
 _PARAMETERS = tuple(name for name in Parameters.model_fields if name not in _STREAM_PARAMETERS)
+
+# It is told the likeliest job before the trials begin.
+Guess = Callable[[Job], None]
 
 
 class _Fitted:
@@ -178,11 +181,13 @@ class XCSEstimator(_Fitted, RuleEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, *, callbacks: Sequence[Callback] = ()
     ) -> Self:
         """The `callbacks` follow the run: see `xcsfpga.training.Callback`."""
-        state, rows, job = self._plan(X, y, sample_weight, trying=True)
-        with self._advising_on_size(0 if self.population_size else WIDE_RULES):
-            # A callback may need the result, and must hear if reading it fails.
-            run = partial(training.run, callbacks=callbacks) if callbacks else run_and_leave
-            self.result_ = result = run(job, self.device)
+        with HeadStart(self.device) as device:
+            # A callback must follow the right job alone, and hear if reading its result fails.
+            guess = None if callbacks else device.guess
+            state, rows, job = self._plan(X, y, sample_weight, trying=True, guess=guess)
+            with self._advising_on_size(0 if self.population_size else WIDE_RULES):
+                result = training.run(job, self.device, callbacks) if callbacks else device.run(job)
+        self.result_ = result
         samples = Samples(rows.situations, state.schema.labels(rows.labels))
         self.fit_state_ = state.fitted(lambda: result.progress, samples, result.residence)
         return self
@@ -193,7 +198,12 @@ class XCSEstimator(_Fitted, RuleEstimator):
         return job, state.schema
 
     def _plan(
-        self, X: Any, y: Any, sample_weight: Any = None, trying: bool = False
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        trying: bool = False,
+        guess: Guess | None = None,
     ) -> tuple[FitState, Samples, Job]:
         """Only if it is `trying` are settings chosen, and probabilities calibrated, by trials."""
         self._check_settings()
@@ -226,10 +236,12 @@ class XCSEstimator(_Fitted, RuleEstimator):
             own_cuts = not earlier and initial is None and self.cuts is None
             trials = Trials(schema, table, targets, drawn, self._class_weights(), own_cuts, start)
             trials = trials if trials.folds else None
+        guess = guess or (lambda _: None)
         if earlier:
-            state, job = self._plan_warm_start(earlier, rows_for(schema.encoder), seed, trials)
+            rows = rows_for(schema.encoder)
+            state, job = self._plan_warm_start(earlier, rows, seed, trials, guess)
         else:
-            state, job = self._plan_afresh(schema, rows_for, initial, start, trials)
+            state, job = self._plan_afresh(schema, rows_for, initial, start, trials, guess)
         return state.with_stream(waiting=waiting), rows_for(state.schema.encoder), job
 
     def _plan_afresh(
@@ -239,6 +251,7 @@ class XCSEstimator(_Fitted, RuleEstimator):
         initial: RuleSet | None,
         start: Start,
         trials: Trials | None,
+        guess: Guess,
     ) -> tuple[FitState, Job]:
         def source_on(encoder: Encoder) -> TableSource:
             cut = replace(schema, encoder=encoder)
@@ -247,19 +260,24 @@ class XCSEstimator(_Fitted, RuleEstimator):
         def candidates_on(encoder: Encoder) -> list[Candidate]:
             return candidates_for(source_on(encoder), self._learnings(), self._given())
 
+        def in_full(candidate: Candidate) -> tuple[Candidate, FitState, Job]:
+            full = replace(candidate, steps=int(self.n_steps or candidate.steps))
+            encoder = full.encoder or schema.encoder
+            return full, *start(full, replace(schema, encoder=encoder), rows_for(encoder))
+
         trial: Trial | None = None
         choice: Choice | None = None
         choosing = trials is not None and initial is None and self._chooses()
-        if trials and choosing and len(candidates := candidates_on(schema.encoder)) > 1:
-            trial, choice = choose(trials, candidates, candidates_on if trials.own_cuts else None)
-            candidate = trial.candidate
-        else:
+        if len(candidates := candidates_on(schema.encoder) if choosing else []) < 2:
             source, learning = source_on(schema.encoder), self._learning(initial)
-            candidate = Candidate(learning, *source.usual_settings(self._changes(source, learning)))
-        candidate = replace(candidate, steps=int(self.n_steps or candidate.steps))
-        encoder = candidate.encoder or schema.encoder
-        state, job = start(candidate, replace(schema, encoder=encoder), rows_for(encoder))
-        if choice:
+            usual = source.usual_settings(self._changes(source, learning))
+            candidates = [Candidate(learning, *usual)]
+        candidate, state, job = in_full(candidates[0])
+        guess(job)
+        if trials and len(candidates) > 1:
+            trial, choice = choose(trials, candidates, candidates_on if trials.own_cuts else None)
+            if trial.candidate is not candidates[0]:
+                candidate, state, job = in_full(trial.candidate)
             settings = job.state.parameters.in_use() | {"n_steps": job.last_step}
             settings |= {} if state.evened else {"class_weight": None}
             choice = replace(choice, settings=settings)
@@ -291,7 +309,7 @@ class XCSEstimator(_Fitted, RuleEstimator):
         return replace(FitState.empty(schema, job.progress), settings=settings, evened=evened), job
 
     def _plan_warm_start(
-        self, earlier: FitState, rows: Samples, seed: int, trials: Trials | None
+        self, earlier: FitState, rows: Samples, seed: int, trials: Trials | None, guess: Guess
     ) -> tuple[FitState, Job]:
         fit = replace(self._with_room_for(earlier, rows), settings=self._state_settings())
         state = fit.progress.state.without_window()
@@ -300,7 +318,7 @@ class XCSEstimator(_Fitted, RuleEstimator):
         job = Job.new(self._source(fit.schema, rows, fit.weights), state.parameters, steps, seed)
         steps = job.last_step
         job = job.resumed(Progress(state, fit.progress.sample_rng))
-        job = replace(job, last_step=state.steps + steps)
+        guess(job := replace(job, last_step=state.steps + steps))
         # The population may know these rows by heart, so the trials start afresh. A series of short
         # fits pays for them only each time that its steps double.
         doubles = job.last_step.bit_length() > state.steps.bit_length()

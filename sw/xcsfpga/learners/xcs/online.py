@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from xcsfpga.bits import Words
-from xcsfpga.devices import open_device
+from xcsfpga.devices import is_port, open_device
 from xcsfpga.devices.base import Predictions, Residence
 from xcsfpga.devices.board import Board
 from xcsfpga.devices.board_learner import BoardLearner
@@ -106,7 +106,7 @@ class OnlineLearner:
         self, situations: Words, device: str, with_payoffs: bool
     ) -> Predictions | None:
         """None unless that board still holds it."""
-        if not self.residence or device.lower().startswith("sim"):
+        if not (self.residence and is_port(device)):
             return None
         with open_device(device) as board:
             if not (isinstance(board, Board) and board.holding(self.residence)):
