@@ -87,7 +87,7 @@ class FitState:
     compact_rules: RuleSet | None = None
     # The compact rules of a table that is longer than the window. They stand while they do well.
     table_rules: RuleSet | None = None
-    calibration: Calibration | Deferred[Calibration] | None = None
+    calibration: Calibration | Deferred[Calibration | None] | None = None
     choice: Choice | None = None
     stream: Stream = field(default_factory=Stream)
     raw: Any = None  # the stream's `RawRows`
