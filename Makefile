@@ -5,7 +5,8 @@ READY := .venv/ready
 DEVELOPER := .venv/developer
 # Unlike pip, uv leaves out bytecode unless asked, and that can double a command's time.
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
+# Many tests start Python, so it must keep its bytecode.
+PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
 .PHONY: setup demo test test-fast lint bitstream flash bench netlist proofs soft-cpu lock
 

@@ -20,7 +20,7 @@ def counted(simulated, job):
 
 @pytest.mark.parametrize(
     ("preset", "learning", "steps", "most"),
-    [("ulx3s-85f", "reinforcement", 20_000, 38), ("ulx3s-85f-wide", "supervised", 8000, 84.5)],
+    [("ulx3s-85f", "reinforcement", 20_000, 33.5), ("ulx3s-85f-wide", "supervised", 8000, 77)],
 )
 def test_a_step_of_mux20_takes_no_more_cycles_than_before(simulate, preset, learning, steps, most):
     problem = Multiplexer(4)

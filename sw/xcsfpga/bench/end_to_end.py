@@ -17,6 +17,7 @@ import pandas as pd
 import typer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_limits
 
 from xcsfpga import devices
 from xcsfpga.bench.report import SIMULATED, markdown
@@ -34,8 +35,8 @@ from xcsfpga_sim.simulator import simulator
 # They differ only in their clocks and baud rates, so one simulation serves both.
 BOARDS = "ulx3s-85f-wide", "ecpix5-85f-wide"
 LATENCY, BITS_A_BYTE, ONE_ROW_CALLS, BLOCK = 0.001, 10, 20, 100
-# The simulator takes longer than this over a millisecond.
-READ_PAUSE = 0.25
+# The simulator takes about this long over a millisecond of the slower board.
+READ_PAUSE = 0.4
 RIVALS = {"Random forest": RandomForestClassifier, "Boosting": HistGradientBoostingClassifier}
 # A call, and how often it is made.
 Jobs = dict[str, tuple[Callable[[int], object], int]]
@@ -52,17 +53,18 @@ class Meter(logging.Handler):
     def reset(self) -> None:
         self.seconds = dict.fromkeys(BOARDS, 0.0)
         self._head_start = dict.fromkeys(BOARDS, 0.0)
-        # At each exchange of a head start: the CPU time of the threads beside the driver's.
-        self._beside: list[float] = []
+        # The CPU time of all threads but the head start's, when it began and when it last spoke.
+        self._began = self._latest = 0.0
 
     def waited(self, name: str) -> float:
         """The seconds in which the host had nothing to do."""
-        worked = self._beside[-1] - self._beside[0] if self._beside else 0
-        return self.seconds[name] - min(self._head_start[name], worked)
+        return self.seconds[name] - min(self._head_start[name], self._latest - self._began)
 
     def emit(self, record: Any) -> None:
         if head_start := threading.current_thread() is not threading.main_thread():
-            self._beside.append(time.process_time() - time.thread_time())
+            self._latest = time.process_time() - time.thread_time()
+        elif not any(self._head_start.values()):
+            self._began = self._latest = time.process_time()
         before, self._cycles = self._cycles, self._simulated.cycles()
         for name in BOARDS:
             build = PRESETS[name].build
@@ -138,6 +140,8 @@ def _show(seconds: float | None) -> str:
 def main(tables: list[Path]) -> None:
     """Time `fit`, `predict` and a stream with defaults, on cpu, on boards and with trees."""
     link.log.setLevel(logging.DEBUG)
+    # Boosting's threads spin as they wait, which would count against it.
+    threadpool_limits(1)
     print(markdown(["Table", "Seconds", *RIVALS, "`cpu`", "A board's host", *BOARDS], []))
     for path in tables:
         file = read_training_file(path)

@@ -1,9 +1,10 @@
 """Versioned JSON files with a checksum: models and checkpoints."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pydantic
 
@@ -17,12 +18,16 @@ MAX_BYTES = 1 << 29
 Content = TypeVar("Content")
 
 
+# Making an adapter takes longer than reading a small model with it.
+_adapter: Callable[[Any], pydantic.TypeAdapter[Any]] = functools.cache(pydantic.TypeAdapter)
+
+
 def to_plain(content: Any) -> Any:
-    return pydantic.TypeAdapter(type(content)).dump_python(content, mode="json")
+    return _adapter(type(content)).dump_python(content, mode="json")
 
 
 def from_plain(kind: type[Content], plain: Any) -> Content:
-    return pydantic.TypeAdapter(kind).validate_python(plain)
+    return cast(Content, _adapter(kind).validate_python(plain))
 
 
 def checksum(plain: Any) -> str:
