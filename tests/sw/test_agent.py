@@ -170,6 +170,7 @@ def test_sim_learns_a_maze_as_cpu_does_with_textbook_settings():
     assert cpu.state_ != plain_xcs(env, 30, seed=0, specify=False).state_
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "settings"),
     [("xcsfpga/Maze4", {}), ("xcsfpga/Maze4", {"mu": 0.01}), ("CartPole", {}), ("Blackjack", {})],

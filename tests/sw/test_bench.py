@@ -33,6 +33,7 @@ def cells(text, first):
     return [line.strip("| ").split(" | ") for line in table.splitlines()[2:]]
 
 
+@pytest.mark.slow
 def test_a_preset_is_compared_with_cpu_end_to_end(run):
     printed = run(
         "bench", "--problem", "mux6", "--preset", "icebreaker", "--json", "--plot", "rates.png"

@@ -43,6 +43,7 @@ def shares_loss(training, test):
     return log_loss(test, np.tile(np.bincount(training) / len(training), (len(test), 1)))
 
 
+@pytest.mark.slow
 def test_noise_gets_general_rules_and_honest_probabilities(noisy):
     assert noisy.state_.parameters.max_tests <= 5
     assert noisy.score(X[TEST], NOISY[TEST]) > 1 - NOISY[TEST].mean() - 0.02

@@ -141,6 +141,7 @@ def test_a_bad_batch_is_refused_and_nothing_is_lost():
         assert model.partial_fit(X[first:], y[first:]).state_ == quick().partial_fit(X, y).state_
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::xcsfpga.DataWarning")
 @pytest.mark.parametrize("kind", [XCSClassifier, XCSRegressor])
 @pytest.mark.parametrize("rows", [1, 2, 9, 50, 420])

@@ -47,6 +47,7 @@ def test_annealing_finds_the_best_thresholds():
     assert hits >= 95
 
 
+@pytest.mark.slow
 def test_annealing_finds_the_best_reduct():
     hits = 0
     for seed in range(100):

@@ -128,6 +128,7 @@ def test_a_compact_rule_has_no_idle_test():
     assert " AND " not in setosa
 
 
+@pytest.mark.slow
 def test_a_binary_table_is_kept_whole_and_learned():
     rows = np.array(list(itertools.product((0, 1), repeat=11)))
     labels = rows[np.arange(2048), 3 + rows[:, :3] @ [4, 2, 1]]
