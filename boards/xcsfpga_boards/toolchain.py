@@ -11,7 +11,6 @@ from typing import Any
 from xcsfpga.errors import ToolError
 from xcsfpga.storage.tools import run_tool
 from xcsfpga_boards import dsp_timing, floorplan
-from xcsfpga_boards.block_placer import place_crowded_blocks
 from xcsfpga_boards.platforms import is_ice40
 
 NAME = "top"
@@ -85,6 +84,9 @@ class Toolchain:
             cells = netlist["modules"][NAME]["cells"]
             in_regions = False
             if size == "-85F":
+                # It loads Numba and SciPy, which no other build needs.
+                from xcsfpga_boards.block_placer import place_crowded_blocks
+
                 floorplan.place_blocks(cells)
                 if not (in_regions := any("BEL" in each["attributes"] for each in cells.values())):
                     place_crowded_blocks(cells)

@@ -53,7 +53,7 @@ class Meter(logging.Handler):
     def reset(self) -> None:
         self.seconds = dict.fromkeys(BOARDS, 0.0)
         self._head_start = dict.fromkeys(BOARDS, 0.0)
-        # The CPU time of all threads but the head start's, when it began and when it last spoke.
+        # The other threads' CPU time, when a head start began and at its latest exchange.
         self._began = self._latest = 0.0
 
     def waited(self, name: str) -> float:

@@ -16,7 +16,9 @@ class _DroppedError(Exception):
 
 
 class HeadStart(ExitStack, Callback):
-    """`guess` at a job, and then `run` that one or another. A guess never changes the result."""
+    """`guess` starts a job on the board, in a thread. `run` then waits for that job, or drops it
+    and runs another. A guess never changes the result.
+    """
 
     def __init__(self, device: str) -> None:
         super().__init__()

@@ -182,7 +182,7 @@ class XCSEstimator(_Fitted, RuleEstimator):
     ) -> Self:
         """The `callbacks` follow the run: see `xcsfpga.training.Callback`."""
         with HeadStart(self.device) as device:
-            # A callback must follow the right job alone, and hear if reading its result fails.
+            # Callbacks must not see a wrong guess, and must hear if reading the result fails.
             guess = None if callbacks else device.guess
             state, rows, job = self._plan(X, y, sample_weight, trying=True, guess=guess)
             with self._advising_on_size(0 if self.population_size else WIDE_RULES):
@@ -318,7 +318,8 @@ class XCSEstimator(_Fitted, RuleEstimator):
         job = Job.new(self._source(fit.schema, rows, fit.weights), state.parameters, steps, seed)
         steps = job.last_step
         job = job.resumed(Progress(state, fit.progress.sample_rng))
-        guess(job := replace(job, last_step=state.steps + steps))
+        job = replace(job, last_step=state.steps + steps)
+        guess(job)
         # The population may know these rows by heart, so the trials start afresh. A series of short
         # fits pays for them only each time that its steps double.
         doubles = job.last_step.bit_length() > state.steps.bit_length()
